@@ -1,0 +1,80 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace cubind {
+
+absl::Status FileError(std::string_view action,
+                       const std::filesystem::path& path) {
+  const int error = errno;
+  return absl::ErrnoToStatus(
+      error, absl::StrCat("cannot ", action, " ", path.native()));
+}
+
+absl::Status AtPath(const std::filesystem::path& path,
+                    const absl::Status& status) {
+  if (status.ok()) return status;
+  return absl::Status(status.code(),
+                      absl::StrCat(path.native(), ": ", status.message()));
+}
+
+absl::StatusOr<UniqueFd> OpenFile(const std::filesystem::path& path,
+                                  int flags) {
+  UniqueFd fd(TEMP_FAILURE_RETRY(open(path.c_str(), flags | O_CLOEXEC, 0666)));
+  if (!fd) return FileError("open", path);
+  return fd;
+}
+
+absl::Status ReadChunks(int fd,
+                        absl::FunctionRef<void(std::string_view)> consume) {
+  std::array<char, 64 << 10> buffer;
+  while (true) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+    if (count < 0) return absl::ErrnoToStatus(errno, "read");
+    if (count == 0) return absl::OkStatus();
+    consume(std::string_view(buffer.data(), count));
+  }
+}
+
+absl::StatusOr<std::string> ReadAll(int fd) {
+  std::string bytes;
+  RETURN_IF_ERROR(
+      ReadChunks(fd, [&](std::string_view chunk) { bytes += chunk; }));
+  return bytes;
+}
+
+absl::Status WriteAll(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (count < 0) return absl::ErrnoToStatus(errno, "write");
+    bytes.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const UniqueFd fd, OpenFile(path, O_RDONLY));
+  absl::StatusOr<std::string> bytes = ReadAll(fd.get());
+  if (!bytes.ok()) return AtPath(path, bytes.status());
+  return bytes;
+}
+
+absl::Status WriteFile(const std::filesystem::path& path,
+                       std::string_view bytes) {
+  ASSIGN_OR_RETURN(UniqueFd fd, OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC));
+  RETURN_IF_ERROR(AtPath(path, WriteAll(fd.get(), bytes)));
+  // NFS may report a full disk or an exceeded quota only here.
+  if (close(fd.release()) != 0) return FileError("write", path);
+  return absl::OkStatus();
+}
+
+}  // namespace cubind

@@ -1,0 +1,32 @@
+// Early returns for functions that return absl::Status or absl::StatusOr.
+#ifndef CUBIND_BASE_STATUS_MACROS_H_
+#define CUBIND_BASE_STATUS_MACROS_H_
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+// RETURN_IF_ERROR(WriteFile(path, text));
+#define RETURN_IF_ERROR(...)                                               \
+  do {                                                                     \
+    if (absl::Status cubind_status = (__VA_ARGS__); !cubind_status.ok()) { \
+      return cubind_status;                                                \
+    }                                                                      \
+  } while (false)
+
+// ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+// Expands to several statements, so it needs braces under an `if` or a loop.
+#define ASSIGN_OR_RETURN(target, ...)                                      \
+  CUBIND_ASSIGN_OR_RETURN(CUBIND_CONCAT(cubind_result_, __LINE__), target, \
+                          __VA_ARGS__)
+
+#define CUBIND_ASSIGN_OR_RETURN(result, target, ...)   \
+  auto result = (__VA_ARGS__);                         \
+  if (!result.ok()) return std::move(result).status(); \
+  target = *std::move(result)
+
+#define CUBIND_CONCAT(a, b) CUBIND_CONCAT_EXPANDED(a, b)
+#define CUBIND_CONCAT_EXPANDED(a, b) a##b
+
+#endif  // CUBIND_BASE_STATUS_MACROS_H_

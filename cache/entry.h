@@ -1,0 +1,28 @@
+#ifndef CUBIND_CACHE_ENTRY_H_
+#define CUBIND_CACHE_ENTRY_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/sha256.h"
+
+namespace cubind {
+
+// Names an entry. What was hashed to make it is the caller's business.
+using CacheKey = Digest;
+
+// Named byte strings that are stored, checked and evicted as one unit.
+struct Entry {
+  std::map<std::string, std::string, std::less<>> parts;
+
+  bool operator==(const Entry&) const = default;
+};
+
+// Stored entries never change, so readers share them without copying.
+using EntryPtr = std::shared_ptr<const Entry>;
+
+}  // namespace cubind
+
+#endif  // CUBIND_CACHE_ENTRY_H_

@@ -1,0 +1,44 @@
+#ifndef CUBIND_CACHE_OPTIONS_H_
+#define CUBIND_CACHE_OPTIONS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+
+namespace cubind {
+
+class FileSystem;
+
+// Receives an error that the cache has worked around. Called on any thread.
+using ErrorSink = std::function<void(const absl::Status&)>;
+
+struct CacheOptions {
+  // Holds the entries, and may be shared between machines. Created on demand.
+  std::filesystem::path directory;
+
+  // Holds the index. It must exist, and be private and local to this machine.
+  std::filesystem::path state_directory;
+
+  // The cap on the total size of the entry files.
+  uint64_t max_bytes = uint64_t{10} << 30;
+
+  // The cap on the entries kept in memory.
+  uint64_t memory_bytes = uint64_t{32} << 20;
+
+  // How long a lease's holder may show no sign of life before it is passed
+  // over. A live holder shows one ten times as often.
+  absl::Duration lease_timeout = absl::Seconds(10);
+
+  // Told of every error that `CacheStats::errors` counts.
+  ErrorSink on_error = [](const absl::Status&) {};
+
+  // Null selects the real one. Not owned.
+  FileSystem* file_system = nullptr;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_CACHE_OPTIONS_H_
