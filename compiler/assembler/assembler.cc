@@ -1,0 +1,62 @@
+#include "compiler/assembler/assembler.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "compiler/assembler/cubin.h"
+#include "compiler/assembler/provider.h"
+
+namespace cubind {
+namespace {
+
+// Triton 3.6's flags, less `-v`, whose numbers are read from the cubin.
+std::vector<std::string> Flags(const v1::Job& job) {
+  const v1::CodeOptions& options = job.options();
+  std::vector<std::string> flags;
+  if (options.disable_line_info()) {
+    flags = {"-lineinfo", "-suppress-debug-info"};
+  } else {
+    flags = {options.disable_ptxas_opt() ? "-g" : "-lineinfo"};
+  }
+  if (!options.enable_fp_fusion()) flags.emplace_back("--fmad=false");
+  if (options.disable_ptxas_opt()) flags.emplace_back("--opt-level=0");
+  flags.insert(flags.end(), options.ptx_options().begin(),
+               options.ptx_options().end());
+  flags.push_back("--gpu-name=" + job.arch());
+  return flags;
+}
+
+std::vector<std::string> Warnings(std::string_view log) {
+  std::vector<std::string> warnings;
+  for (const std::string_view line : absl::StrSplit(log, '\n')) {
+    if (absl::StrContains(line, "warning :")) warnings.emplace_back(line);
+  }
+  return warnings;
+}
+
+}  // namespace
+
+absl::StatusOr<Assembly> Assemble(std::string_view ptx, const v1::Job& job) {
+  const auto provider = job.ptxas_path().empty()
+                            ? NewInProcessProvider()
+                            : NewPtxasProvider(job.ptxas_path());
+  ASSIGN_OR_RETURN(AssemblerProvider::Output output,
+                   provider->Run(ptx, Flags(job)));
+
+  const absl::StatusOr<ResourceUsage> usage = InspectCubin(output.image);
+  if (!usage.ok()) {
+    return AssemblerError(
+        usage.status().code(),
+        absl::StrCat("the assembler reported success but gave ",
+                     usage.status().message()),
+        output.log);
+  }
+  return Assembly{.cubin = std::move(output.image),
+                  .registers = static_cast<int>(usage->registers),
+                  .spills = static_cast<int>(usage->local_bytes / 4),
+                  .warnings = Warnings(output.log)};
+}
+
+}  // namespace cubind
