@@ -1,0 +1,132 @@
+"""Builds cubind and installs it as a relocatable tree. Run as `./dev install PREFIX`."""
+
+import argparse
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ENVIRONMENT = Path(os.environ["CONDA_PREFIX"])
+
+# Paths from here on are relative to the prefix.
+PROGRAMS = {
+    "libexec/cubind/cubind-native-worker": "//compiler/worker:cubind-native-worker",
+    "libexec/cubind/cubind-daemon": "//server:cubind-daemon",
+    "lib/libcubind.so": "//client:libcubind.so",
+    "bin/cubind": "//client/cli:cubind",
+}
+DATA = {
+    "include/cubind.h": ROOT / "client/include/cubind.h",
+    "share/cubind/libdevice.10.bc": ENVIRONMENT / "nvvm/libdevice/libdevice.10.bc",
+    "share/systemd/user/cubind.service": ROOT / "deploy/systemd/cubind.service",
+    **{f"share/cubind/proto/{path.name}": path for path in ROOT.glob("proto/*.proto")},
+}
+PRIVATE_LIBRARIES = Path("lib/cubind")
+# Remembers what each file was made from, so that unchanged ones are skipped.
+STAMPS = Path("share/cubind/install-stamps.json")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    source: Path
+    # Makes the installed form of its first argument at its second.
+    make: Callable[[Path, Path], object] = shutil.copyfile
+    mode: int = 0o644
+
+
+def environment_libraries(binary: Path) -> set[Path]:
+    """The libraries that `binary` loads from the build environment, directly or not."""
+    listing = subprocess.check_output(["ldd", binary], env={"PATH": os.defpath}, text=True)
+    paths = {Path(os.path.normpath(path)) for path in re.findall(r"=> (/.*) \(0x", listing)}
+    return {path for path in paths if path.is_relative_to(ENVIRONMENT)}
+
+
+def relocate(source: Path, target: Path, run_path: str | None) -> None:
+    subprocess.check_call(["llvm-strip", "--strip-unneeded", source, "-o", target])
+    target.chmod(0o755)
+    # DT_RPATH, unlike DT_RUNPATH, wins over a job's LD_LIBRARY_PATH.
+    flags = ["--force-rpath", "--set-rpath", run_path] if run_path else ["--remove-rpath"]
+    subprocess.check_call(["patchelf", *flags, target])
+    # OpenSSL and ICU would look for configuration and plug-ins under the prefix that they were
+    # installed to. Padding with slashes moves that to /usr, and keeps every offset in the file.
+    prefix = bytes(ENVIRONMENT)
+    target.write_bytes(target.read_bytes().replace(prefix, b"/usr".ljust(len(prefix), b"/")))
+
+
+def binary(path: Path, source: Path, needs_private_libraries: bool) -> File:
+    run_path = "$ORIGIN/" + os.path.relpath(PRIVATE_LIBRARIES, path.parent)
+    make = functools.partial(relocate, run_path=run_path if needs_private_libraries else None)
+    return File(path, source, make, 0o755)
+
+
+def plan() -> tuple[list[File], list[File]]:
+    """The files that the programs need, and the programs."""
+    programs, libraries = [], set()
+    for path, label in PROGRAMS.items():
+        source = ROOT / "bazel-bin" / label.removeprefix("//").replace(":", "/")
+        needed = environment_libraries(source)
+        libraries |= needed
+        programs.append(binary(Path(path), source, bool(needed)))
+    support = [binary(PRIVATE_LIBRARIES / source.name, source, True) for source in libraries]
+    return support + [File(Path(path), source) for path, source in DATA.items()], programs
+
+
+def stamp(*paths: Path) -> str:
+    return " ".join(f"{info.st_size}@{info.st_mtime_ns}" for info in map(os.stat, paths))
+
+
+def install_file(prefix: Path, stamps: dict[str, str], file: File) -> None:
+    target = prefix / file.path
+    inputs = stamp(Path(__file__), file.source)
+    if target.exists() and stamps.get(str(file.path)) == f"{inputs} {stamp(target)}":
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Renaming leaves a running program its old file; writing in place would crash it.
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".installing-") as scratch:
+        fresh = Path(scratch, target.name)
+        file.make(file.source, fresh)
+        fresh.chmod(file.mode)
+        fresh.replace(target)
+    stamps[str(file.path)] = f"{inputs} {stamp(target)}"
+
+
+def install(prefix: Path) -> None:
+    prefix.mkdir(parents=True, exist_ok=True)
+    subprocess.check_call([ROOT / "dev", "bazel", "build", "--show_result=0", *PROGRAMS.values()])
+    try:
+        stamps = json.loads((prefix / STAMPS).read_text())
+    except (FileNotFoundError, ValueError):
+        stamps = {}
+    support, programs = plan()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for files in support, programs:
+            list(pool.map(functools.partial(install_file, prefix, stamps), files))
+    for obsolete in set(stamps) - {str(file.path) for file in support + programs}:
+        (prefix / obsolete).unlink(missing_ok=True)
+        del stamps[obsolete]
+    (prefix / STAMPS).write_text(json.dumps(stamps, indent=1, sort_keys=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev install", description=__doc__)
+    parser.add_argument("prefix", metavar="PREFIX", type=Path)
+    prefix = parser.parse_args().prefix.expanduser().absolute()
+    try:
+        install(prefix)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"cannot install to {prefix}: {error}")
+    print(f"Installed {prefix / 'bin/cubind'}")
+
+
+if __name__ == "__main__":
+    main()

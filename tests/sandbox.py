@@ -1,0 +1,91 @@
+"""Runs an installed cubind apart from the user's own cache, home and daemon."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+# Only there to turn a hang into a failure.
+TIMEOUT_SECONDS = 300
+
+
+def wait_until(condition, what="the condition"):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Sandbox:
+    """A folder `root` with `cache`, `home` and `runtime` in it, and an `env` that names them."""
+
+    def __init__(self, prefix):
+        self.prefix = Path(prefix)
+        self.command = self.prefix / "bin/cubind"
+        # pytest's tmp_path can be too long for the 108 bytes of a socket's path.
+        self.root = Path(tempfile.mkdtemp(prefix="cubind-test-", dir="/tmp")).resolve()
+        self.cache = self.root / "cache"
+        self.home = self.root / "home"
+        self.runtime = self.root / "run"
+        self.home.mkdir()
+        self.runtime.mkdir(mode=0o700)
+        self.env = {
+            "PATH": os.defpath,
+            "HOME": str(self.home),
+            "TMPDIR": str(self.runtime),
+            "XDG_RUNTIME_DIR": str(self.runtime),
+            "CUBIND_CACHE_DIR": str(self.cache),
+        }
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill_daemons()
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    def environment(self, changes=None):
+        """`env` with the changes applied. None removes a variable."""
+        merged = self.env | (changes or {})
+        return {name: str(value) for name, value in merged.items() if value is not None}
+
+    def run(self, *args, check=True, env=None, **options):
+        """Runs `cubind ARGS` to its end, capturing text. `env` holds changes to the sandbox's."""
+        options = {"cwd": self.root, "timeout": TIMEOUT_SECONDS, "text": True} | options
+        command = [self.command, *map(str, args)]
+        result = subprocess.run(command, env=self.environment(env), capture_output=True, **options)
+        assert not check or result.returncode == 0, f"exit {result.returncode}: {result.stderr}"
+        return result
+
+    def start(self, *args, env=None, **options):
+        """Like `run`, but returns the Popen at once and captures nothing by default."""
+        options = {"cwd": self.root, "text": True} | options
+        command = [self.command, *map(str, args)]
+        return subprocess.Popen(command, env=self.environment(env), **options)
+
+    def stats(self, env=None):
+        return json.loads(self.run("stats", "--json", env=env).stdout)
+
+    def daemons(self):
+        """The ids of the live daemons that were given a path under `root`."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                program, _, arguments = (process / "cmdline").read_bytes().partition(b"\0")
+                if program.endswith(b"cubind-daemon") and bytes(self.root) in arguments:
+                    found.append(int(process.name))
+        return found
+
+    def kill_daemons(self):
+        """Also ends frozen ones. Workers exit when their daemon's socket closes."""
+        for pid in self.daemons():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: not self.daemons(), "the daemons to exit")

@@ -1,0 +1,54 @@
+# The pinned build environments. Sourced by ./dev, which sets $root.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/cubind-build
+
+short_digest() { sha256sum <"$1" | cut -c1-12; }
+
+# create_once DIR COMMAND... runs `COMMAND DIR`, unless that has succeeded before.
+create_once() {
+  [ -e "$1/.complete" ] && return
+  mkdir -p "$cache"
+  (
+    flock 9
+    [ -e "$1/.complete" ] && exit
+    echo "Creating $1. This happens once, and takes a few minutes." >&2
+    rm -rf "$1" # What an interrupted attempt left.
+    "${@:2}" "$1" >&2
+    touch "$1/.complete"
+  ) 9>"$1.lock"
+}
+
+create_conda_environment() {
+  local tool
+  # Where these are shell functions, only the two variables say where the programs are.
+  for tool in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
+    type -P "$tool" >/dev/null || continue
+    [[ $tool == *micromamba ]] && export MAMBA_ROOT_PREFIX=$cache/mamba
+    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+      "$tool" env create -q -p "$1" -f "$root/environment.yml"
+    return
+  done
+  echo "./dev gets its tools from conda-forge: put micromamba, mamba or conda on PATH."
+  exit 1
+}
+
+create_python_environment() {
+  python -m venv "$1"
+  "$1/bin/pip" install -q -r "$root/requirements.txt"
+}
+
+# One prefix for each version of environment.yml, shared by all clones, so that Bazel's disk
+# cache hits.
+use_conda_environment() {
+  local prefix
+  prefix=$cache/env-$(short_digest "$root/environment.yml")
+  create_once "$prefix" create_conda_environment
+  export CONDA_PREFIX=$prefix JAVA_HOME=$prefix/lib/jvm PATH=$prefix/bin:$PATH
+}
+
+use_python_environment() {
+  local venv
+  venv=$CONDA_PREFIX-python-$(short_digest "$root/requirements.txt")
+  create_once "$venv" create_python_environment
+  PATH=$venv/bin:$PATH
+}
