@@ -1,0 +1,75 @@
+#ifndef CUBIND_CACHE_DIRECTORY_H_
+#define CUBIND_CACHE_DIRECTORY_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "cache/entry.h"
+#include "cache/file_system.h"
+
+namespace cubind {
+
+// Where things are in a cache directory, and how whole files get in and out:
+//
+//   v1/ab/abcd....entry   An entry, in the shard of its key's first byte.
+//   v1/usage              The entries' total size.
+//   v1/tmp/*.tmp          A file being written.
+//   v1/tmp/*.lease        A lease.
+//
+// Folders are made when a write misses them, so the directory may be deleted
+// at any time. Cheap to copy, and thread-safe.
+class Directory {
+ public:
+  using Path = std::filesystem::path;
+
+  static constexpr int kShards = 256;
+
+  // Nothing that is still in use goes unmodified for this long.
+  static constexpr absl::Duration kAbandonedAfter = absl::Hours(1);
+
+  Directory(const Path& path, FileSystem& file_system);
+
+  FileSystem& file_system() const { return *file_system_; }
+
+  Path ShardPath(uint8_t shard) const;
+  Path EntryPath(const CacheKey& key) const;
+  Path LeasePath(std::string_view name) const;
+  Path UsagePath() const;
+
+  // The inverse of EntryPath; nothing for a file that is not ours.
+  std::optional<CacheKey> KeyAt(const Path& path) const;
+
+  // DataLoss, before reading, for anything but a regular file within the limit.
+  absl::StatusOr<std::string> Read(const Path& path, uint64_t max_bytes) const;
+
+  // Opens a file for writing, and creates it if need be.
+  absl::StatusOr<File> Create(const Path& path, int extra_flags = 0) const;
+
+  // Writes `bytes` to a new temporary file, lets `publish` link or rename it,
+  // and removes what is left. Returns the first error.
+  absl::Status Stage(
+      std::string_view bytes,
+      absl::FunctionRef<absl::Status(const Path&)> publish) const;
+
+  // Gives a file a second name, unless that is taken.
+  absl::Status Link(const Path& from, const Path& to) const;
+
+  // Removes the temporary files and leases that dead daemons left.
+  absl::Status Sweep() const;
+
+ private:
+  Path root_;
+  Path scratch_;
+  FileSystem* file_system_;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_CACHE_DIRECTORY_H_

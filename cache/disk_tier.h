@@ -1,0 +1,40 @@
+#ifndef CUBIND_CACHE_DISK_TIER_H_
+#define CUBIND_CACHE_DISK_TIER_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "cache/directory.h"
+#include "cache/tier.h"
+
+namespace cubind {
+
+// One file for each entry, in a directory that others read and write too. It
+// keeps no state and deletes nothing: the cap is the Bookkeeper's job.
+class DiskTier : public Tier {
+ public:
+  DiskTier(Directory directory, uint64_t max_file_bytes)
+      : directory_(std::move(directory)), max_file_bytes_(max_file_bytes) {}
+
+  absl::StatusOr<EntryPtr> Get(const CacheKey& key) override;
+
+  // Fails with ResourceExhausted if the file would exceed `max_file_bytes`.
+  absl::StatusOr<EntryPtr> Put(const CacheKey& key, EntryPtr entry) override;
+
+  // Like Get, but also sees what another machine published a moment ago. NFS
+  // remembers a failed look-up until it notices that the folder has changed.
+  absl::StatusOr<EntryPtr> GetFresh(const CacheKey& key);
+
+ private:
+  // Makes the staged file the key's entry. If a valid one is in the way, leaves
+  // it there and sets `winner` to it.
+  absl::Status Publish(const CacheKey& key, const Directory::Path& staged,
+                       EntryPtr& winner);
+
+  const Directory directory_;
+  const uint64_t max_file_bytes_;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_CACHE_DISK_TIER_H_

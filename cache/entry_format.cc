@@ -1,0 +1,130 @@
+#include "cache/entry_format.h"
+
+#include <zstd.h>
+
+#include <optional>
+#include <tuple>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/sha256.h"
+#include "base/status_macros.h"
+
+namespace cubind {
+namespace {
+
+constexpr std::string_view kMagic = "CUBINDCE";
+constexpr size_t kChecksumBytes = std::tuple_size_v<Digest>;
+constexpr int kCompressionLevel = 3;
+
+absl::Status Damaged(std::string_view why) {
+  return absl::DataLossError(absl::StrCat("damaged cache entry: ", why));
+}
+
+std::string EncodeU32(uint32_t value) {
+  std::string bytes;
+  for (int shift = 0; shift < 32; shift += 8) {
+    bytes += static_cast<char>(value >> shift);
+  }
+  return bytes;
+}
+
+// Takes a length and that many bytes off the front, if they are all there.
+std::optional<std::string_view> ConsumeString(std::string_view& bytes) {
+  if (bytes.size() < sizeof(uint32_t)) return std::nullopt;
+  size_t size = 0;
+  for (int shift = 0; shift < 32; shift += 8) {
+    size |= size_t{static_cast<uint8_t>(bytes.front())} << shift;
+    bytes.remove_prefix(1);
+  }
+  if (bytes.size() < size) return std::nullopt;
+  const std::string_view text = bytes.substr(0, size);
+  bytes.remove_prefix(size);
+  return text;
+}
+
+absl::StatusOr<std::string> JoinParts(const Entry& entry) {
+  size_t size = 0;
+  for (const auto& [name, value] : entry.parts) {
+    size += 2 * sizeof(uint32_t) + name.size() + value.size();
+  }
+  if (size > kMaxPayloadBytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("an entry of ", size, " bytes is past the limit of ",
+                     kMaxPayloadBytes));
+  }
+  std::string payload;
+  payload.reserve(size);
+  for (const auto& [name, value] : entry.parts) {
+    absl::StrAppend(&payload, EncodeU32(name.size()), name,
+                    EncodeU32(value.size()), value);
+  }
+  return payload;
+}
+
+absl::StatusOr<Entry> SplitParts(std::string_view payload) {
+  Entry entry;
+  while (!payload.empty()) {
+    const std::optional<std::string_view> name = ConsumeString(payload);
+    const std::optional<std::string_view> value = ConsumeString(payload);
+    if (!name || !value) return Damaged("a part is cut short");
+    if (!entry.parts.empty() && *name <= entry.parts.rbegin()->first) {
+      return Damaged("its parts are out of order");
+    }
+    entry.parts.emplace_hint(entry.parts.end(), *name, *value);
+  }
+  return entry;
+}
+
+absl::StatusOr<std::string> Compress(std::string_view payload) {
+  std::string frame(ZSTD_compressBound(payload.size()), '\0');
+  const size_t size = ZSTD_compress(frame.data(), frame.size(), payload.data(),
+                                    payload.size(), kCompressionLevel);
+  if (ZSTD_isError(size)) return absl::InternalError(ZSTD_getErrorName(size));
+  frame.resize(size);
+  return frame;
+}
+
+absl::StatusOr<std::string> Decompress(std::string_view frame) {
+  // The values for "unknown" and "error" are huge too.
+  const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (size > kMaxPayloadBytes) return Damaged("it states no usable size");
+  std::string payload(size, '\0');
+  if (ZSTD_decompress(payload.data(), size, frame.data(), frame.size()) !=
+      size) {
+    return Damaged("it does not decompress");
+  }
+  return payload;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> EncodeEntry(const CacheKey& key,
+                                        const Entry& entry) {
+  ASSIGN_OR_RETURN(const std::string payload, JoinParts(entry));
+  ASSIGN_OR_RETURN(const std::string frame, Compress(payload));
+  std::string bytes =
+      absl::StrCat(kMagic, EncodeU32(kFormatVersion), AsBytes(key), frame);
+  bytes += AsBytes(Sha256Of(bytes));
+  return bytes;
+}
+
+absl::StatusOr<Entry> DecodeEntry(const CacheKey& key, std::string_view bytes) {
+  if (bytes.size() < kChecksumBytes) return Damaged("it is cut short");
+  std::string_view body = bytes.substr(0, bytes.size() - kChecksumBytes);
+  if (!bytes.ends_with(AsBytes(Sha256Of(body)))) {
+    return Damaged("its checksum is wrong");
+  }
+  if (!absl::ConsumePrefix(&body, kMagic) ||
+      !absl::ConsumePrefix(&body, EncodeU32(kFormatVersion))) {
+    return Damaged("it has another format");
+  }
+  if (!absl::ConsumePrefix(&body, AsBytes(key))) {
+    return Damaged("it belongs to another key");
+  }
+  ASSIGN_OR_RETURN(const std::string payload, Decompress(body));
+  return SplitParts(payload);
+}
+
+}  // namespace cubind

@@ -1,0 +1,46 @@
+#ifndef CUBIND_CACHE_MEMORY_TIER_H_
+#define CUBIND_CACHE_MEMORY_TIER_H_
+
+#include <cstdint>
+#include <list>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
+#include "cache/tier.h"
+
+namespace cubind {
+
+// Keeps the most recently used entries that fit, decoded. It never fails.
+class MemoryTier : public Tier {
+ public:
+  explicit MemoryTier(uint64_t max_bytes) : max_bytes_(max_bytes) {}
+
+  // What an entry counts against the cap: its bytes, and their containers.
+  static uint64_t Charge(const Entry& entry);
+
+  absl::StatusOr<EntryPtr> Get(const CacheKey& key) override;
+
+  // An entry that is larger than the cap is not kept, and displaces nothing.
+  absl::StatusOr<EntryPtr> Put(const CacheKey& key, EntryPtr entry) override;
+
+ private:
+  struct Slot {
+    CacheKey key;
+    EntryPtr entry;
+  };
+
+  // The key's entry, which becomes the most recent; or null.
+  EntryPtr Use(const CacheKey& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const uint64_t max_bytes_;
+  absl::Mutex mutex_;
+  uint64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::list<Slot> newest_first_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<CacheKey, std::list<Slot>::iterator> slots_
+      ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_CACHE_MEMORY_TIER_H_
