@@ -1,18 +1,16 @@
-// Early returns for functions that return absl::Status or absl::StatusOr.
+// Early returns for functions that return absl::Status or absl::StatusOr, or
+// their look-alikes in the client library, which may not link Abseil.
 #ifndef CUBIND_BASE_STATUS_MACROS_H_
 #define CUBIND_BASE_STATUS_MACROS_H_
 
 #include <utility>
 
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
-
 // RETURN_IF_ERROR(WriteFile(path, text));
-#define RETURN_IF_ERROR(...)                                               \
-  do {                                                                     \
-    if (absl::Status cubind_status = (__VA_ARGS__); !cubind_status.ok()) { \
-      return cubind_status;                                                \
-    }                                                                      \
+#define RETURN_IF_ERROR(...)                                       \
+  do {                                                             \
+    if (auto cubind_status = (__VA_ARGS__); !cubind_status.ok()) { \
+      return cubind_status;                                        \
+    }                                                              \
   } while (false)
 
 // ASSIGN_OR_RETURN(std::string text, ReadFile(path));

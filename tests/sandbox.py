@@ -40,7 +40,7 @@ class Sandbox:
             "PATH": os.defpath,
             "HOME": str(self.home),
             "TMPDIR": str(self.runtime),
-            "XDG_RUNTIME_DIR": str(self.runtime),
+            "CUBIND_RUNTIME_DIR": str(self.runtime),
             "CUBIND_CACHE_DIR": str(self.cache),
         }
 
