@@ -1,0 +1,46 @@
+#include "server/command_line.h"
+
+#include <cstdlib>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "server/version.h"
+
+namespace cubind {
+
+std::variant<Invocation, ExitStatus> ParseCommandLine(int argc, char** argv) {
+  Invocation invocation;
+  CLI::App app("cubind's daemon. `cubind serve` runs it with default folders.",
+               "cubind-daemon");
+  app.set_version_flag("--version", std::string(kVersion));
+  const auto add = [&](const char* flag, auto& value, const char* type,
+                       const char* help) {
+    return app.add_option(flag, value, help)->type_name(type);
+  };
+  add("--cache-dir", invocation.cache_dir, "DIR", "The cache")->required();
+  add("--state-dir", invocation.state_dir, "DIR",
+      "A private, local folder for the index and temporary files")
+      ->required();
+  add("--listen", invocation.listen, "ADDRESS",
+      "unix:PATH, or HOST:PORT on loopback")
+      ->required();
+  add("--workers", invocation.workers, "N", "How many compiles run at once");
+  add("--config", invocation.config_file, "FILE",
+      "Settings, as share/cubind/proto/config.proto describes them");
+  add("--exit-when-idle", invocation.exit_when_idle, "DURATION",
+      "Exit after this long without a call, such as 10m");
+  add("--log-file", invocation.log_file, "FILE",
+      "Log here instead of to stderr");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitStatus::kOk : ExitStatus::kUsage;
+  }
+  if (const char* size = std::getenv("CUBIND_CACHE_SIZE"); size && *size) {
+    invocation.cache_size = size;
+  }
+  invocation.executable = std::filesystem::read_symlink("/proc/self/exe");
+  return invocation;
+}
+
+}  // namespace cubind

@@ -1,0 +1,43 @@
+#include "server/config/config_file.h"
+
+#include <string_view>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
+
+namespace cubind {
+namespace {
+
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void RecordError(int line, int column, std::string_view message) override {
+    if (!text.empty()) return;
+    text = absl::StrFormat("%d:%d: %s", line + 1, column + 1, message);
+  }
+
+  std::string text;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::Config> ReadConfigFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  if (text.find('\0') != std::string::npos) {
+    return absl::InvalidArgumentError(
+        path + ": the file is UTF-16 or binary; save it as UTF-8");
+  }
+  FirstError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  v1::Config config;
+  if (parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"),
+                             &config)) {
+    return config;
+  }
+  return absl::InvalidArgumentError(path + ":" + error.text);
+}
+
+}  // namespace cubind

@@ -1,0 +1,49 @@
+#ifndef CUBIND_SERVER_CONFIG_SETTINGS_H_
+#define CUBIND_SERVER_CONFIG_SETTINGS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "cache/options.h"
+#include "server/process/resources.h"
+#include "server/workers/options.h"
+#include "spdlog/common.h"
+
+namespace cubind {
+
+// What the daemon was started with: its flags, and its one variable.
+struct Invocation {
+  std::string cache_dir;
+  std::string state_dir;
+  std::string listen;
+  std::string config_file;  // Empty for none.
+  std::string log_file;     // Empty for stderr.
+  std::optional<uint32_t> workers;
+  std::optional<std::string> exit_when_idle;
+  std::optional<std::string> cache_size;  // CUBIND_CACHE_SIZE.
+  // The daemon's own program, in an installed tree.
+  std::filesystem::path executable;
+};
+
+// proto/config.proto says what the values mean.
+struct Settings {
+  CacheOptions cache;
+  WorkerOptions worker;
+  uint32_t workers = 1;
+  absl::Duration drain_time_limit = absl::Minutes(1);
+  absl::Duration exit_when_idle = absl::InfiniteDuration();
+  spdlog::level::level_enum log_level = spdlog::level::info;
+};
+
+// Lays the configuration file, then the invocation, over the defaults for a
+// machine with `resources`. An error names the flag, variable or file at fault.
+absl::StatusOr<Settings> ResolveSettings(const Invocation& invocation,
+                                         const Resources& resources);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_CONFIG_SETTINGS_H_

@@ -1,0 +1,46 @@
+#ifndef CUBIND_SERVER_DAEMON_H_
+#define CUBIND_SERVER_DAEMON_H_
+
+#include <map>
+#include <memory>
+#include <string_view>
+
+#include "base/unique_fd.h"
+#include "server/config/settings.h"
+#include "server/flow/core.h"
+#include "server/identity.h"
+#include "server/transport/activity.h"
+#include "server/transport/listener.h"
+#include "server/transport/rpc_server.h"
+
+namespace cubind {
+
+// The main thread's work: accepting connections, and deciding when to exit.
+class Daemon {
+ public:
+  // `signals` is a signalfd for the signals that mean "stop".
+  Daemon(const Settings& settings, std::unique_ptr<Listener> listener,
+         UniqueFd signals);
+
+  // Serves until there is a reason to stop, then lets the calls in progress
+  // finish. A signal meanwhile, or the time limit, gives up on them.
+  void Run();
+
+ private:
+  // Returns the reason to stop.
+  std::string_view Serve();
+  void Accept();
+  void Drain();
+
+  const Settings settings_;
+  std::unique_ptr<Listener> listener_;
+  const UniqueFd signals_;
+  const UniqueFd stop_called_;  // An eventfd.
+  Activity activity_;
+  Core core_;
+  std::map<Identity, RpcServer> servers_;  // Last: their calls use the rest.
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_DAEMON_H_

@@ -1,0 +1,55 @@
+#include "server/failure.h"
+
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "utf8_validity.h"
+
+namespace cubind {
+namespace {
+
+constexpr std::string_view kPayloadUrl = "cubind.v1.Failure";
+
+// Protobuf refuses to parse a message with anything else in a string field.
+std::string AsUtf8(std::string_view text) {
+  std::string result;
+  while (true) {
+    const size_t valid = utf8_range::SpanStructurallyValid(text);
+    result.append(text.substr(0, valid));
+    if (valid == text.size()) return result;
+    result.push_back('?');
+    text.remove_prefix(valid + 1);
+  }
+}
+
+}  // namespace
+
+absl::Status Fail(const Failure& failure) {
+  absl::Status status = absl::AbortedError(failure.cause().message());
+  status.SetPayload(kPayloadUrl, failure.SerializeAsCord());
+  return status;
+}
+
+absl::Status Fail(Failure::Kind kind, std::string_view message, uint32_t line) {
+  Failure failure;
+  failure.set_kind(kind);
+  failure.mutable_cause()->set_message(AsUtf8(message));
+  failure.mutable_cause()->set_line(line);
+  return Fail(failure);
+}
+
+std::optional<Failure> FailureOf(const absl::Status& status) {
+  const std::optional<absl::Cord> payload = status.GetPayload(kPayloadUrl);
+  Failure failure;
+  if (!payload || !failure.ParseFromString(*payload)) return std::nullopt;
+  return failure;
+}
+
+std::string Quoted(std::string_view text) {
+  constexpr size_t kMaxBytes = 300;
+  return absl::StrCat(
+      "\"", absl::Utf8SafeCHexEscape(AsUtf8(text.substr(0, kMaxBytes))),
+      text.size() > kMaxBytes ? "...\"" : "\"");
+}
+
+}  // namespace cubind

@@ -1,0 +1,33 @@
+// A request can end badly in two ways. A status made by Fail carries a typed
+// v1::Failure for the reply. Any other status becomes a gRPC error, and means
+// that the daemon could not take the call.
+#ifndef CUBIND_SERVER_FAILURE_H_
+#define CUBIND_SERVER_FAILURE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "proto/kernel.pb.h"
+
+namespace cubind {
+
+using v1::Failure;
+
+absl::Status Fail(const Failure& failure);
+
+// Bytes of `message` that are not UTF-8 are replaced.
+absl::Status Fail(Failure::Kind kind, std::string_view message,
+                  uint32_t line = 0);
+
+// The failure that `status` carries, if it was made by Fail.
+std::optional<Failure> FailureOf(const absl::Status& status);
+
+// A client's text, fit for a message or a log: short, quoted and on one line.
+std::string Quoted(std::string_view text);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_FAILURE_H_

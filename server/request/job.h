@@ -1,0 +1,37 @@
+// From what a client sent to what is keyed and compiled.
+#ifndef CUBIND_SERVER_REQUEST_JOB_H_
+#define CUBIND_SERVER_REQUEST_JOB_H_
+
+#include <cstddef>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "base/sha256.h"
+#include "proto/service.pb.h"
+#include "proto/worker.pb.h"
+#include "server/identity.h"
+#include "server/request/options.h"
+#include "server/request/options_memo.h"
+
+namespace cubind {
+
+// For all of a request's extern libraries together.
+inline constexpr size_t kMaxLibraryBytes = size_t{64} << 20;
+
+struct NormalizedRequest {
+  v1::Job job;
+  std::shared_ptr<const Options> options;
+};
+
+// Checks every field of the request, and that `identity` may ask for it.
+// Touches no file.
+absl::StatusOr<NormalizedRequest> Normalize(const v1::CompileRequest& request,
+                                            const Identity& identity,
+                                            OptionsMemo& memo);
+
+// Covers the whole job but the assembler's path, and every option.
+Digest KeyOf(const NormalizedRequest& request, const Digest& fingerprint);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_REQUEST_JOB_H_

@@ -1,0 +1,37 @@
+#ifndef CUBIND_SERVER_REQUEST_OPTIONS_H_
+#define CUBIND_SERVER_REQUEST_OPTIONS_H_
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler/target.h"
+#include "proto/service.pb.h"
+#include "proto/worker.pb.h"
+
+namespace cubind {
+
+// For the metadata object, and for each option's value.
+inline constexpr size_t kMaxJsonBytes = size_t{1} << 20;
+inline constexpr int kMaxJsonNesting = 64;
+
+// A request's options: checked, and with every default filled in.
+struct Options {
+  const Target* target = nullptr;
+  // All of them, as a JSON object. Equal options are equal text.
+  std::string json;
+  // Those of them that change code.
+  v1::CodeOptions code;
+};
+
+// Reads `arch`, `options` and `metadata_json`, in that order of precedence, and
+// no other field of the request.
+absl::StatusOr<Options> ResolveOptions(const v1::CompileRequest& request);
+
+// The `metadata_json` of a kernel that was compiled with `options`.
+std::string KernelMetadata(const Options& options,
+                           const v1::CompiledKernel& kernel);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_REQUEST_OPTIONS_H_

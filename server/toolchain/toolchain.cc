@@ -1,0 +1,85 @@
+#include "server/toolchain/toolchain.h"
+
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "server/failure.h"
+#include "server/process/child_process.h"
+#include "server/stopwatch.h"
+
+namespace cubind {
+namespace {
+
+absl::StatusOr<std::string> VersionOf(const std::string& program,
+                                      absl::Duration time_limit) {
+  ASSIGN_OR_RETURN(const auto child,
+                   ChildProcess::Start({.arguments = {program, "--version"}}));
+  const Stopwatch time;
+  while (!child->HasExited()) {
+    if (time.Elapsed() > time_limit) {
+      return absl::DeadlineExceededError(
+          absl::StrCat(program, " --version did not finish within ",
+                       absl::FormatDuration(time_limit)));
+    }
+    child->Poll(absl::Milliseconds(5));
+  }
+  const int wait_status = child->Kill();
+  std::string output = child->TakeOutput();
+  if (wait_status == 0) return output;
+  return absl::FailedPreconditionError(absl::StrCat(
+      program, " --version ", DescribeExit(wait_status),
+      output.empty() ? "" : ":\n", absl::StripAsciiWhitespace(output)));
+}
+
+absl::StatusOr<Digest> DigestAssembler(const std::string& path,
+                                       absl::Duration time_limit) {
+  ASSIGN_OR_RETURN(const std::string version, VersionOf(path, time_limit));
+  ASSIGN_OR_RETURN(const Digest contents, Sha256OfFile(path));
+  return Sha256().Update(AsBytes(contents)).Update(version).Finish();
+}
+
+absl::StatusOr<Tool> Examine(ToolMemo& memo, const std::string& path,
+                             std::string_view role) {
+  absl::StatusOr<Tool> tool = memo.Examine(path);
+  if (tool.ok()) return tool;
+  return Fail(Failure::KIND_TOOLCHAIN,
+              absl::StrCat(role, " is unusable: ", tool.status().message()));
+}
+
+}  // namespace
+
+Digest Toolchain::Fingerprint() const {
+  Sha256 hash;
+  hash.Update(AsBytes(worker.digest)).Update(AsBytes(libdevice.digest));
+  if (ptxas) hash.Update(AsBytes(ptxas->digest));
+  return hash.Finish();
+}
+
+ToolchainResolver::ToolchainResolver(std::string worker_path,
+                                     std::string libdevice_path,
+                                     absl::Duration version_time_limit)
+    : worker_path_(std::move(worker_path)),
+      libdevice_path_(std::move(libdevice_path)),
+      files_(Sha256OfFile),
+      assemblers_([version_time_limit](const std::string& path) {
+        return DigestAssembler(path, version_time_limit);
+      }) {}
+
+absl::StatusOr<Toolchain> ToolchainResolver::Resolve(
+    const std::string& ptxas_path) {
+  Toolchain toolchain;
+  ASSIGN_OR_RETURN(toolchain.worker,
+                   Examine(files_, worker_path_, "the worker program"));
+  ASSIGN_OR_RETURN(toolchain.libdevice,
+                   Examine(files_, libdevice_path_, "libdevice"));
+  if (!ptxas_path.empty()) {
+    ASSIGN_OR_RETURN(toolchain.ptxas,
+                     Examine(assemblers_, ptxas_path, "ptxas"));
+  }
+  return toolchain;
+}
+
+}  // namespace cubind

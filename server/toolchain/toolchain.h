@@ -1,0 +1,44 @@
+#ifndef CUBIND_SERVER_TOOLCHAIN_TOOLCHAIN_H_
+#define CUBIND_SERVER_TOOLCHAIN_TOOLCHAIN_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/sha256.h"
+#include "server/toolchain/tool_memo.h"
+
+namespace cubind {
+
+// The programs and data that turn a job into a kernel, as they were when its
+// key was made.
+struct Toolchain {
+  Tool worker;
+  Tool libdevice;
+  // Its digest covers its `--version` too, since it may be a wrapper.
+  std::optional<Tool> ptxas;
+
+  // Covers contents, and never a path.
+  Digest Fingerprint() const;
+};
+
+// Thread-safe. An empty `ptxas_path` stands for the worker's own assembler.
+class ToolchainResolver {
+ public:
+  ToolchainResolver(std::string worker_path, std::string libdevice_path,
+                    absl::Duration version_time_limit);
+
+  // Reads and runs the tools that are new or changed. Fails as KIND_TOOLCHAIN.
+  absl::StatusOr<Toolchain> Resolve(const std::string& ptxas_path);
+
+ private:
+  const std::string worker_path_;
+  const std::string libdevice_path_;
+  ToolMemo files_;
+  ToolMemo assemblers_;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_TOOLCHAIN_TOOLCHAIN_H_

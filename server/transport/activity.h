@@ -1,0 +1,44 @@
+#ifndef CUBIND_SERVER_TRANSPORT_ACTIVITY_H_
+#define CUBIND_SERVER_TRANSPORT_ACTIVITY_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "server/stopwatch.h"
+
+namespace cubind {
+
+// Counts the calls in progress, to tell when the daemon is idle or drained.
+// Thread-safe.
+class Activity {
+ public:
+  void CallBegan() {
+    absl::MutexLock lock(mutex_);
+    ++calls_;
+  }
+
+  void CallEnded() {
+    absl::MutexLock lock(mutex_);
+    --calls_;
+    since_last_call_ = Stopwatch();
+  }
+
+  // Nothing while a call is in progress.
+  std::optional<absl::Duration> IdleTime() const {
+    absl::MutexLock lock(mutex_);
+    if (calls_ > 0) return std::nullopt;
+    return since_last_call_.Elapsed();
+  }
+
+ private:
+  mutable absl::Mutex mutex_;
+  int64_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  Stopwatch since_last_call_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_TRANSPORT_ACTIVITY_H_

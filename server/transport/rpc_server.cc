@@ -1,0 +1,107 @@
+#include "server/transport/rpc_server.h"
+
+#include <chrono>
+#include <utility>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/strings/match.h"
+#include "compiler/limits.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "grpcpp/server_posix.h"
+#include "grpcpp/support/server_interceptor.h"
+#include "server/request/job.h"
+#include "server/transport/service.h"
+
+namespace cubind {
+namespace {
+
+namespace rpc = ::grpc::experimental;
+
+// Above the sum of the fields' limits, so that those give the typed errors.
+constexpr int kMaxRequestBytes = kMaxIrBytes + kMaxLibraryBytes + (8 << 20);
+
+// A usual request is one frame, and no sender waits for a window update.
+constexpr int kWindowBytes = 4 << 20;
+
+// Threads that stay between calls. With fewer, a burst keeps making new ones.
+constexpr int kSpareThreads = 8;
+
+// An interceptor, unlike a handler, lives until the reply has been written.
+class CallScope final : public rpc::Interceptor {
+ public:
+  explicit CallScope(Activity& activity) : activity_(activity) {
+    activity_.CallBegan();
+  }
+  ~CallScope() override { activity_.CallEnded(); }
+
+  void Intercept(rpc::InterceptorBatchMethods* methods) override {
+    methods->Proceed();
+  }
+
+ private:
+  Activity& activity_;
+};
+
+class CallScopes final : public rpc::ServerInterceptorFactoryInterface {
+ public:
+  explicit CallScopes(Activity& activity) : activity_(activity) {}
+
+  rpc::Interceptor* CreateServerInterceptor(rpc::ServerRpcInfo* call) override {
+    if (!absl::StartsWith(call->method(), "/cubind.")) return nullptr;
+    return new CallScope(activity_);
+  }
+
+ private:
+  Activity& activity_;
+};
+
+void TuneTransport(grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
+  // Clients ping while they wait, as often as they like.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  // The library reads nothing between calls, so it would not answer the pings
+  // that size the window. The window is fixed instead.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                             kWindowBytes);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindowBytes);
+}
+
+}  // namespace
+
+RpcServer::RpcServer(Core& core, Activity& activity, Identity identity,
+                     std::function<void()> request_stop)
+    : service_(std::make_unique<CompilerService>(core, identity,
+                                                 std::move(request_stop))) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  TuneTransport(builder);
+  builder.RegisterService(service_.get());
+  std::vector<std::unique_ptr<rpc::ServerInterceptorFactoryInterface>> scopes;
+  scopes.push_back(std::make_unique<CallScopes>(activity));
+  builder.experimental().SetInterceptorCreators(std::move(scopes));
+  server_ = builder.BuildAndStart();
+  CHECK(server_ != nullptr);
+  server_->GetHealthCheckService()->SetServingStatus(
+      v1::Compiler::service_full_name(), true);
+}
+
+// A graceful shutdown would wait for idle clients to acknowledge it.
+RpcServer::~RpcServer() { server_->Shutdown(std::chrono::system_clock::now()); }
+
+void RpcServer::Adopt(UniqueFd socket) {
+  grpc::AddInsecureChannelFromFd(server_.get(), socket.release());
+}
+
+void RpcServer::BeginDrain() {
+  service_->RefuseCompiles();
+  server_->GetHealthCheckService()->Shutdown();
+}
+
+}  // namespace cubind

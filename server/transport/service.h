@@ -1,0 +1,48 @@
+#ifndef CUBIND_SERVER_TRANSPORT_SERVICE_H_
+#define CUBIND_SERVER_TRANSPORT_SERVICE_H_
+
+#include <atomic>
+#include <functional>
+
+#include "proto/service.grpc.pb.h"
+#include "server/flow/core.h"
+#include "server/identity.h"
+
+namespace cubind {
+
+// proto/service.proto for the callers of one identity.
+//
+// The handlers block, each on a thread of its own that gRPC provides. So a slow
+// disk, tool or compile delays only the calls that need it.
+class CompilerService final : public v1::Compiler::Service {
+ public:
+  // `request_stop` must not block.
+  CompilerService(Core& core, Identity identity,
+                  std::function<void()> request_stop);
+
+  // From now on, Compile answers UNAVAILABLE.
+  void RefuseCompiles() { draining_ = true; }
+
+  grpc::Status Handshake(grpc::ServerContext* context,
+                         const v1::HandshakeRequest* request,
+                         v1::HandshakeResponse* response) override;
+  grpc::Status Compile(grpc::ServerContext* context,
+                       const v1::CompileRequest* request,
+                       v1::CompileResponse* response) override;
+  grpc::Status Stats(grpc::ServerContext* context,
+                     const v1::StatsRequest* request,
+                     v1::StatsResponse* response) override;
+  grpc::Status Stop(grpc::ServerContext* context,
+                    const v1::StopRequest* request,
+                    v1::StopResponse* response) override;
+
+ private:
+  Core& core_;
+  const Identity identity_;
+  const std::function<void()> request_stop_;
+  std::atomic<bool> draining_ = false;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_TRANSPORT_SERVICE_H_

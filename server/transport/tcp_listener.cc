@@ -1,0 +1,94 @@
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "server/failure.h"
+#include "server/transport/listener.h"
+
+namespace cubind {
+namespace {
+
+bool Enable(int socket, int level, int option) {
+  const int on = 1;
+  return setsockopt(socket, level, option, &on, sizeof(on)) == 0;
+}
+
+std::string BoundAddress(int socket) {
+  sockaddr_storage storage = {};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  char host[NI_MAXHOST] = "";
+  char port[NI_MAXSERV] = "";
+  getsockname(socket, address, &size);
+  getnameinfo(address, size, host, sizeof(host), port, sizeof(port),
+              NI_NUMERICHOST | NI_NUMERICSERV);
+  return storage.ss_family == AF_INET6 ? absl::StrCat("[", host, "]:", port)
+                                       : absl::StrCat(host, ":", port);
+}
+
+class TcpListener final : public Listener {
+ public:
+  TcpListener(UniqueFd socket, std::string address)
+      : Listener(std::move(socket), std::move(address)) {}
+
+ private:
+  absl::StatusOr<Identity> Admit(int connection) const override {
+    Enable(connection, IPPROTO_TCP, TCP_NODELAY);
+    return Identity{};
+  }
+};
+
+bool IsLoopback(const addrinfo& candidate) {
+  if (candidate.ai_family == AF_INET6) {
+    return IN6_IS_ADDR_LOOPBACK(
+        &reinterpret_cast<const sockaddr_in6*>(candidate.ai_addr)->sin6_addr);
+  }
+  const in_addr ip =
+      reinterpret_cast<const sockaddr_in*>(candidate.ai_addr)->sin_addr;
+  return ntohl(ip.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(const std::string& host,
+                                                      uint16_t port) {
+  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  addrinfo* candidates = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), absl::StrCat(port).c_str(),
+                                    &hints, &candidates)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot resolve ", Quoted(host), ": ", gai_strerror(error)));
+  }
+  const absl::Cleanup free_candidates = [&] { freeaddrinfo(candidates); };
+
+  const std::string action = absl::StrCat("cannot listen on ", host, ":", port);
+  absl::Status status = absl::InvalidArgumentError(
+      action +
+      ": TCP clients are not authenticated, so the host must be a "
+      "loopback address, such as 127.0.0.1");
+  // "localhost" may name ::1 on a machine without IPv6, and 127.0.0.1 after it.
+  for (const addrinfo* it = candidates; it != nullptr; it = it->ai_next) {
+    if (!IsLoopback(*it)) continue;
+    UniqueFd fd(
+        socket(it->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (fd && Enable(fd.get(), SOL_SOCKET, SO_REUSEADDR) &&
+        bind(fd.get(), it->ai_addr, it->ai_addrlen) == 0 &&
+        listen(fd.get(), SOMAXCONN) == 0) {
+      std::string address = BoundAddress(fd.get());
+      return std::make_unique<TcpListener>(std::move(fd), std::move(address));
+    }
+    if (errno == EADDRINUSE) {
+      return absl::AlreadyExistsError(action + ": the port is taken");
+    }
+    status = absl::ErrnoToStatus(errno, action);
+  }
+  return status;
+}
+
+}  // namespace cubind

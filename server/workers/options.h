@@ -1,0 +1,27 @@
+#ifndef CUBIND_SERVER_WORKERS_OPTIONS_H_
+#define CUBIND_SERVER_WORKERS_OPTIONS_H_
+
+#include <cstdint>
+#include <filesystem>
+
+#include "absl/time/time.h"
+
+namespace cubind {
+
+// proto/config.proto describes the limits.
+struct WorkerOptions {
+  std::filesystem::path program;
+  std::filesystem::path libdevice;
+  // Each worker's TMPDIR is a folder in here. Created on demand.
+  std::filesystem::path scratch_directory;
+
+  absl::Duration time_limit = absl::Minutes(5);
+  uint64_t memory_limit = uint64_t{8} << 30;
+  uint32_t recycle_after_compiles = 1000;
+  uint64_t recycle_above_bytes = 200'000'000;
+  absl::Duration idle_time = absl::Minutes(1);
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_WORKERS_OPTIONS_H_

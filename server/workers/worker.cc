@@ -1,0 +1,159 @@
+#include "server/workers/worker.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/util/delimited_message_util.h"
+#include "server/failure.h"
+
+namespace cubind {
+namespace {
+
+namespace protobuf = ::google::protobuf;
+
+// How often a running compile is checked against its limits.
+constexpr absl::Duration kCheckInterval = absl::Milliseconds(25);
+
+bool WouldBlock() { return errno == EAGAIN || errno == EINTR; }
+
+// The message after the length prefix, once all of it has arrived.
+std::optional<std::string_view> CompleteMessage(std::string_view bytes) {
+  protobuf::io::CodedInputStream input(
+      reinterpret_cast<const uint8_t*>(bytes.data()),
+      static_cast<int>(std::min<size_t>(bytes.size(), 10)));
+  uint32_t size = 0;
+  if (!input.ReadVarint32(&size)) return std::nullopt;
+  bytes.remove_prefix(input.CurrentPosition());
+  if (bytes.size() < size) return std::nullopt;
+  return bytes.substr(0, size);
+}
+
+}  // namespace
+
+Worker::Worker(const WorkerOptions& options)
+    : options_(options), scratch_(options.scratch_directory) {}
+
+absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot make a socket for a worker");
+  }
+  socket_.reset(ends[0]);
+  auto process = ChildProcess::Start({
+      .arguments = {options_.program, options_.libdevice},
+      .environment = {"TMPDIR=" + scratch_.path().native()},
+      .channel = UniqueFd(ends[1]),
+  });
+  if (!process.ok()) {
+    return Fail(Failure::KIND_TOOLCHAIN, process.status().message());
+  }
+  process_ = *std::move(process);
+  // When the node runs out of memory, a compile is the cheapest thing to lose.
+  WriteFile(absl::StrCat("/proc/", process_->pid(), "/oom_score_adj"), "1000")
+      .IgnoreError();
+  Turn turn{cancelled};
+  return Receive(greeting_, turn);
+}
+
+absl::StatusOr<v1::JobResult> Worker::Compile(
+    const v1::Job& job, const std::atomic<bool>& cancelled) {
+  ++compiles_;
+  process_->TakeOutput();  // A crash report quotes only this compile's output.
+  Turn turn{cancelled};
+  v1::JobResult result;
+  RETURN_IF_ERROR(Send(job, turn));
+  RETURN_IF_ERROR(Receive(result, turn));
+  idle_ = Stopwatch();
+  return result;
+}
+
+bool Worker::Serves(const Toolchain& toolchain) const {
+  return greeting_.program_digest() == AsBytes(toolchain.worker.digest) &&
+         greeting_.libdevice_digest() == AsBytes(toolchain.libdevice.digest);
+}
+
+bool Worker::IsWornOut() const {
+  return compiles_ >= options_.recycle_after_compiles ||
+         process_->ResidentBytes() > options_.recycle_above_bytes;
+}
+
+absl::Status Worker::Send(const protobuf::MessageLite& message, Turn& turn) {
+  std::string bytes;
+  {
+    protobuf::io::StringOutputStream output(&bytes);
+    protobuf::util::SerializeDelimitedToZeroCopyStream(message, &output);
+  }
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const ssize_t sent = send(socket_.get(), rest.data(), rest.size(),
+                              MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent >= 0) {
+      rest.remove_prefix(sent);
+    } else {
+      RETURN_IF_ERROR(WouldBlock() ? Wait(POLLOUT, turn) : Crashed());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Worker::Receive(protobuf::MessageLite& message, Turn& turn) {
+  std::string bytes;
+  std::optional<std::string_view> body;
+  while (!(body = CompleteMessage(bytes))) {
+    char buffer[64 << 10];
+    const ssize_t size =
+        recv(socket_.get(), buffer, sizeof(buffer), MSG_DONTWAIT);
+    if (size > 0) {
+      bytes.append(buffer, size);
+    } else {
+      RETURN_IF_ERROR(size < 0 && WouldBlock() ? Wait(POLLIN, turn)
+                                               : Crashed());
+    }
+  }
+  if (message.ParseFromString(*body)) return absl::OkStatus();
+  return Fail(Failure::KIND_INTERNAL, "the worker sent a malformed message");
+}
+
+absl::Status Worker::Wait(short events, Turn& turn) {
+  if (turn.cancelled)
+    return absl::CancelledError("nobody waits for the kernel");
+  if (turn.time.Elapsed() > options_.time_limit) {
+    return Fail(Failure::KIND_TIMED_OUT,
+                absl::StrCat("the worker did not finish within ",
+                             absl::FormatDuration(options_.time_limit),
+                             ", the daemon's compile_time_limit"));
+  }
+  if (turn.since_memory_check.Elapsed() >= kCheckInterval) {
+    turn.since_memory_check = Stopwatch();
+    if (process_->ResidentBytes() > options_.memory_limit) {
+      return Fail(Failure::KIND_LIMIT_EXCEEDED,
+                  absl::StrCat("the compile needs more than ",
+                               options_.memory_limit >> 20,
+                               " MiB, the daemon's worker_memory_limit"));
+    }
+  }
+  process_->Poll(kCheckInterval, socket_.get(), events);
+  return absl::OkStatus();
+}
+
+absl::Status Worker::Crashed() {
+  const std::string how = DescribeExit(process_->Kill());
+  const std::string output = process_->TakeOutput();
+  return Fail(Failure::KIND_WORKER_CRASHED,
+              absl::StrCat("the worker ", how, output.empty() ? "" : ":\n",
+                           absl::StripAsciiWhitespace(output)));
+}
+
+}  // namespace cubind

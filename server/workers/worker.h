@@ -1,0 +1,69 @@
+#ifndef CUBIND_SERVER_WORKERS_WORKER_H_
+#define CUBIND_SERVER_WORKERS_WORKER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
+#include "proto/worker.pb.h"
+#include "server/process/child_process.h"
+#include "server/stopwatch.h"
+#include "server/toolchain/toolchain.h"
+#include "server/workers/options.h"
+#include "server/workers/scratch_folder.h"
+
+namespace cubind {
+
+// One worker process, and the daemon's side of proto/worker.proto. No call
+// blocks past the time limit, or for long once `cancelled` is set. After an
+// error the worker is fit only to be destroyed. Not thread-safe.
+class Worker {
+ public:
+  // `options` must outlive the worker.
+  explicit Worker(const WorkerOptions& options);
+
+  // Runs the program, and waits for its greeting.
+  absl::Status Start(const std::atomic<bool>& cancelled);
+
+  // An error means that the process died, overran a limit or was cancelled.
+  // What the compiler thinks of the job is in the result.
+  absl::StatusOr<v1::JobResult> Compile(const v1::Job& job,
+                                        const std::atomic<bool>& cancelled);
+
+  // Whether the files that the process loaded are those of `toolchain`.
+  bool Serves(const Toolchain& toolchain) const;
+
+  bool HasExited() const { return process_->HasExited(); }
+
+  // Whether it is time to recycle it.
+  bool IsWornOut() const;
+
+  absl::Duration idle_time() const { return idle_.Elapsed(); }
+
+ private:
+  // One exchange of messages, to which the limits apply.
+  struct Turn {
+    const std::atomic<bool>& cancelled;
+    Stopwatch time;
+    Stopwatch since_memory_check;
+  };
+
+  absl::Status Send(const google::protobuf::MessageLite& message, Turn& turn);
+  absl::Status Receive(google::protobuf::MessageLite& message, Turn& turn);
+  absl::Status Wait(short events, Turn& turn);
+  absl::Status Crashed();
+
+  const WorkerOptions& options_;
+  const ScratchFolder scratch_;
+  UniqueFd socket_;
+  std::unique_ptr<ChildProcess> process_;
+  v1::Greeting greeting_;
+  uint32_t compiles_ = 0;
+  Stopwatch idle_;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_WORKERS_WORKER_H_
