@@ -1,5 +1,11 @@
 """Exposes the conda environment as @conda: toolchains, tools and libraries."""
 
+def _link_flags(libs):
+    return repr(sorted(["-l:" + lib for lib in libs]))
+
+def _is_for_tests(lib):
+    return any([word in lib for word in ["test", "mock", "matchers"]])
+
 def _conda_env(ctx):
     prefix = ctx.getenv("CONDA_PREFIX")
     if not prefix:
@@ -17,12 +23,8 @@ def _conda_env(ctx):
         "%{prefix}": prefix,
         # Prefix headers are untracked system headers: a lock change must rebuild everything.
         "%{lock_hash}": str(hash(ctx.read(ctx.attr.lock))),
-        "%{static_libs}": repr(sorted([
-            "-l:" + l
-            for l in libs
-            if l.endswith(".a") and (l.startswith("libMLIR") or l.startswith("libLLVM"))
-        ])),
-        "%{absl_libs}": repr(sorted(["-l:" + l for l in libs if l.startswith("libabsl_") and l.endswith(".so") and "test" not in l and "mock" not in l and "matchers" not in l])),
+        "%{static_libs}": _link_flags([lib for lib in libs if lib.startswith(("libMLIR", "libLLVM")) and lib.endswith(".a")]),
+        "%{absl_libs}": _link_flags([lib for lib in libs if lib.startswith("libabsl_") and lib.endswith(".so") and not _is_for_tests(lib)]),
     }, executable = False)
 
 conda_env = repository_rule(_conda_env, attrs = {"lock": attr.label()}, local = True)
