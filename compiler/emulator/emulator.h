@@ -1,0 +1,45 @@
+// Runs the `llir` stage's output on the CPU, so that tests need no GPU.
+//
+// It is stricter than a GPU. These are errors: an access that is out of bounds
+// or misaligned; two threads' conflicting accesses to shared memory with no
+// barrier between them; a barrier or shuffle that only some threads reach; a
+// false assumption; an endless loop; reaching any instruction that it does not
+// know. Approximate instructions give the correctly rounded result.
+#ifndef CUBIND_COMPILER_EMULATOR_EMULATOR_H_
+#define CUBIND_COMPILER_EMULATOR_EMULATOR_H_
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace cubind::emulator {
+
+// Host memory that the kernel sees at `address`.
+struct Buffer {
+  uint64_t address;
+  uint64_t size;
+  char* data;
+};
+
+struct Launch {
+  std::array<uint32_t, 3> grid = {1, 1, 1};
+  uint32_t warps = 1;
+  uint32_t shared_bytes = 0;
+  // The bits of each parameter, the two scratch pointers included.
+  std::span<const uint64_t> arguments;
+  std::span<const Buffer> buffers;
+  // Chooses the order of blocks, warps and lanes, and the contents of shared
+  // memory before its first write.
+  uint64_t seed = 0;
+};
+
+// Runs the one kernel in `llir`. Fails with kAborted if the kernel's own
+// assertion does, and with kUnimplemented on an unknown instruction.
+absl::Status Run(std::string_view llir, const Launch& launch);
+
+}  // namespace cubind::emulator
+
+#endif  // CUBIND_COMPILER_EMULATOR_EMULATOR_H_

@@ -1,0 +1,202 @@
+// Inline PTX: accesses to global memory, and libdevice's few float
+// instructions.
+#include <cstring>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "compiler/emulator/instructions.h"
+
+namespace cubind::emulator {
+namespace {
+
+// These change no result while one thread runs at a time. The assembler checks
+// whether they may be combined.
+constexpr std::string_view kHints[] = {
+    "global", "volatile", "nc",      "ca",      "cg",      "cs",
+    "cv",     "wb",       "wt",      "relaxed", "acquire", "cta",
+    "gpu",    "sys",      "release", "acq_rel", "noftz"};
+
+// Such as `@$5 ld.global.v2.b32 {$0, $1}, [$4];`.
+struct Instruction {
+  std::optional<int> predicate;
+  std::string opcode;
+  // The numbers of the operands before the brackets, in them, and after them.
+  std::vector<int> before;
+  std::optional<int> address;
+  std::vector<int> after;
+};
+
+std::optional<Instruction> Parse(std::string_view text) {
+  if (absl::c_count(text, ';') != 1) return std::nullopt;
+  Instruction parsed;
+  bool in_brackets = false;
+  for (std::string_view word :
+       absl::StrSplit(text, absl::ByAnyChar(" \t\n{},;]"), absl::SkipEmpty())) {
+    const bool is_predicate = absl::ConsumePrefix(&word, "@");
+    in_brackets |= absl::ConsumePrefix(&word, "[");
+    int number = 0;
+    if (word.empty()) continue;
+    if (!absl::ConsumePrefix(&word, "$")) {
+      if (parsed.opcode.starts_with("createpolicy.")) continue;
+      if (!parsed.opcode.empty() || is_predicate) return std::nullopt;
+      parsed.opcode = word;
+    } else if (!absl::SimpleAtoi(word, &number)) {
+      return std::nullopt;
+    } else if (is_predicate) {
+      parsed.predicate = number;
+    } else if (std::exchange(in_brackets, false)) {
+      parsed.address = number;
+    } else {
+      (parsed.address ? parsed.after : parsed.before).push_back(number);
+    }
+  }
+  return parsed;
+}
+
+// What the opcode of an access says.
+struct Form {
+  std::string kind;       // "ld", "st", "atom" or "red".
+  std::string operation;  // Of an atomic.
+  std::string type;       // Less any "x2".
+  size_t bits = 0;        // Of `type`.
+  size_t packing = 1;     // Values in a register.
+  size_t registers = 1;
+  bool has_policy = false;
+
+  size_t register_bytes() const { return bits * packing / 8; }
+};
+
+std::optional<Form> ParseForm(std::string_view opcode) {
+  const std::vector<std::string_view> words = absl::StrSplit(opcode, '.');
+  if (!absl::c_linear_search(words, "global")) return std::nullopt;
+  Form form = {.kind = std::string(words.front())};
+  std::string_view type = words.back();
+  if (absl::ConsumeSuffix(&type, "x2")) form.packing = 2;
+  form.type = type;
+  if (!absl::SimpleAtoi(absl::StripPrefix(type.substr(1), "f"), &form.bits) ||
+      form.bits > 64) {
+    return std::nullopt;
+  }
+  for (const std::string_view word :
+       std::span(words).subspan(1, words.size() - 2)) {
+    if (word == "L2::cache_hint") {
+      form.has_policy = true;
+    } else if (word == "v2" || word == "v4" || word == "v8") {
+      form.registers = word[1] - '0';
+    } else if (word == "cas" || FindIntegerOperation(word) != nullptr) {
+      form.operation = word;
+    } else if (!absl::c_linear_search(kHints, word) &&
+               !word.starts_with("L1::evict_")) {
+      return std::nullopt;
+    }
+  }
+  return form;
+}
+
+uint64_t LowBits(uint64_t value, size_t bits) {
+  return value << (64 - bits) >> (64 - bits);
+}
+
+int64_t SignExtended(uint64_t value, size_t bits) {
+  return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits);
+}
+
+// Gives the new contents of memory from the old ones and a register.
+using Update = std::function<uint64_t(uint64_t old, uint64_t value)>;
+
+Update AtomicUpdate(const Form& form) {
+  if (absl::StrContains(form.type, 'f')) {
+    if (form.operation != "add") return {};
+    return [form](uint64_t old, uint64_t value) {
+      uint64_t sums = 0;
+      for (size_t at = 0; at < form.bits * form.packing; at += form.bits) {
+        sums |= AddFloats(form.type, old >> at, value >> at) << at;
+      }
+      return sums;
+    };
+  }
+  const bool is_unsigned_order =
+      form.type.front() == 'u' && form.operation.starts_with('m');
+  const IntegerOperation combine =
+      FindIntegerOperation((is_unsigned_order ? "u" : "") + form.operation);
+  if (combine == nullptr) return {};
+  return [combine, bits = form.bits](uint64_t old, uint64_t value) {
+    return combine(SignExtended(old, bits), SignExtended(value, bits));
+  };
+}
+
+Behavior GlobalAccess(const Instruction& instruction, int address) {
+  const std::optional<Form> form = ParseForm(instruction.opcode);
+  if (!form) return {};
+  const bool is_cas = form->operation == "cas";
+  const bool loads = form->kind == "ld";
+  const bool returns = loads || form->kind == "atom";
+  Update update;
+  if (form->kind == "st") {
+    update = [](uint64_t, uint64_t value) { return value; };
+  } else if (form->kind == "atom" || form->kind == "red") {
+    update = AtomicUpdate(*form);
+  }
+  const size_t inputs = is_cas ? 2 : loads ? 0 : form->registers;
+  if ((!update && !loads && !is_cas) || (loads && form->type.front() == 's') ||
+      instruction.before.size() != (returns ? form->registers : 0) ||
+      instruction.after.size() != inputs + (form->has_policy ? 1 : 0)) {
+    return {};
+  }
+
+  return [=, form = *form, in = instruction.after, out = instruction.before](
+             Thread& thread, uint64_t* x) -> absl::Status {
+    const size_t bytes = form.register_bytes();
+    const size_t size = bytes * form.registers;
+    ASSIGN_OR_RETURN(char* memory, Locate(thread.block().launch.buffers,
+                                          {x[address], size, size}));
+    for (size_t i = 0; i < form.registers; ++i, memory += bytes) {
+      uint64_t old = 0;
+      std::memcpy(&old, memory, bytes);
+      if (update) {
+        const uint64_t updated = update(old, x[in[i]]);
+        std::memcpy(memory, &updated, bytes);
+      } else if (is_cas && old == LowBits(x[in[0]], form.bits)) {
+        std::memcpy(memory, &x[in[1]], bytes);
+      }
+      if (returns) x[out[i]] = old;
+    }
+    return absl::OkStatus();
+  };
+}
+
+Behavior Unpredicated(const Instruction& instruction) {
+  if (instruction.address) {
+    return GlobalAccess(instruction, *instruction.address);
+  }
+  if (instruction.opcode.starts_with("createpolicy.")) {
+    return [](Thread&, uint64_t*) { return absl::OkStatus(); };
+  }
+  for (size_t i = 0; i < instruction.before.size(); ++i) {
+    if (std::cmp_not_equal(instruction.before[i], i)) return {};
+  }
+  return DecodeFloat(instruction.opcode);
+}
+
+}  // namespace
+
+Behavior DecodeInlinePtx(std::string_view text) {
+  const std::optional<Instruction> instruction = Parse(text);
+  if (!instruction) return {};
+  Behavior behavior = Unpredicated(*instruction);
+  if (!behavior || !instruction->predicate) return behavior;
+  return [behavior = std::move(behavior), predicate = *instruction->predicate](
+             Thread& thread, uint64_t* x) {
+    return x[predicate] != 0 ? behavior(thread, x) : absl::OkStatus();
+  };
+}
+
+}  // namespace cubind::emulator

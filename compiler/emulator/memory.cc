@@ -1,0 +1,84 @@
+#include "compiler/emulator/memory.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+
+namespace cubind::emulator {
+namespace {
+
+absl::Status Race(std::string_view what, uint64_t offset) {
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "race on shared byte %d: another thread %s it since the last barrier",
+      offset, what));
+}
+
+}  // namespace
+
+absl::StatusOr<char*> Locate(std::span<const Buffer> buffers, Access access) {
+  if (access.address % access.alignment != 0) {
+    return absl::OutOfRangeError(absl::StrFormat(
+        "misaligned access of %d bytes at %#x", access.size, access.address));
+  }
+  for (const Buffer& buffer : buffers) {
+    const uint64_t offset = access.address - buffer.address;
+    if (offset < buffer.size && access.size <= buffer.size - offset) {
+      return buffer.data + offset;
+    }
+  }
+  return absl::OutOfRangeError(
+      absl::StrFormat("access of %d bytes at %#x is out of bounds", access.size,
+                      access.address));
+}
+
+SharedMemory::SharedMemory(uint32_t size, std::mt19937_64& random)
+    : bytes_(size), histories_(size) {
+  std::ranges::generate(bytes_, std::ref(random));
+}
+
+absl::Status SharedMemory::Read(int thread, Access access, char* value) {
+  ASSIGN_OR_RETURN(const uint64_t start, OffsetOf(access));
+  for (uint64_t offset = start; offset < start + access.size; ++offset) {
+    History& past = HistoryOf(offset);
+    if (past.writer != kNobody && past.writer != thread) {
+      return Race("wrote", offset);
+    }
+    past.reader =
+        past.reader == kNobody || past.reader == thread ? thread : kSeveral;
+    *value++ = bytes_[offset];
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SharedMemory::Write(int thread, Access access, const char* value) {
+  ASSIGN_OR_RETURN(const uint64_t start, OffsetOf(access));
+  for (uint64_t offset = start; offset < start + access.size; ++offset) {
+    History& past = HistoryOf(offset);
+    if (past.reader != kNobody && past.reader != thread) {
+      return Race("read", offset);
+    }
+    const bool alone = past.writer == kNobody || past.writer == thread;
+    if (!alone && bytes_[offset] != *value) return Race("wrote", offset);
+    past.writer = alone ? thread : kSeveral;
+    bytes_[offset] = *value++;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> SharedMemory::OffsetOf(Access access) {
+  // The host computed this 32-bit address with 64-bit pointers.
+  access.address = static_cast<uint32_t>(access.address);
+  const Buffer whole = {kAddress, bytes_.size(), bytes_.data()};
+  RETURN_IF_ERROR(Locate({&whole, 1}, access).status());
+  return access.address - kAddress;
+}
+
+SharedMemory::History& SharedMemory::HistoryOf(uint64_t offset) {
+  History& history = histories_[offset];
+  if (history.epoch != epoch_) history = {.epoch = epoch_};
+  return history;
+}
+
+}  // namespace cubind::emulator

@@ -1,0 +1,105 @@
+#include "compiler/emulator/scheduler.h"
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+
+namespace cubind::emulator {
+namespace {
+
+std::string Position(const Thread& thread) {
+  return absl::StrFormat(
+      "thread %d at %s", thread.id(),
+      thread.site() != nullptr ? thread.site()->description : "its end");
+}
+
+absl::Status CheckTogether(const Thread& a, const Thread& b) {
+  if (a.site() == b.site()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrFormat("divergence: %s, but %s", Position(a), Position(b)));
+}
+
+absl::Status FailureOf(const Thread& thread) {
+  return {
+      thread.failure().code(),
+      absl::StrFormat("%s (block %s, %s)", thread.failure().message(),
+                      absl::StrJoin(thread.block().id, ","), Position(thread))};
+}
+
+class Scheduler {
+ public:
+  Scheduler(Thread::Kernel kernel, const Launch& launch)
+      : launch_(launch), random_(launch.seed) {
+    for (uint32_t id = 0; id < launch.warps * kWarpSize; ++id) {
+      threads_.emplace_back(id, kernel);
+    }
+  }
+
+  absl::Status RunGrid() {
+    const auto [x, y, z] = launch_.grid;
+    for (const uint32_t index : Shuffled(x * y * z)) {
+      Block block = {.launch = launch_,
+                     .id = {index % x, index / x % y, index / x / y},
+                     .shared = SharedMemory(launch_.shared_bytes, random_)};
+      RETURN_IF_ERROR(RunBlock(block));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status RunBlock(Block& block) {
+    do {
+      block.shared.Barrier();
+      for (const uint32_t warp : Shuffled(launch_.warps)) {
+        RETURN_IF_ERROR(RunWarp(block, warp * kWarpSize));
+      }
+      for (const Thread& thread : threads_) {
+        RETURN_IF_ERROR(CheckTogether(threads_.front(), thread));
+      }
+    } while (threads_.front().state() == Thread::State::kAtBarrier);
+    return absl::OkStatus();
+  }
+
+  absl::Status RunWarp(Block& block, uint32_t first) {
+    const std::vector<uint32_t> lanes = Shuffled(kWarpSize);
+    WarpValues exchanged = {};
+    do {
+      for (const uint32_t lane : lanes) {
+        Thread& thread = threads_[first + lane];
+        thread.Resume(block, exchanged);
+        if (thread.state() == Thread::State::kFailed) return FailureOf(thread);
+      }
+      for (const uint32_t lane : lanes) {
+        const Thread& thread = threads_[first + lane];
+        RETURN_IF_ERROR(CheckTogether(threads_[first], thread));
+        exchanged[lane] = thread.offered();
+      }
+    } while (threads_[first].state() == Thread::State::kAtExchange);
+    return absl::OkStatus();
+  }
+
+  std::vector<uint32_t> Shuffled(uint32_t count) {
+    std::vector<uint32_t> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, random_);
+    return order;
+  }
+
+  const Launch& launch_;
+  std::mt19937_64 random_;
+  std::deque<Thread> threads_;  // A thread must not move.
+};
+
+}  // namespace
+
+absl::Status RunGrid(Thread::Kernel kernel, const Launch& launch) {
+  return Scheduler(kernel, launch).RunGrid();
+}
+
+}  // namespace cubind::emulator

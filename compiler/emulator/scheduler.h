@@ -1,0 +1,17 @@
+#ifndef CUBIND_COMPILER_EMULATOR_SCHEDULER_H_
+#define CUBIND_COMPILER_EMULATOR_SCHEDULER_H_
+
+#include "absl/status/status.h"
+#include "compiler/emulator/emulator.h"
+#include "compiler/emulator/thread.h"
+
+namespace cubind::emulator {
+
+// Runs every thread of the grid, up to the first failure. Blocks run one after
+// another. A warp runs all the way to its next barrier before another starts,
+// which is the most uneven pace that a GPU may keep.
+absl::Status RunGrid(Thread::Kernel kernel, const Launch& launch);
+
+}  // namespace cubind::emulator
+
+#endif  // CUBIND_COMPILER_EMULATOR_SCHEDULER_H_

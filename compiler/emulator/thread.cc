@@ -1,0 +1,51 @@
+#include "compiler/emulator/thread.h"
+
+namespace cubind::emulator {
+namespace {
+
+constexpr int kMaxIterations = 1 << 16;
+
+thread_local Thread* running = nullptr;
+
+}  // namespace
+
+Thread::Thread(int id, Kernel kernel)
+    : id_(id), fiber_([this, kernel] {
+        iterations_ = 0;
+        kernel(block_->launch.arguments.data());
+        state_ = State::kExited;
+        site_ = nullptr;
+      }) {}
+
+void Thread::Execute(const Site* site, uint64_t* operands) {
+  Thread& thread = *running;
+  thread.site_ = site;
+  thread.failure_ = site->behavior(thread, operands);
+  if (!thread.failure_.ok()) thread.Stop(State::kFailed);
+}
+
+void Thread::Resume(Block& block, const WarpValues& exchanged) {
+  block_ = &block;
+  exchanged_ = &exchanged;
+  running = this;
+  fiber_.Resume();
+}
+
+const WarpValues& Thread::Exchange(uint32_t value) {
+  offered_ = value;
+  Stop(State::kAtExchange);
+  return *exchanged_;
+}
+
+absl::Status Thread::CountIteration() {
+  return ++iterations_ <= kMaxIterations
+             ? absl::OkStatus()
+             : absl::DeadlineExceededError("the loop does not end");
+}
+
+void Thread::Stop(State state) {
+  state_ = state;
+  fiber_.Pause();
+}
+
+}  // namespace cubind::emulator

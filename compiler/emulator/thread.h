@@ -1,0 +1,84 @@
+// A GPU thread, and the form of the instructions that the host cannot run.
+#ifndef CUBIND_COMPILER_EMULATOR_THREAD_H_
+#define CUBIND_COMPILER_EMULATOR_THREAD_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "compiler/emulator/emulator.h"
+#include "compiler/emulator/fiber.h"
+#include "compiler/emulator/memory.h"
+#include "compiler/target.h"
+
+namespace cubind::emulator {
+
+class Thread;
+
+// What one instruction does. `operands` holds its results and then its
+// arguments, each zero-extended, so that `$N` of inline PTX is `operands[N]`.
+using Behavior = std::function<absl::Status(Thread&, uint64_t* operands)>;
+
+// One place in the kernel that calls back into the emulator.
+struct Site {
+  std::string description;
+  Behavior behavior;
+};
+
+// The block that is running.
+struct Block {
+  const Launch& launch;
+  std::array<uint32_t, 3> id;
+  SharedMemory shared;
+};
+
+// The values that the lanes of a warp offered to each other.
+using WarpValues = std::array<uint32_t, kWarpSize>;
+
+class Thread {
+ public:
+  using Kernel = void (*)(const uint64_t* arguments);
+  enum class State { kExited, kAtBarrier, kAtExchange, kFailed };
+
+  Thread(int id, Kernel kernel);
+
+  // The compiled kernel's one way into the emulator.
+  static void Execute(const Site* site, uint64_t* operands);
+
+  // For the scheduler. Runs until the thread must wait or ends; a thread that
+  // has exited starts again. `exchanged` answers a waiting `Exchange`.
+  void Resume(Block& block, const WarpValues& exchanged);
+  State state() const { return state_; }
+  const Site* site() const { return site_; }  // Null after an exit.
+  uint32_t offered() const { return offered_; }
+  const absl::Status& failure() const { return failure_; }
+
+  // For behaviors.
+  int id() const { return id_; }
+  int lane() const { return id_ % kWarpSize; }
+  Block& block() const { return *block_; }
+  void WaitForBlock() { Stop(State::kAtBarrier); }
+  // Waits until every lane of the warp has offered a value at this site.
+  const WarpValues& Exchange(uint32_t value);
+  // Fails once the thread has looped implausibly often.
+  absl::Status CountIteration();
+
+ private:
+  void Stop(State state);
+
+  const int id_;
+  Fiber fiber_;
+  Block* block_ = nullptr;
+  State state_ = State::kExited;
+  const Site* site_ = nullptr;
+  uint32_t offered_ = 0;
+  const WarpValues* exchanged_ = nullptr;
+  int iterations_ = 0;
+  absl::Status failure_;
+};
+
+}  // namespace cubind::emulator
+
+#endif  // CUBIND_COMPILER_EMULATOR_THREAD_H_
