@@ -125,7 +125,7 @@ absl::Status Bookkeeper::EnforceCap() {
   const std::optional<uint64_t> reported = ReadUsage();
   uint64_t usage =
       std::max(reported.value_or(0) + unreported_bytes_, totals_.bytes);
-  if (!reported || usage > max_bytes_) {
+  if (!reported || std::max(*reported, usage) > max_bytes_) {
     RETURN_IF_ERROR(Scan());
     RETURN_IF_ERROR(RecordUses());  // Those made during the scan.
     if (totals_.bytes > max_bytes_) RETURN_IF_ERROR(Evict());
