@@ -1,0 +1,26 @@
+#ifndef CUBIND_CLIENT_ADDRESS_H_
+#define CUBIND_CLIENT_ADDRESS_H_
+
+#include <string>
+
+#include "client/status.h"
+
+namespace cubind::client {
+
+// Where a daemon listens: a Unix socket, or a host and a port.
+struct Address {
+  // Reads "unix:PATH", "unix:///PATH", "HOST:PORT" or "[IPV6]:PORT". A relative
+  // path is made absolute, since the job may change its directory.
+  static StatusOr<Address> Parse(const std::string& text);
+
+  bool is_unix() const { return !path.empty(); }
+
+  std::string text;  // For messages, and for the daemon's --listen.
+  std::string path;
+  std::string host;
+  std::string port;
+};
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_ADDRESS_H_

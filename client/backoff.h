@@ -1,0 +1,37 @@
+#ifndef CUBIND_CLIENT_BACKOFF_H_
+#define CUBIND_CLIENT_BACKOFF_H_
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+namespace cubind::client {
+
+using Milliseconds = std::chrono::milliseconds;
+
+// Paces the turns of a waiting loop with growing sleeps. It counts the time
+// that it asked to sleep, so a job that was suspended does not wake up to find
+// its patience spent.
+class Backoff {
+ public:
+  explicit Backoff(Milliseconds budget) : left_(budget) {}
+
+  // Returns false, without sleeping, once the budget is spent.
+  bool Sleep() {
+    if (left_ <= Milliseconds(0)) return false;
+    std::this_thread::sleep_for(next_);  // Resumes after EINTR.
+    left_ -= next_;
+    next_ = std::min(next_ + next_ / 4 + Milliseconds(1), kLongestSleep);
+    return true;
+  }
+
+ private:
+  static constexpr Milliseconds kLongestSleep{50};
+
+  Milliseconds left_;
+  Milliseconds next_{1};
+};
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_BACKOFF_H_

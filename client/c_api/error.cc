@@ -1,0 +1,82 @@
+#include "client/c_api/handles.h"
+#include "cubind.h"
+
+namespace cubind::client {
+namespace {
+
+// Not local to a function, whose guard a child could inherit locked.
+[[clang::no_destroy]] cubind_error out_of_memory = {
+    {CUBIND_ERROR_OUT_OF_MEMORY}};
+
+}  // namespace
+
+cubind_error* ToError(const Status& status) {
+  if (status.ok()) return nullptr;
+  return new cubind_error{{status.code(), {status.message()}}};
+}
+
+cubind_error* OutOfMemory() { return &out_of_memory; }
+
+}  // namespace cubind::client
+
+int cubind_error_code(const cubind_error* error) { return error->code; }
+
+const char* cubind_error_kind(const cubind_error* error) {
+  switch (error->code) {
+    case CUBIND_ERROR_INVALID_IR:
+      return "invalid IR";
+    case CUBIND_ERROR_INVALID_OPTION:
+      return "invalid option";
+    case CUBIND_ERROR_UNSUPPORTED:
+      return "unsupported";
+    case CUBIND_ERROR_LIMIT_EXCEEDED:
+      return "limit exceeded";
+    case CUBIND_ERROR_OUT_OF_RESOURCES:
+      return "out of resources";
+    case CUBIND_ERROR_TOOLCHAIN:
+      return "toolchain error";
+    case CUBIND_ERROR_ASSEMBLER:
+      return "assembler error";
+    case CUBIND_ERROR_WORKER_CRASHED:
+      return "worker crashed";
+    case CUBIND_ERROR_TIMED_OUT:
+      return "timed out";
+    case CUBIND_ERROR_INTERNAL:
+      return "internal error";
+    case CUBIND_ERROR_INVALID_ARGUMENT:
+      return "invalid argument";
+    case CUBIND_ERROR_OUT_OF_MEMORY:
+      return "out of memory";
+    case CUBIND_ERROR_UNREACHABLE:
+      return "daemon unreachable";
+    case CUBIND_ERROR_START_FAILED:
+      return "start failed";
+    case CUBIND_ERROR_FROZEN:
+      return "daemon frozen";
+    case CUBIND_ERROR_UNTRUSTED:
+      return "untrusted";
+    case CUBIND_ERROR_INCOMPATIBLE:
+      return "incompatible daemon";
+    case CUBIND_ERROR_REFUSED:
+      return "refused";
+    default:
+      return "error";
+  }
+}
+
+const char* cubind_error_message(const cubind_error* error) {
+  const std::string& message = error->cause.message;
+  return message.empty() ? cubind_error_kind(error) : message.c_str();
+}
+
+uint32_t cubind_error_line(const cubind_error* error) {
+  return error->cause.line;
+}
+
+uint32_t cubind_error_column(const cubind_error* error) {
+  return error->cause.column;
+}
+
+void cubind_error_free(cubind_error* error) {
+  if (error != cubind::client::OutOfMemory()) delete error;
+}

@@ -1,0 +1,129 @@
+#include "client/cli/batch.h"
+
+#include <algorithm>
+#include <atomic>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "client/cli/files.h"
+#include "client/cli/library.h"
+#include "client/cli/options.h"
+#include "client/cli/problem.h"
+#include "client/cli/progress.h"
+#include "client/cli/request.h"
+
+namespace cubind::cli {
+namespace {
+
+Status WriteOutputs(const cubind_kernel* kernel, const Input& input,
+                    const std::vector<std::string>& emit) {
+  std::vector<OutputFile> files;
+  size_t size = 0;
+  for (size_t i = 0; i < cubind_kernel_stage_count(kernel); ++i) {
+    const std::string_view name = cubind_kernel_stage_name(kernel, i);
+    if (name == "cubin" || std::ranges::count(emit, name) == 0) continue;
+    const char* text = cubind_kernel_stage_text(kernel, i, &size);
+    files.push_back({input.OutputPath(name), {text, size}});
+  }
+  const void* binary = cubind_kernel_binary(kernel, &size);
+  files.push_back(
+      {input.OutputPath("cubin"), {static_cast<const char*>(binary), size}});
+  const std::string metadata =
+      std::string(cubind_kernel_metadata(kernel)) + '\n';
+  files.push_back({input.OutputPath("json"), metadata});
+  return WriteTogether(files);
+}
+
+class Batch {
+ public:
+  Batch(cubind_client* client, const Plan& plan, const CompileFlags& flags,
+        const std::string& default_arch)
+      : client_(client),
+        plan_(plan),
+        flags_(flags),
+        default_arch_(default_arch),
+        progress_(plan.inputs.size()) {}
+
+  bool Run() {
+    for (const Problem& problem : plan_.unreadable_folders)
+      progress_.Say(problem.ToString());
+    // More than the daemon has workers, so that none idles between kernels.
+    const size_t jobs = flags_.jobs != 0
+                            ? flags_.jobs
+                            : std::thread::hardware_concurrency() + 2;
+    std::vector<std::jthread> threads(std::min(jobs, plan_.inputs.size()));
+    for (std::jthread& thread : threads)
+      thread = std::jthread([this] { Work(); });
+    threads.clear();
+    return progress_.Finish() && plan_.unreadable_folders.empty();
+  }
+
+ private:
+  void Work() {
+    for (size_t i = next_++; i < plan_.inputs.size() && !daemon_lost_;
+         i = next_++) {
+      ProblemOr<Progress::Result> result = Build(plan_.inputs[i]);
+      if (!result.ok()) progress_.Say(result.status().ToString());
+      progress_.Count(result.ok() ? *result : Progress::Result::kFailed);
+    }
+  }
+
+  ProblemOr<Progress::Result> Build(const Input& input) {
+    ASSIGN_OR_RETURN(Options options, ReadOptions(input, flags_));
+    if (options.arch.empty()) options.arch = default_arch_;
+    ASSIGN_OR_RETURN(const auto request, MakeRequest(input, options, flags_));
+    cubind_kernel* reply = nullptr;
+    const Owned<cubind_error> error(
+        cubind_compile(client_, request.get(), &reply));
+    const Owned<cubind_kernel> kernel(reply);
+    if (error != nullptr) return OnError(error.get(), input, options);
+
+    for (size_t i = 0; i < cubind_kernel_warning_count(reply); ++i) {
+      Problem warning = {input.path, "warning"};
+      warning.cause =
+          cubind_kernel_warning(reply, i, &warning.line, &warning.column);
+      progress_.Say(warning.ToString());
+    }
+    if (const Status written = WriteOutputs(reply, input, flags_.emit);
+        !written.ok()) {
+      return Problem{input.path, "cannot write", written.message()};
+    }
+    return cubind_kernel_origin(reply) == CUBIND_ORIGIN_COMPILED
+               ? Progress::Result::kCompiled
+               : Progress::Result::kCached;
+  }
+
+  Problem OnError(const cubind_error* error, const Input& input,
+                  const Options& options) {
+    const int code = cubind_error_code(error);
+    // Otherwise each of the remaining kernels would wait to fail in turn.
+    if (code == CUBIND_ERROR_FROZEN ||
+        (code >= CUBIND_ERROR_UNREACHABLE &&
+         !ToStatus(cubind_ping(client_, nullptr)).ok())) {
+      daemon_lost_ = true;
+    }
+    const Problem problem = {
+        input.path, cubind_error_kind(error), cubind_error_message(error),
+        cubind_error_line(error), cubind_error_column(error)};
+    return problem.line != 0 ? problem
+                             : options.Locate(problem).value_or(problem);
+  }
+
+  cubind_client* const client_;
+  const Plan& plan_;
+  const CompileFlags& flags_;
+  const std::string& default_arch_;
+  Progress progress_;
+  std::atomic<size_t> next_ = 0;
+  std::atomic<bool> daemon_lost_ = false;
+};
+
+}  // namespace
+
+bool RunBatch(cubind_client* client, const Plan& plan,
+              const CompileFlags& flags, const std::string& default_arch) {
+  return Batch(client, plan, flags, default_arch).Run();
+}
+
+}  // namespace cubind::cli

@@ -1,0 +1,23 @@
+// The subcommands. The caller prints an error that they return, and exits with
+// status 2 if it is WrongUsage, else 1.
+#ifndef CUBIND_CLIENT_CLI_COMMANDS_H_
+#define CUBIND_CLIENT_CLI_COMMANDS_H_
+
+#include "client/cli/flags.h"
+#include "client/cli/library.h"
+
+namespace cubind::cli {
+
+// Reports each kernel's problems itself, and returns whether all were written.
+StatusOr<bool> Compile(const CompileFlags& flags);
+
+// Becomes the daemon, and so returns only an error.
+Status Serve(const ServeFlags& flags);
+
+Status Stop();
+
+Status PrintStats(bool as_json);
+
+}  // namespace cubind::cli
+
+#endif  // CUBIND_CLIENT_CLI_COMMANDS_H_

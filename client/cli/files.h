@@ -1,0 +1,31 @@
+#ifndef CUBIND_CLIENT_CLI_FILES_H_
+#define CUBIND_CLIENT_CLI_FILES_H_
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/cli/library.h"
+
+namespace cubind::cli {
+
+namespace fs = std::filesystem;
+
+// Reads a file or a pipe of up to 64 MiB, which is all that a daemon takes. An
+// error does not name the path.
+StatusOr<std::string> ReadInput(const fs::path& path);
+
+struct OutputFile {
+  fs::path path;
+  std::string_view content;
+};
+
+// Creates or replaces the files, and creates their folders. None is replaced
+// before all are written in full, so a full disk cannot pair a new binary with
+// old metadata.
+Status WriteTogether(const std::vector<OutputFile>& files);
+
+}  // namespace cubind::cli
+
+#endif  // CUBIND_CLIENT_CLI_FILES_H_

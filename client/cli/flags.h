@@ -1,0 +1,53 @@
+#ifndef CUBIND_CLIENT_CLI_FLAGS_H_
+#define CUBIND_CLIENT_CLI_FLAGS_H_
+
+#include <array>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cubind.h"
+
+namespace cubind::cli {
+
+struct InputKind {
+  std::string_view name;  // Also the extension of its files.
+  int code;
+};
+
+// The earliest stage first.
+inline constexpr auto kInputKinds = std::to_array<InputKind>({
+    {"source", CUBIND_INPUT_SOURCE},
+    {"ttir", CUBIND_INPUT_TTIR},
+    {"ttgir", CUBIND_INPUT_TTGIR},
+    {"mlir", CUBIND_INPUT_MLIR},
+    {"cu", CUBIND_INPUT_CU},
+    {"llir", CUBIND_INPUT_LLIR},
+    {"ptx", CUBIND_INPUT_PTX},
+});
+
+// The command line of `cubind compile`. What was not given is empty or 0.
+struct CompileFlags {
+  std::vector<std::string> paths;
+  std::string output_dir;
+  std::string arch;
+  std::string from;
+  int engine = CUBIND_ENGINE_DEFAULT;
+  std::vector<std::string> emit;
+  unsigned jobs = 0;
+  // Triton's options by name, with their values as typed.
+  std::map<std::string, std::string> options;
+  bool keep_source_paths = false;
+};
+
+// The command line of `cubind serve`.
+struct ServeFlags {
+  std::string listen;
+  unsigned workers = 0;
+  std::string config;
+};
+
+}  // namespace cubind::cli
+
+#endif  // CUBIND_CLIENT_CLI_FLAGS_H_

@@ -1,0 +1,152 @@
+#include "client/client.h"
+
+#include <chrono>
+
+#include "client/backoff.h"
+#include "client/launcher.h"
+#include "client/process.h"
+#include "client/socket.h"
+
+namespace cubind::client {
+namespace {
+
+constexpr std::string_view kHandshake = "/cubind.v1.Compiler/Handshake";
+constexpr std::string_view kCompile = "/cubind.v1.Compiler/Compile";
+constexpr std::string_view kStats = "/cubind.v1.Compiler/Stats";
+constexpr std::string_view kStop = "/cubind.v1.Compiler/Stop";
+
+// Long enough for a daemon to be restarted.
+constexpr std::chrono::seconds kReconnectTime{2};
+// A request that brings the daemon down must not do so for ever.
+constexpr int kMostBrokenCalls = 3;
+// The daemon first finishes the compiles that it has begun.
+constexpr std::chrono::minutes kStopTimeout{10};
+
+Status StillRunning(const Address& address) {
+  return {CUBIND_ERROR_FROZEN,
+          "the daemon at " + address.text + " has not exited after " +
+              std::to_string(kStopTimeout.count()) + " minutes"};
+}
+
+}  // namespace
+
+StatusOr<Outcome> Client::Compile(const CompileRequest& request) {
+  ASSIGN_OR_RETURN(const std::string bytes, EncodeCompileRequest(request));
+  ASSIGN_OR_RETURN(const auto reply, Call(kCompile, bytes, IfAbsent::kLaunch));
+  return DecodeCompileResponse(*reply);
+}
+
+StatusOr<DaemonInfo> Client::Ping() {
+  ASSIGN_OR_RETURN(const auto reply, Call(kHandshake, EncodeHandshakeRequest(),
+                                          IfAbsent::kLaunch));
+  return DecodeHandshakeResponse(*reply);
+}
+
+StatusOr<Stats> Client::GetStats() {
+  ASSIGN_OR_RETURN(const auto reply, Call(kStats, "", IfAbsent::kAnswerEmpty));
+  ASSIGN_OR_RETURN(auto counters, DecodeStatsResponse(reply.value_or("")));
+  return Stats{reply.has_value(), std::move(counters)};
+}
+
+Status Client::Stop() {
+  pool_.Clear();
+  Backoff backoff(kStopTimeout);
+  do {
+    ASSIGN_OR_RETURN(auto socket, Socket::Connect(settings_.address,
+                                                  settings_.ping_timeout));
+    if (socket != nullptr) {
+      return StopAndWait(*std::make_unique<Connection>(std::move(socket)));
+    }
+    // A daemon that is starting has a claim, but does not listen yet.
+    if (!IsClaimed(settings_.address)) return {};
+  } while (backoff.Sleep());
+  return StillRunning(settings_.address);
+}
+
+StatusOr<std::optional<std::string>> Client::Call(std::string_view method,
+                                                  std::string_view request,
+                                                  IfAbsent if_absent) {
+  Backoff backoff(kReconnectTime);
+  for (int broken_calls = 0;;) {
+    StatusOr<std::unique_ptr<Connection>> connection = pool_.Take();
+    if (*connection == nullptr) connection = Connect(if_absent);
+    Status status = connection.status();
+    if (status.ok()) {
+      if (*connection == nullptr) return std::optional<std::string>();
+      StatusOr<std::string> reply = CallOn(**connection, method, request);
+      if (reply.ok()) {
+        pool_.Put(*std::move(connection));
+        return std::optional(*std::move(reply));
+      }
+      status = reply.status();
+      ++broken_calls;
+    }
+    if (status.code() != CUBIND_ERROR_UNREACHABLE ||
+        broken_calls > kMostBrokenCalls || !backoff.Sleep()) {
+      return status;
+    }
+    pool_.Clear();  // They lead to the same daemon.
+  }
+}
+
+StatusOr<std::unique_ptr<Connection>> Client::Connect(IfAbsent if_absent) {
+  ASSIGN_OR_RETURN(auto socket,
+                   Socket::Connect(settings_.address, settings_.ping_timeout));
+  if (socket == nullptr) {
+    if (settings_.named_address) {
+      return Status(CUBIND_ERROR_UNREACHABLE,
+                    "no daemon listens at " + settings_.address.text +
+                        "; start one with `cubind serve`");
+    }
+    if (if_absent != IfAbsent::kLaunch) return std::unique_ptr<Connection>();
+    ASSIGN_OR_RETURN(socket, LaunchDaemon(settings_));
+  }
+  auto connection = std::make_unique<Connection>(std::move(socket));
+  RETURN_IF_ERROR(Handshake(*connection).status());
+  return connection;
+}
+
+StatusOr<DaemonInfo> Client::Handshake(Connection& connection) const {
+  ASSIGN_OR_RETURN(const std::string reply,
+                   CallOn(connection, kHandshake, EncodeHandshakeRequest()));
+  return DecodeHandshakeResponse(reply);
+}
+
+StatusOr<std::string> Client::CallOn(Connection& connection,
+                                     std::string_view method,
+                                     std::string_view request) const {
+  auto reply = connection.Call(method, request, settings_.ping_timeout);
+  if (reply.ok()) return reply;
+  std::string daemon = "the daemon at " + settings_.address.text;
+  if (const pid_t pid = connection.socket().peer(); pid != 0) {
+    daemon += " (process " + std::to_string(pid) + ")";
+  }
+  return Status(reply.status().code(),
+                daemon + ": " + reply.status().message());
+}
+
+// It needs no handshake, so that it can stop a daemon of any release.
+Status Client::StopAndWait(Connection& connection) const {
+  pid_t pid = connection.socket().peer();
+  if (connection.socket().is_local_tcp()) {
+    if (auto info = Handshake(connection); info.ok()) pid = info->pid;
+  }
+  // The id may be from another PID namespace, or be systemd's.
+  if (ProgramName(pid) != kDaemonName) pid = 0;
+
+  // A daemon that hangs up instead of answering is leaving already.
+  const Status asked = CallOn(connection, kStop, "").status();
+  if (!asked.ok() && asked.code() != CUBIND_ERROR_UNREACHABLE) return asked;
+
+  const auto gone = [&] {
+    if (pid != 0) return HasExited(pid);
+    auto socket = Socket::Connect(settings_.address, settings_.ping_timeout);
+    return !socket.ok() || *socket == nullptr;
+  };
+  for (Backoff backoff(kStopTimeout); !gone();) {
+    if (!backoff.Sleep()) return StillRunning(settings_.address);
+  }
+  return {};
+}
+
+}  // namespace cubind::client

@@ -1,0 +1,60 @@
+#ifndef CUBIND_CLIENT_CLIENT_H_
+#define CUBIND_CLIENT_CLIENT_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "client/connection.h"
+#include "client/connection_pool.h"
+#include "client/messages.h"
+#include "client/settings.h"
+#include "client/status.h"
+
+namespace cubind::client {
+
+struct Stats {
+  bool daemon_running = false;
+  std::vector<Counter> counters;
+};
+
+// The service's calls, with the policy for reaching the daemon: when to start
+// one, and how often to try again. Thread-safe, and usable after fork().
+// cubind.h has each call's contract.
+class Client {
+ public:
+  explicit Client(Settings settings) : settings_(std::move(settings)) {}
+
+  StatusOr<Outcome> Compile(const CompileRequest& request);
+  StatusOr<DaemonInfo> Ping();
+  StatusOr<Stats> GetStats();
+  Status Stop();
+
+  const Settings& settings() const { return settings_; }
+
+ private:
+  enum class IfAbsent { kLaunch, kAnswerEmpty };
+
+  // Repeats the call if its connection breaks, which every method allows.
+  // Gives nothing if the default daemon is absent and is not to be launched.
+  StatusOr<std::optional<std::string>> Call(std::string_view method,
+                                            std::string_view request,
+                                            IfAbsent if_absent);
+  // Returns null in that same case.
+  StatusOr<std::unique_ptr<Connection>> Connect(IfAbsent if_absent);
+  StatusOr<DaemonInfo> Handshake(Connection& connection) const;
+  // One attempt. An error names the daemon.
+  StatusOr<std::string> CallOn(Connection& connection, std::string_view method,
+                               std::string_view request) const;
+  Status StopAndWait(Connection& connection) const;
+
+  const Settings settings_;
+  ConnectionPool pool_;
+};
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_CLIENT_H_

@@ -1,0 +1,58 @@
+#ifndef CUBIND_CLIENT_CONNECTION_H_
+#define CUBIND_CLIENT_CONNECTION_H_
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "client/backoff.h"
+#include "client/socket.h"
+#include "client/status.h"
+#include "client/unary_call.h"
+
+struct nghttp2_session;
+
+namespace cubind::client {
+
+// An HTTP/2 connection that carries one gRPC call at a time, on the calling
+// thread. Not thread-safe.
+class Connection {
+ public:
+  explicit Connection(std::unique_ptr<Socket> socket);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // Sends the serialized `request` to a method such as "/package.Service/Name"
+  // and returns the serialized reply. It waits for as long as the peer answers
+  // pings, and gives CUBIND_ERROR_FROZEN after `ping_timeout` of silence.
+  // After an error the connection must be dropped.
+  StatusOr<std::string> Call(std::string_view method, std::string_view request,
+                             Milliseconds ping_timeout);
+
+  const Socket& socket() const { return *socket_; }
+
+ private:
+  struct Callbacks;
+
+  Status StartSession();
+  Status Submit(std::string_view method);
+  // Writes until nothing is left, or the socket is full.
+  Status Flush();
+  // Hands nghttp2 what has arrived.
+  Status Receive();
+
+  std::unique_ptr<Socket> socket_;
+  nghttp2_session* session_ = nullptr;
+  std::optional<UnaryCall> call_;
+  bool call_ended_ = false;
+  std::string outbox_;
+  std::array<char, 128 << 10> inbox_;
+};
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_CONNECTION_H_

@@ -1,0 +1,224 @@
+/* The client library of cubind, a compile daemon for GPU kernels.
+ *
+ * These rules hold for every function:
+ *
+ * - A function that can fail returns NULL on success, and otherwise an error
+ *   that the caller frees. It then sets its `out` argument to NULL.
+ * - Each handle has one `_free` function, which accepts NULL. What an accessor
+ *   returns lives as long as the handle that it came from.
+ * - Arguments are copied. Strings end in NUL unless they come with a size.
+ * - An accessor given an index past the end returns NULL or 0.
+ * - Any number of threads may share a handle that they pass as `const`, or a
+ *   client. A forked child may go on using its parent's clients.
+ * - Later releases only add functions and constants. Expect constants that this
+ *   file does not list.
+ */
+#ifndef CUBIND_H_
+#define CUBIND_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The library's release, such as "0.1.0". */
+const char* cubind_version(void);
+
+/* ---- Errors ---- */
+
+typedef struct cubind_error cubind_error;
+
+enum {
+  /* Below 100: the daemon's answer about one kernel. */
+  CUBIND_ERROR_INVALID_IR = 1,
+  CUBIND_ERROR_INVALID_OPTION = 2,
+  CUBIND_ERROR_UNSUPPORTED = 3,
+  CUBIND_ERROR_LIMIT_EXCEEDED = 4,
+  CUBIND_ERROR_OUT_OF_RESOURCES = 5,
+  CUBIND_ERROR_TOOLCHAIN = 6,
+  CUBIND_ERROR_ASSEMBLER = 7,
+  CUBIND_ERROR_WORKER_CRASHED = 8,
+  CUBIND_ERROR_TIMED_OUT = 9,
+  CUBIND_ERROR_INTERNAL = 10,
+
+  /* From 100 on: there was no such answer. */
+  CUBIND_ERROR_INVALID_ARGUMENT = 100, /* Or a malformed variable. */
+  CUBIND_ERROR_OUT_OF_MEMORY = 101,
+  CUBIND_ERROR_UNREACHABLE = 102,  /* No connection, or it kept breaking. */
+  CUBIND_ERROR_START_FAILED = 103, /* The message has the daemon's reason. */
+  CUBIND_ERROR_FROZEN = 104,       /* The daemon answers no pings. */
+  CUBIND_ERROR_UNTRUSTED = 105,    /* The socket or its folder is not ours. */
+  CUBIND_ERROR_INCOMPATIBLE = 106, /* The peer speaks another protocol. */
+  CUBIND_ERROR_REFUSED = 107       /* The daemon did not take this call. */
+};
+
+int cubind_error_code(const cubind_error* error);
+/* The code in words, such as "invalid IR". */
+const char* cubind_error_kind(const cubind_error* error);
+const char* cubind_error_message(const cubind_error* error);
+/* The position in the request's IR, counted from 1; 0 if there is none. */
+uint32_t cubind_error_line(const cubind_error* error);
+uint32_t cubind_error_column(const cubind_error* error);
+void cubind_error_free(cubind_error* error);
+
+/* ---- Clients ---- */
+
+/* Settings that override the environment. Setters do not fail: a bad value, or
+ * a lack of memory, is reported by cubind_client_new. */
+typedef struct cubind_config cubind_config;
+
+/* Returns NULL if memory ran out. */
+cubind_config* cubind_config_new(void);
+/* Uses the daemon at "unix:PATH" or "HOST:PORT", and never starts one. */
+void cubind_config_set_address(cubind_config* config, const char* address);
+/* Uses this cache's default daemon, unless the config also has an address. */
+void cubind_config_set_cache_dir(cubind_config* config, const char* path);
+/* How long a daemon may leave pings unanswered before it counts as frozen. */
+void cubind_config_set_ping_timeout_ms(cubind_config* config, uint32_t ms);
+void cubind_config_free(cubind_config* config);
+
+typedef struct cubind_client cubind_client;
+
+/* Reads the environment, and connects to nothing yet. `config` may be NULL. */
+cubind_error* cubind_client_new(const cubind_config* config,
+                                cubind_client** out);
+/* Where the daemon listens, as "unix:PATH" or "HOST:PORT". */
+const char* cubind_client_address(const cubind_client* client);
+/* The cache's real path; NULL if the daemon was named by address. */
+const char* cubind_client_cache_dir(const cubind_client* client);
+/* No call on the client may be in progress. The daemon keeps running. */
+void cubind_client_free(cubind_client* client);
+
+/* ---- Requests ---- */
+
+/* Setters do not fail: a bad value, or a lack of memory, is reported by
+ * cubind_compile. A request may be sent any number of times. */
+typedef struct cubind_request cubind_request;
+
+enum {
+  CUBIND_INPUT_SOURCE = 1,
+  CUBIND_INPUT_TTIR = 2,
+  CUBIND_INPUT_TTGIR = 3,
+  CUBIND_INPUT_MLIR = 4,
+  CUBIND_INPUT_LLIR = 5,
+  CUBIND_INPUT_PTX = 6,
+  CUBIND_INPUT_CU = 7
+};
+
+enum {
+  CUBIND_ENGINE_DEFAULT = 0,
+  CUBIND_ENGINE_NATIVE = 1,
+  CUBIND_ENGINE_TRITON = 2,
+  CUBIND_ENGINE_AUTO = 3
+};
+
+/* All are off in a new request. */
+enum {
+  CUBIND_FLAG_DISABLE_LINE_INFO = 1,
+  CUBIND_FLAG_DISABLE_PTXAS_OPT = 2,
+  /* Keeps the file names in the IR's locations, which then join the key. */
+  CUBIND_FLAG_KEEP_SOURCE_PATHS = 3
+};
+
+/* Returns NULL if memory ran out. */
+cubind_request* cubind_request_new(void);
+/* Required. `kind` is a CUBIND_INPUT_ constant. */
+void cubind_request_set_input(cubind_request* request, int kind,
+                              const void* text, size_t size);
+/* Required; such as "sm_90a". */
+void cubind_request_set_arch(cubind_request* request, const char* arch);
+void cubind_request_set_engine(cubind_request* request, int engine);
+/* One of Triton's CUDAOptions, with its value as JSON: "num_warps", "8". */
+void cubind_request_set_option(cubind_request* request, const char* name,
+                               const char* json);
+/* A Triton-style metadata object, which supplies the options not set above. */
+void cubind_request_set_metadata(cubind_request* request, const char* json);
+/* LLVM bitcode or text to link. The name "libdevice" replaces the daemon's. */
+void cubind_request_add_library(cubind_request* request, const char* name,
+                                const void* content, size_t size);
+/* The absolute path of a ptxas to run in place of the built-in assembler. */
+void cubind_request_set_ptxas(cubind_request* request, const char* path);
+/* Turns one CUBIND_FLAG_ constant on or off. */
+void cubind_request_set_flag(cubind_request* request, int flag, int on);
+/* Asks for the text of a stage, such as "ptx". */
+void cubind_request_emit(cubind_request* request, const char* stage);
+void cubind_request_free(cubind_request* request);
+
+/* ---- Compiling ---- */
+
+typedef struct cubind_kernel cubind_kernel;
+
+enum {
+  CUBIND_ORIGIN_MEMORY = 1,
+  CUBIND_ORIGIN_DISK = 2,
+  CUBIND_ORIGIN_JOINED = 3, /* A compile that another request had started. */
+  CUBIND_ORIGIN_COMPILED = 4
+};
+
+/* Blocks until the kernel is there. Starts the default daemon if none runs. */
+cubind_error* cubind_compile(cubind_client* client,
+                             const cubind_request* request,
+                             cubind_kernel** out);
+
+/* The cubin, aligned for any type. */
+const void* cubind_kernel_binary(const cubind_kernel* kernel, size_t* size);
+/* A JSON object with `name`, `num_warps`, `shared` and every option. */
+const char* cubind_kernel_metadata(const cubind_kernel* kernel);
+/* The cache key, in hexadecimal. */
+const char* cubind_kernel_key(const cubind_kernel* kernel);
+int cubind_kernel_origin(const cubind_kernel* kernel);
+int cubind_kernel_engine(const cubind_kernel* kernel);
+
+size_t cubind_kernel_warning_count(const cubind_kernel* kernel);
+/* `line` and `column` are as in an error, and may be NULL. */
+const char* cubind_kernel_warning(const cubind_kernel* kernel, size_t index,
+                                  uint32_t* line, uint32_t* column);
+
+/* Every stage is listed, in order; only those asked for have text. */
+size_t cubind_kernel_stage_count(const cubind_kernel* kernel);
+const char* cubind_kernel_stage_name(const cubind_kernel* kernel, size_t index);
+/* The text also ends in NUL; `size` may be NULL. */
+const char* cubind_kernel_stage_text(const cubind_kernel* kernel, size_t index,
+                                     size_t* size);
+/* What the stage took when the kernel was compiled. */
+uint64_t cubind_kernel_stage_microseconds(const cubind_kernel* kernel,
+                                          size_t index);
+void cubind_kernel_free(cubind_kernel* kernel);
+
+/* ---- The daemon ---- */
+
+typedef struct cubind_daemon_info cubind_daemon_info;
+
+/* Makes one empty call. Starts the default daemon if none runs. `out` may be
+ * NULL. */
+cubind_error* cubind_ping(cubind_client* client, cubind_daemon_info** out);
+const char* cubind_daemon_info_version(const cubind_daemon_info* info);
+int64_t cubind_daemon_info_pid(const cubind_daemon_info* info);
+size_t cubind_daemon_info_arch_count(const cubind_daemon_info* info);
+const char* cubind_daemon_info_arch(const cubind_daemon_info* info,
+                                    size_t index);
+void cubind_daemon_info_free(cubind_daemon_info* info);
+
+/* Named counters, such as "hits". Their order may change between releases. */
+typedef struct cubind_stats cubind_stats;
+
+/* Starts no daemon. If a cache's default daemon is not running, it succeeds and
+ * every counter is 0. */
+cubind_error* cubind_get_stats(cubind_client* client, cubind_stats** out);
+int cubind_stats_daemon_running(const cubind_stats* stats);
+size_t cubind_stats_count(const cubind_stats* stats);
+const char* cubind_stats_name(const cubind_stats* stats, size_t index);
+uint64_t cubind_stats_value(const cubind_stats* stats, size_t index);
+void cubind_stats_free(cubind_stats* stats);
+
+/* Returns once the daemon has finished its calls and exited, or at once if none
+ * runs. */
+cubind_error* cubind_stop(cubind_client* client);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* CUBIND_H_ */

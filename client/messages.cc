@@ -1,0 +1,214 @@
+#include "client/messages.h"
+
+#include <memory>
+#include <new>
+#include <span>
+#include <utility>
+
+#include "proto/kernel.upb.h"
+#include "proto/service.upb.h"
+#include "utf8_range.h"
+
+namespace cubind::client {
+namespace {
+
+// The header's constants travel as they are.
+static_assert(+CUBIND_INPUT_CU == +cubind_v1_INPUT_KIND_CU);
+static_assert(+CUBIND_ENGINE_AUTO == +cubind_v1_ENGINE_AUTO);
+static_assert(+CUBIND_ORIGIN_COMPILED == +cubind_v1_ORIGIN_COMPILED);
+static_assert(+CUBIND_ERROR_INTERNAL == +cubind_v1_Failure_KIND_INTERNAL);
+
+// Protobuf's limit is 2 GiB; the daemon's own are far lower.
+constexpr size_t kLargestRequest = size_t{1} << 30;
+
+// upb reports a lack of memory by a null or false result.
+template <typename T>
+T Allocated(T result) {
+  if (!result) throw std::bad_alloc();
+  return result;
+}
+
+auto NewArena() {
+  return std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)>(
+      Allocated(upb_Arena_New()), upb_Arena_Free);
+}
+
+upb_StringView View(std::string_view text) {
+  return {text.data(), text.size()};
+}
+
+std::string Copy(upb_StringView view) { return {view.data, view.size}; }
+
+template <typename Message, typename Getter>
+auto Repeated(const Message* message, Getter get) {
+  size_t size = 0;
+  const auto* elements = get(message, &size);
+  return std::span(elements, size);
+}
+
+template <typename Message, typename Serializer>
+std::string Serialize(const Message* message, Serializer serialize,
+                      upb_Arena* arena) {
+  size_t size = 0;
+  const char* bytes = Allocated(serialize(message, arena, &size));
+  return {bytes, size};
+}
+
+Status Malformed() {
+  return {CUBIND_ERROR_INCOMPATIBLE, "the daemon's reply is malformed"};
+}
+
+// The daemon could only say that the whole request does not parse.
+Status CheckEncodable(const CompileRequest& request) {
+  Status status;
+  size_t size = request.ir.size();
+  const auto check = [&](const char* what, std::string_view text) {
+    size += text.size();
+    if (utf8_range_IsValid(text.data(), text.size())) return;
+    status = {CUBIND_ERROR_INVALID_ARGUMENT,
+              std::string(what) + " is not UTF-8"};
+  };
+  check("the arch", request.arch);
+  check("the metadata", request.metadata_json);
+  check("the path of ptxas", request.ptxas_path);
+  for (const std::string& stage : request.emit) check("a stage's name", stage);
+  for (const auto& [name, value] : request.options) {
+    check("an option's name", name);
+    check("an option's value", value);
+  }
+  for (const auto& [name, content] : request.extern_libs) {
+    check("a library's name", name);
+    size += content.size();
+  }
+  if (size <= kLargestRequest) return status;
+  return {
+      CUBIND_ERROR_LIMIT_EXCEEDED,
+      "the request has " + std::to_string(size) + " bytes, too many to send"};
+}
+
+Diagnostic ToDiagnostic(const cubind_v1_Diagnostic* message) {
+  if (message == nullptr) return {};
+  return {Copy(cubind_v1_Diagnostic_message(message)),
+          cubind_v1_Diagnostic_line(message),
+          cubind_v1_Diagnostic_column(message)};
+}
+
+Kernel ToKernel(const cubind_v1_CompileResponse* response) {
+  const cubind_v1_Kernel* message = cubind_v1_CompileResponse_kernel(response);
+  const upb_StringView binary = cubind_v1_Kernel_binary(message);
+  Kernel kernel = {
+      .binary = std::vector(binary.data, binary.data + binary.size),
+      .metadata_json = Copy(cubind_v1_Kernel_metadata_json(message)),
+      .engine = cubind_v1_Kernel_engine(message),
+      .origin = cubind_v1_CompileResponse_origin(response),
+      .key = Copy(cubind_v1_CompileResponse_key(response))};
+  for (const auto* warning : Repeated(message, cubind_v1_Kernel_warnings)) {
+    kernel.warnings.push_back(ToDiagnostic(warning));
+  }
+  for (const auto* stage : Repeated(message, cubind_v1_Kernel_stages)) {
+    kernel.stages.push_back({Copy(cubind_v1_Stage_name(stage)),
+                             Copy(cubind_v1_Stage_text(stage)),
+                             cubind_v1_Stage_microseconds(stage)});
+  }
+  return kernel;
+}
+
+}  // namespace
+
+StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
+  RETURN_IF_ERROR(CheckEncodable(request));
+  const auto owner = NewArena();
+  upb_Arena* arena = owner.get();
+  auto* message = Allocated(cubind_v1_CompileRequest_new(arena));
+  cubind_v1_CompileRequest_set_ir(message, View(request.ir));
+  cubind_v1_CompileRequest_set_kind(message, request.kind);
+  cubind_v1_CompileRequest_set_arch(message, View(request.arch));
+  cubind_v1_CompileRequest_set_engine(message, request.engine);
+  cubind_v1_CompileRequest_set_metadata_json(message,
+                                             View(request.metadata_json));
+  cubind_v1_CompileRequest_set_ptxas_path(message, View(request.ptxas_path));
+  cubind_v1_CompileRequest_set_disable_line_info(message,
+                                                 request.disable_line_info);
+  cubind_v1_CompileRequest_set_disable_ptxas_opt(message,
+                                                 request.disable_ptxas_opt);
+  cubind_v1_CompileRequest_set_keep_source_paths(message,
+                                                 request.keep_source_paths);
+  for (const auto& [name, value] : request.options) {
+    Allocated(cubind_v1_CompileRequest_options_set(message, View(name),
+                                                   View(value), arena));
+  }
+  for (const auto& [name, content] : request.extern_libs) {
+    auto* library =
+        Allocated(cubind_v1_CompileRequest_add_extern_libs(message, arena));
+    cubind_v1_Library_set_name(library, View(name));
+    cubind_v1_Library_set_content(library, View(content));
+  }
+  for (const std::string& stage : request.emit) {
+    Allocated(cubind_v1_CompileRequest_add_emit(message, View(stage), arena));
+  }
+  return Serialize(message, cubind_v1_CompileRequest_serialize, arena);
+}
+
+std::string EncodeHandshakeRequest() {
+  const auto arena = NewArena();
+  auto* message = Allocated(cubind_v1_HandshakeRequest_new(arena.get()));
+  cubind_v1_HandshakeRequest_set_protocol(message, cubind_v1_PROTOCOL_CURRENT);
+  return Serialize(message, cubind_v1_HandshakeRequest_serialize, arena.get());
+}
+
+StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes) {
+  const auto arena = NewArena();
+  const auto* response = cubind_v1_CompileResponse_parse_ex(
+      bytes.data(), bytes.size(), nullptr, kUpb_DecodeOption_AliasString,
+      arena.get());
+  if (response == nullptr) return Malformed();
+  if (cubind_v1_CompileResponse_has_kernel(response)) {
+    return Outcome(ToKernel(response));
+  }
+  const auto* failure = cubind_v1_CompileResponse_failure(response);
+  if (failure == nullptr) return Malformed();
+  const int kind = cubind_v1_Failure_kind(failure);
+  return Outcome(Failure{kind > 0 ? kind : CUBIND_ERROR_INTERNAL,
+                         ToDiagnostic(cubind_v1_Failure_cause(failure))});
+}
+
+StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes) {
+  const auto arena = NewArena();
+  const auto* response = cubind_v1_HandshakeResponse_parse(
+      bytes.data(), bytes.size(), arena.get());
+  if (response == nullptr) return Malformed();
+  const uint32_t protocol = cubind_v1_HandshakeResponse_protocol(response);
+  if (protocol != cubind_v1_PROTOCOL_CURRENT) {
+    return Status(CUBIND_ERROR_INCOMPATIBLE,
+                  "the daemon speaks protocol " + std::to_string(protocol) +
+                      ", and this client " +
+                      std::to_string(cubind_v1_PROTOCOL_CURRENT));
+  }
+  DaemonInfo info = {Copy(cubind_v1_HandshakeResponse_version(response)),
+                     cubind_v1_HandshakeResponse_pid(response)};
+  for (const auto arch :
+       Repeated(response, cubind_v1_HandshakeResponse_archs)) {
+    info.archs.push_back(Copy(arch));
+  }
+  return info;
+}
+
+StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
+  const auto arena = NewArena();
+  const auto* stats =
+      cubind_v1_StatsResponse_parse(bytes.data(), bytes.size(), arena.get());
+  if (stats == nullptr) return Malformed();
+  return std::vector<Counter>{
+      {"requests", cubind_v1_StatsResponse_requests(stats)},
+      {"hits", cubind_v1_StatsResponse_hits(stats)},
+      {"joined", cubind_v1_StatsResponse_joined(stats)},
+      {"remote_hits", cubind_v1_StatsResponse_remote_hits(stats)},
+      {"compiles", cubind_v1_StatsResponse_compiles(stats)},
+      {"errors", cubind_v1_StatsResponse_errors(stats)},
+      {"cache_errors", cubind_v1_StatsResponse_cache_errors(stats)},
+      {"cache_entries", cubind_v1_StatsResponse_cache_entries(stats)},
+      {"cache_bytes", cubind_v1_StatsResponse_cache_bytes(stats)},
+      {"workers", cubind_v1_StatsResponse_workers(stats)}};
+}
+
+}  // namespace cubind::client

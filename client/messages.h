@@ -1,0 +1,85 @@
+// The service's messages as plain values, and their wire form. Only
+// messages.cc sees upb.
+#ifndef CUBIND_CLIENT_MESSAGES_H_
+#define CUBIND_CLIENT_MESSAGES_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "client/status.h"
+
+namespace cubind::client {
+
+// proto/service.proto explains the members of all these.
+struct CompileRequest {
+  std::string ir;
+  int kind = 0;
+  std::string arch;
+  int engine = 0;
+  std::map<std::string, std::string> options;
+  std::string metadata_json;
+  std::map<std::string, std::string> extern_libs;
+  std::string ptxas_path;
+  bool disable_line_info = false;
+  bool disable_ptxas_opt = false;
+  bool keep_source_paths = false;
+  std::vector<std::string> emit;
+};
+
+struct Diagnostic {
+  std::string message;
+  uint32_t line = 0;
+  uint32_t column = 0;
+};
+
+struct Failure {
+  int code = 0;  // A CUBIND_ERROR_ constant.
+  Diagnostic cause;
+};
+
+struct Stage {
+  std::string name;
+  std::string text;
+  uint64_t microseconds = 0;
+};
+
+struct Kernel {
+  std::vector<char> binary;  // A short string would not be aligned.
+  std::string metadata_json;
+  std::vector<Diagnostic> warnings;
+  std::vector<Stage> stages;
+  int engine = 0;
+  int origin = 0;
+  std::string key;
+};
+
+using Outcome = std::variant<Kernel, Failure>;
+
+struct DaemonInfo {
+  std::string version;
+  int64_t pid = 0;
+  std::vector<std::string> archs;
+};
+
+struct Counter {
+  const char* name;
+  uint64_t value;
+};
+
+// Fails if a field that the protocol has as text is not UTF-8.
+StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request);
+std::string EncodeHandshakeRequest();
+
+// Each gives CUBIND_ERROR_INCOMPATIBLE for a reply that makes no sense.
+StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes);
+StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes);
+// No bytes at all are a valid reply, in which every counter is 0.
+StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes);
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_MESSAGES_H_

@@ -1,0 +1,153 @@
+#include "client/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstring>
+#include <string_view>
+
+#include "client/paths.h"
+
+namespace cubind::client {
+namespace {
+
+// What the caller and its vfork children share. The children run in the
+// caller's memory, so they allocate nothing and take no lock.
+struct Launch {
+  char* const* arguments;
+  char* const* environment;
+  const char* log_path;
+  volatile pid_t pid = 0;
+  volatile int error = 0;
+};
+
+// The job's libraries are not the daemon's, and its temporary folder may be
+// removed while the daemon still serves others.
+std::vector<std::string> DaemonEnvironment() {
+  std::vector<std::string> kept;
+  for (char** next = environ; next != nullptr && *next != nullptr; ++next) {
+    const std::string_view entry = *next;
+    if (!entry.starts_with("LD_") && !entry.starts_with("TMPDIR=")) {
+      kept.emplace_back(entry);
+    }
+  }
+  return kept;
+}
+
+// close_range(2) needs Linux 5.9, and the descriptor limit can be a billion.
+bool CloseAllDescriptors() {
+  close(STDIN_FILENO);  // Makes room in a full table.
+  const int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+  if (folder < 0) return false;
+  alignas(dirent64) char buffer[2048];
+  long size;
+  while ((size = syscall(SYS_getdents64, folder, buffer, sizeof buffer)) > 0) {
+    for (long offset = 0; offset < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(buffer + offset);
+      offset += entry->d_reclen;
+      int fd = folder;
+      const char* name = entry->d_name;
+      std::from_chars(name, name + std::strlen(name), fd);
+      if (fd != folder) close(fd);
+    }
+  }
+  close(folder);
+  return size == 0;
+}
+
+void ResetSignals() {
+  // By system call, since glibc will not touch the signals that it reserves.
+  // All zeros is the default action, and the empty mask.
+  const uint64_t zeros[4] = {};
+  for (int number = 1; number < NSIG; ++number) {
+    syscall(SYS_rt_sigaction, number, zeros, nullptr, sizeof *zeros);
+  }
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, nullptr, sizeof *zeros);
+}
+
+[[noreturn, gnu::noinline]] void BecomeDaemon(Launch& launch) {
+  // The kernel narrows this to the cgroup's CPUs.
+  cpu_set_t every_cpu[8];
+  std::memset(every_cpu, 0xff, sizeof every_cpu);
+  sched_setaffinity(0, sizeof every_cpu, every_cpu);
+  if (setsid() >= 0 && chdir("/") == 0 && CloseAllDescriptors() &&
+      open("/dev/null", O_RDONLY) == STDIN_FILENO &&
+      open(launch.log_path, O_WRONLY | O_CREAT | O_APPEND, 0600) ==
+          STDOUT_FILENO &&
+      dup(STDOUT_FILENO) == STDERR_FILENO) {
+    ResetSignals();
+    execve(launch.arguments[0], launch.arguments, launch.environment);
+  }
+  launch.error = errno;
+  _exit(127);
+}
+
+// Exits as soon as the daemon runs, which makes that an orphan.
+[[noreturn, gnu::noinline]] void BecomeGoBetween(Launch& launch) {
+  const pid_t pid = vfork();
+  if (pid == 0) BecomeDaemon(launch);
+  if (pid < 0) launch.error = errno;
+  if (pid > 0 && launch.error != 0) waitpid(pid, nullptr, 0);
+  launch.pid = pid;
+  _exit(0);
+}
+
+}  // namespace
+
+// fork() would copy the page tables of a job that may hold hundreds of
+// gigabytes, and run its fork handlers. posix_spawn() cannot detach or unpin.
+StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
+                              const std::string& log_path) {
+  const std::vector<std::string> variables = DaemonEnvironment();
+  const std::vector<char*> arguments = ExecArray(command);
+  const std::vector<char*> environment = ExecArray(variables);
+  Launch launch = {arguments.data(), environment.data(), log_path.c_str()};
+
+  // None of the job's signal handlers may run in a child.
+  sigset_t all, previous;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &previous);
+  const pid_t go_between = vfork();
+  if (go_between == 0) BecomeGoBetween(launch);
+  if (go_between < 0) launch.error = errno;
+  if (go_between > 0) TEMP_FAILURE_RETRY(waitpid(go_between, nullptr, 0));
+  sigprocmask(SIG_SETMASK, &previous, nullptr);
+
+  if (launch.error != 0) {
+    return ErrnoStatus(CUBIND_ERROR_START_FAILED, "cannot run " + command[0],
+                       launch.error);
+  }
+  return pid_t{launch.pid};
+}
+
+bool HasExited(pid_t pid) {
+  if (kill(pid, 0) != 0 && errno == ESRCH) return true;
+  const std::string status =
+      ReadExcerpt("/proc/" + std::to_string(pid) + "/status");
+  return status.find("\nState:\tZ") != std::string::npos &&
+         status.find("\nThreads:\t1\n") != std::string::npos;
+}
+
+std::string ProgramName(pid_t pid) {
+  const std::string line =
+      ReadExcerpt("/proc/" + std::to_string(pid) + "/comm");
+  return line.substr(0, line.find('\n'));
+}
+
+std::vector<char*> ExecArray(const std::vector<std::string>& words) {
+  std::vector<char*> array;
+  array.reserve(words.size() + 1);
+  for (const std::string& word : words) {
+    array.push_back(const_cast<char*>(word.c_str()));
+  }
+  array.push_back(nullptr);
+  return array;
+}
+
+}  // namespace cubind::client

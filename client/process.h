@@ -1,0 +1,31 @@
+#ifndef CUBIND_CLIENT_PROCESS_H_
+#define CUBIND_CLIENT_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "client/status.h"
+
+namespace cubind::client {
+
+// Starts `command`, whose first word is an absolute path, so that it can
+// outlive this process and is no child of it. It gets its own session, the root
+// directory, default signal handling, every CPU that its cgroup allows, and no
+// descriptors but /dev/null for input and `log_path` for output.
+StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
+                              const std::string& log_path);
+
+// Whether every thread of the process has ended, even if nobody has reaped it.
+bool HasExited(pid_t pid);
+
+// The name of the process's program; empty if there is no such process.
+std::string ProgramName(pid_t pid);
+
+// Null-terminated pointers into `words`, as exec takes them.
+std::vector<char*> ExecArray(const std::vector<std::string>& words);
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_PROCESS_H_

@@ -1,0 +1,91 @@
+#include "client/settings.h"
+
+#include <unistd.h>
+
+#include <charconv>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "client/paths.h"
+
+namespace cubind::client {
+namespace {
+
+// Not under TMPDIR or XDG_RUNTIME_DIR: those differ between one user's jobs on
+// a node, and vanish with the job or the login.
+StatusOr<std::string> UserDirectory() {
+  ASSIGN_OR_RETURN(const std::string base,
+                   RealPath(Variable("CUBIND_RUNTIME_DIR", "/tmp")));
+  return base + "/cubind-" + std::to_string(geteuid());
+}
+
+std::string DefaultCacheDirectory(const std::string& user_dir) {
+  std::string named = Variable("CUBIND_CACHE_DIR");
+  if (!named.empty()) return named;
+  // The XDG specification has a relative path ignored.
+  const std::string xdg = Variable("XDG_CACHE_HOME");
+  if (xdg.starts_with('/') && IsWritableOrCreatable(xdg + "/cubind")) {
+    return xdg + "/cubind";
+  }
+  const std::string home = Variable("HOME");
+  if (home.starts_with('/') && access(home.c_str(), F_OK) == 0 &&
+      IsWritableOrCreatable(home + "/.cache/cubind")) {
+    return home + "/.cache/cubind";
+  }
+  return user_dir + "/cache";
+}
+
+// FNV-1a, which is enough to tell one user's caches apart. Every release must
+// agree on it to find the same daemon.
+std::string ShortName(std::string_view path) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : path) hash = (hash ^ byte) * 0x100000001b3;
+  char name[17];
+  std::snprintf(name, sizeof name, "%016" PRIx64, hash);
+  return name;
+}
+
+StatusOr<Milliseconds> PingTimeout(const Config& config) {
+  if (config.ping_timeout) return *config.ping_timeout;
+  const std::string text = Variable("CUBIND_PING_TIMEOUT_MS");
+  if (text.empty()) return Settings().ping_timeout;
+  uint32_t ms = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, ms).ptr != end || ms == 0) {
+    return Status(CUBIND_ERROR_INVALID_ARGUMENT,
+                  "CUBIND_PING_TIMEOUT_MS must be a positive integer, not '" +
+                      text + "'");
+  }
+  return Milliseconds(ms);
+}
+
+}  // namespace
+
+std::string Variable(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+StatusOr<Settings> ResolveSettings(const Config& config) {
+  Settings settings;
+  ASSIGN_OR_RETURN(settings.ping_timeout, PingTimeout(config));
+  ASSIGN_OR_RETURN(const std::string user_dir, UserDirectory());
+  ASSIGN_OR_RETURN(
+      settings.cache_dir,
+      RealPath(config.cache_dir.empty() ? DefaultCacheDirectory(user_dir)
+                                        : config.cache_dir));
+  settings.state_dir = user_dir + '/' + ShortName(settings.cache_dir);
+
+  std::string address = config.address;
+  if (address.empty() && config.cache_dir.empty()) {
+    address = Variable("CUBIND_ADDRESS");
+  }
+  settings.named_address = !address.empty();
+  if (address.empty()) address = "unix:" + settings.state_dir + "/daemon.sock";
+  ASSIGN_OR_RETURN(settings.address, Address::Parse(address));
+  return settings;
+}
+
+}  // namespace cubind::client

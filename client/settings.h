@@ -1,0 +1,41 @@
+// Decides which daemon a client uses. Nothing else in cubind derives a default
+// from the environment: the daemon is told.
+#ifndef CUBIND_CLIENT_SETTINGS_H_
+#define CUBIND_CLIENT_SETTINGS_H_
+
+#include <optional>
+#include <string>
+
+#include "client/address.h"
+#include "client/backoff.h"
+#include "client/status.h"
+
+namespace cubind::client {
+
+// What the program chose. Each member, if set, overrides the environment.
+struct Config {
+  std::string address;
+  std::string cache_dir;
+  std::optional<Milliseconds> ping_timeout;
+};
+
+struct Settings {
+  std::string cache_dir;  // A real path.
+  // Holds the socket, the index and the log. It is in a folder of the user's
+  // own, and depends only on the user and on `cache_dir`.
+  std::string state_dir;
+  Address address;
+  // The user named the daemon, so it is not ours to start.
+  bool named_address = false;
+  Milliseconds ping_timeout{10'000};
+};
+
+// An environment variable's value. An empty one counts as unset.
+std::string Variable(const char* name, const char* otherwise = "");
+
+// Creates nothing on disk.
+StatusOr<Settings> ResolveSettings(const Config& config);
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_SETTINGS_H_

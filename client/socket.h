@@ -1,0 +1,56 @@
+#ifndef CUBIND_CLIENT_SOCKET_H_
+#define CUBIND_CLIENT_SOCKET_H_
+
+#include <sys/socket.h>
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "client/address.h"
+#include "client/backoff.h"
+#include "client/process_local_fd.h"
+#include "client/status.h"
+
+namespace cubind::client {
+
+// A connected stream socket that never blocks, raises no SIGPIPE and hides
+// EINTR.
+class Socket {
+ public:
+  // Returns null if nothing listens at `address`. A Unix socket must be served
+  // by this user or by root.
+  static StatusOr<std::unique_ptr<Socket>> Connect(const Address& address,
+                                                   Milliseconds timeout);
+
+  // Each returns the number of bytes moved, which is 0 if the socket is not
+  // ready. A closed connection is CUBIND_ERROR_UNREACHABLE.
+  StatusOr<size_t> Send(std::string_view data);
+  StatusOr<size_t> Receive(std::span<char> buffer);
+
+  // Returns whether one of poll(2)'s `events`, or an error, came in time.
+  bool Wait(short events, Milliseconds timeout) const;
+
+  // The listening process; 0 over TCP or from another PID namespace.
+  pid_t peer() const { return peer_; }
+  // Whether both ends have one IP address, and so are on one machine.
+  bool is_local_tcp() const;
+  bool inherited() const { return fd_.inherited(); }
+
+ private:
+  explicit Socket(int family);
+
+  static StatusOr<std::unique_ptr<Socket>> ConnectUnix(const Address& address,
+                                                       Milliseconds timeout);
+  static StatusOr<std::unique_ptr<Socket>> ConnectTcp(const Address& address,
+                                                      Milliseconds timeout);
+  // Returns an errno value, or 0.
+  int Dial(const sockaddr* target, socklen_t size, Milliseconds timeout);
+
+  ProcessLocalFd fd_;
+  pid_t peer_ = 0;
+};
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_SOCKET_H_

@@ -1,0 +1,69 @@
+// Errors inside the library, which may not link Abseil. The types mirror
+// absl::Status and absl::StatusOr, with the codes of cubind.h.
+#ifndef CUBIND_CLIENT_STATUS_H_
+#define CUBIND_CLIENT_STATUS_H_
+
+#include <cerrno>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "cubind.h"
+
+namespace cubind::client {
+
+class [[nodiscard]] Status {
+ public:
+  Status() = default;
+  Status(int code, std::string message)
+      : code_(code), message_(std::move(message)) {}
+
+  bool ok() const { return code_ == 0; }
+  int code() const { return code_; }
+  const std::string& message() const { return message_; }
+
+ private:
+  int code_ = 0;
+  std::string message_;
+};
+
+template <typename T, typename Error = Status>
+class [[nodiscard]] StatusOr {
+ public:
+  StatusOr(T value) : value_(std::move(value)) {}         // NOLINT: implicit
+  StatusOr(Error status) : status_(std::move(status)) {}  // NOLINT: implicit
+
+  bool ok() const { return value_.has_value(); }
+  const Error& status() const { return status_; }
+  T& operator*() & { return *value_; }
+  T&& operator*() && { return *std::move(value_); }
+  T* operator->() { return &*value_; }
+
+ private:
+  Error status_;
+  std::optional<T> value_;
+};
+
+// Gives "`what`: " and the description of `error`.
+inline Status ErrnoStatus(int code, const std::string& what,
+                          int error = errno) {
+  char buffer[128];
+  return {code, what + ": " + strerror_r(error, buffer, sizeof buffer)};
+}
+
+}  // namespace cubind::client
+
+// As in base/status_macros.h, for the types above.
+#define RETURN_IF_ERROR(...)                                         \
+  do {                                                               \
+    if (auto checked = (__VA_ARGS__); !checked.ok()) return checked; \
+  } while (false)
+#define ASSIGN_OR_RETURN(target, ...)           \
+  target = ({                                   \
+    auto checked = (__VA_ARGS__);               \
+    if (!checked.ok()) return checked.status(); \
+    *std::move(checked);                        \
+  })
+
+#endif  // CUBIND_CLIENT_STATUS_H_
