@@ -1,0 +1,115 @@
+"""Compiles kernels with the installed `cubind` command, and runs them on the emulator."""
+
+import json
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import cpu_emulator
+import front_end
+import numpy as np
+from elements import Near, assert_same
+from sandbox import Sandbox
+
+ARCHS = [f"sm_{number}" for number in (75, 80, 86, 87, 89)]
+ARCHS += [f"sm_{number}{suffix}" for number in (90, 100, 103, 120, 121) for suffix in ("", "a")]
+WARP_COUNTS = [1, 2, 4, 8, 16, 32]
+
+
+@dataclass
+class Compiled:
+    llir: str
+    ptx: str
+    cubin: bytes
+    metadata: dict
+
+
+class CompileError(Exception):
+    """Holds what the command printed."""
+
+
+def _typed(arguments):
+    plain = {int: np.int32, float: np.float32, bool: np.bool_}
+    return [plain[type(value)](value) if type(value) in plain else value for value in arguments]
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A kernel is a `triton.jit` function or IR text. Its inputs and stages stay in `folder`."""
+
+    sandbox: Sandbox
+    folder: Path
+    rng: np.random.Generator
+    form: str
+    arch: str
+    warps: int
+    # Whether pointers, and integers that are multiples of 16, are declared to be.
+    aligned: bool
+    options: dict = field(default_factory=dict)
+
+    def using(self, **changes):
+        return replace(self, **changes)
+
+    def compile(self, kernel, *arguments, **constants):
+        if not isinstance(kernel, str):
+            settings = {"form": self.form, "aligned": self.aligned}
+            settings["debug"] = self.options.get("debug", False)
+            kernel = front_end.to_ir(kernel, _typed(arguments), constants, **settings)
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        source = folder / f"kernel.{self.form}"
+        source.write_text(kernel)
+        options = {"num_warps": self.warps} | self.options
+        source.with_suffix(".json").write_text(json.dumps(options))
+        print(f"{source}: {self.arch}, {options}, aligned={self.aligned}")
+
+        flags = ["--arch", self.arch, "--emit", "llir,ptx", "-o", folder / "out"]
+        result = self.sandbox.run("compile", source, *flags, check=False)
+        if result.returncode != 0:
+            raise CompileError(result.stderr)
+        stem = folder / "out/kernel"
+        return Compiled(
+            llir=stem.with_suffix(".llir").read_text(),
+            ptx=stem.with_suffix(".ptx").read_text(),
+            cubin=stem.with_suffix(".cubin").read_bytes(),
+            metadata=json.loads(stem.with_suffix(".json").read_text()),
+        )
+
+    def launch(self, compiled, *arguments, grid=(1,)):
+        settings = {"aligned": self.aligned, "seed": int(self.rng.integers(2**32))}
+        cpu_emulator.launch(compiled.llir, compiled.metadata, grid, _typed(arguments), **settings)
+
+    def run(self, kernel, *arguments, grid=(1,), **constants):
+        compiled = self.compile(kernel, *arguments, **constants)
+        self.launch(compiled, *arguments, grid=grid)
+        return compiled
+
+    def check(self, expected, *statements, **names):
+        """Runs `statements` in a kernel, then compares each expression with its expected value.
+
+        The arrays among `names` become tensors; the rest become globals. Every tensor is read or
+        written in a memory order of its own.
+        """
+        inputs = {
+            name: front_end.reordered(self.rng, names.pop(name))
+            for name in list(names)
+            if isinstance(names[name], np.ndarray)
+        }
+        outputs = {text: self._unlike(value) for text, value in expected.items()}
+        pointers = [f"{name}_in" for name in inputs] + [f"out{i}" for i in range(len(outputs))]
+        lines = [f"{x} = tl.load({x}_in + {front_end.offsets(inputs[x])})" for x in inputs]
+        lines += statements
+        for i, (text, array) in enumerate(outputs.items()):
+            lines.append(f"tl.store(out{i} + {front_end.offsets(array)}, {text})")
+        text = "\n    ".join([f"@triton.jit\ndef kernel({', '.join(pointers)}):", *lines]) + "\n"
+
+        compiled = self.run(front_end.define(text, **names), *inputs.values(), *outputs.values())
+        for text, array in outputs.items():
+            assert_same(array, expected[text], f"`{text}`")
+        return compiled
+
+    def _unlike(self, expected):
+        """A buffer for a result, which differs from it everywhere."""
+        expected = np.asarray(expected.value if isinstance(expected, Near) else expected)
+        array = front_end.reordered(self.rng, expected)
+        array.view(f"u{array.itemsize}")[...] ^= 1 << max(0, 8 * array.itemsize - 2)
+        return array

@@ -1,0 +1,138 @@
+"""What the PTX and the binary look like: targets, vectors, shuffles and shared memory."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+from elements import TYPES, assert_same, random, small
+from emulated_gpu import ARCHS
+
+
+def access_sizes(ptx, opcode):
+    """How many global accesses there are of each size in bytes."""
+    forms = re.findall(rf"\b{opcode}\.global\S*?(?:\.v(\d))?\.[bfsu](\d+)\s", ptx)
+    return Counter(int(count or 1) * int(bits) // 8 for count, bits in forms)
+
+
+def barriers(ptx):
+    return len(re.findall(r"\b(bar|barrier)(\.cta)?\.sync", ptx))
+
+
+@triton.jit
+def some_of_everything(x, codes, sums, largest):
+    i = tl.arange(0, 1024)
+    values = tl.load(x + i, eviction_policy="evict_last") * 2
+    tl.store(codes + i, values.to(tl.float8e4nv), cache_modifier=".cs")
+    tl.atomic_add(sums + i, tl.cumsum(values, 0).to(tl.bfloat16))
+    tl.atomic_max(largest, tl.max(tl.floor(values.to(tl.float32)).to(tl.int32)))
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_every_target(gpu, rng, arch):
+    x = small(rng, "bf16", 1024, 1)
+    codes, sums, largest = np.zeros(1024, TYPES["fp8e4nv"]), np.zeros_like(x), np.zeros(1, "i4")
+    compiled = gpu.using(arch=arch, warps=4).run(some_of_everything, x, codes, sums, largest)
+    doubled = x.astype(np.float32) * 2
+    assert_same(codes, doubled.astype(codes.dtype))
+    assert_same(sums, doubled.cumsum().astype(x.dtype))
+    assert largest[0] == 2
+
+    assert re.search(rf"^\.target {arch}\b", compiled.ptx, re.MULTILINE)
+    assert compiled.cubin.startswith(b"\x7fELF")
+    assert f"-arch {arch} ".encode() in compiled.cubin
+    assert compiled.metadata["name"] == "some_of_everything"
+    assert 0 < compiled.metadata["n_regs"] <= 255
+
+
+@triton.jit
+def masked_copy(x, out, size, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i, i < size), i < size)
+
+
+@pytest.mark.parametrize("name", ["i8", "bf16", "fp32", "i64"])
+def test_aligned_accesses_move_16_bytes(gpu, name):
+    x = np.zeros(1, TYPES[name])
+    gpu = gpu.using(warps=4, aligned=True)
+    compiled = gpu.compile(masked_copy, x, x, 4096, BLOCK=4096 // x.itemsize)
+    assert access_sizes(compiled.ptx, "ld") == access_sizes(compiled.ptx, "st") == {16: 2}
+    assert (compiled.metadata["shared"], barriers(compiled.ptx)) == (0, 0)
+
+
+@pytest.mark.parametrize(("aligned", "size"), [(False, 4096), (True, 4095)])
+def test_other_accesses_move_one_element(gpu, aligned, size):
+    x = np.zeros(1, np.float32)
+    ptx = gpu.using(warps=4, aligned=aligned).compile(masked_copy, x, x, size, BLOCK=1024).ptx
+    assert access_sizes(ptx, "ld") == access_sizes(ptx, "st") == {4: 8}
+
+
+@triton.jit
+def add_bias(x, bias, scale, out):
+    i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    tl.store(out + i, (tl.load(x + i) + tl.load(bias + i % 768)) * tl.load(scale + i // 768))
+
+
+def test_flattened_indices_stay_vectors_and_repeats_are_loaded_once(gpu):
+    x = np.zeros(1, np.float16)
+    compiled = gpu.using(warps=4, aligned=True).compile(add_bias, x, x, x, x)
+    assert access_sizes(compiled.ptx, "ld") == {16: 2, 2: 1}
+    assert compiled.metadata["shared"] == 0
+
+
+@triton.jit
+def transpose(x, out):
+    rows, columns = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+    tl.store(out + columns * 64 + rows, tl.load(x + rows * 64 + columns))
+
+
+def test_a_transpose_reads_and_writes_vectors(gpu, rng):
+    x, out = random(rng, "fp16", (64, 64)), np.zeros((64, 64), np.float16)
+    compiled = gpu.using(warps=4, aligned=True).run(transpose, x, out)
+    assert_same(out, x.T)
+    assert access_sizes(compiled.ptx, "ld") == access_sizes(compiled.ptx, "st") == {16: 4}
+    assert compiled.metadata["shared"] <= x.nbytes
+
+
+@triton.jit
+def rows(x, R: tl.constexpr, C: tl.constexpr, SCAN: tl.constexpr):
+    pointers = x + tl.arange(0, R)[:, None] * C + tl.arange(0, C)[None, :]
+    values = tl.load(pointers)
+    tl.store(pointers, tl.cumsum(values, 1) if SCAN else values - tl.sum(values, 1)[:, None])
+
+
+@pytest.mark.parametrize("scan", [False, True])
+@pytest.mark.parametrize(
+    ("warps", "shape", "crosses"),
+    [(1, (1, 1024), False), (4, (4, 128), False), (8, (64, 32), False), (4, (1, 512), True)],
+    ids=str,
+)
+def test_only_rows_that_cross_warps_use_shared_memory(gpu, warps, shape, crosses, scan):
+    gpu = gpu.using(warps=warps, aligned=True)
+    compiled = gpu.compile(rows, np.zeros(1, np.float32), R=shape[0], C=shape[1], SCAN=scan)
+    assert "shfl.sync" in compiled.ptx
+    assert compiled.metadata["shared"] <= (4 * warps if crosses else 0)
+    assert barriers(compiled.ptx) == crosses
+
+
+@triton.jit
+def multiply_add(x):
+    i = tl.arange(0, 128)
+    values = tl.load(x + i)
+    tl.store(x + i, values * values + values)
+
+
+@pytest.mark.parametrize("fusion", [False, True])
+def test_fusion_follows_its_option(gpu, fusion):
+    gpu = gpu.using(options={"enable_fp_fusion": fusion})
+    assert ("fma." in gpu.compile(multiply_add, np.zeros(1, np.float32)).ptx) == fusion
+
+
+def test_thread_and_register_limits_reach_the_binary(gpu):
+    gpu = gpu.using(warps=2, options={"maxnreg": 32})
+    compiled = gpu.compile(rows, np.zeros(1, np.float32), R=1, C=4096, SCAN=False)
+    assert re.search(r"\.reqntid 64\b", compiled.ptx)
+    assert compiled.metadata["n_regs"] <= 32
+    assert compiled.metadata["n_spills"] > 0

@@ -1,0 +1,134 @@
+"""Runs the source text of a kernel on NumPy, for a small part of Triton's language.
+
+Operands must already have one type, since NumPy and Triton promote differently. The two also
+disagree on `//` and `%`, so kernels call `quotient` and `remainder`.
+"""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import elements
+import front_end
+import numpy as np
+import triton
+
+
+@triton.jit
+def quotient(a, b):
+    return a // b
+
+
+@triton.jit
+def remainder(a, b):
+    return a % b
+
+
+DIVISIONS = {"quotient": quotient, "remainder": remainder}
+
+
+@dataclass
+class Pointer:
+    memory: np.ndarray
+    offset: np.ndarray | int = 0
+
+    def __add__(self, offset):
+        return Pointer(self.memory, self.offset + np.asarray(offset, np.int64))
+
+    def select(self, mask, values):
+        """The offsets and values where the mask holds."""
+        offset, mask, values = np.broadcast_arrays(self.offset, mask, values)
+        if (offset[mask] < 0).any():
+            raise IndexError("negative offset")
+        return offset[mask], values[mask]
+
+
+def _load(pointer, mask=True, other=0):
+    shape = np.broadcast_shapes(np.shape(pointer.offset), np.shape(mask))
+    result = np.full(shape, other, pointer.memory.dtype)
+    result[np.broadcast_to(mask, shape)] = pointer.memory[pointer.select(mask, 0)[0]]
+    return result
+
+
+def _store(pointer, values, mask=True):
+    offsets, values = pointer.select(mask, values)
+    pointer.memory[offsets] = values
+
+
+def _atomic_add(pointer, values):
+    old = _load(pointer)
+    _store(pointer, old + values)
+    return old
+
+
+def _scan(inputs, axis, combine, reverse=False):
+    several = isinstance(inputs, tuple)
+    results = [x.copy() for x in (inputs if several else [inputs])]
+    rows = [np.moveaxis(x, axis, 0)[:: -1 if reverse else 1] for x in results]
+    for i in range(1, len(rows[0])):
+        combined = combine(*(x[i - 1] for x in rows), *(x[i] for x in rows))
+        for x, value in zip(rows, combined if several else [combined], strict=True):
+            x[i] = value
+    return tuple(results) if several else results[0]
+
+
+def _reduce(inputs, axis, combine):
+    scanned = _scan(inputs, axis, combine)
+    if isinstance(inputs, tuple):
+        return tuple(x.take(-1, axis) for x in scanned)
+    return scanned.take(-1, axis)
+
+
+def scope(program_id, **arguments):
+    """The globals under which a kernel's statements run as one program of the grid."""
+    types = {elements.in_triton(name)[3:]: dtype for name, dtype in elements.TYPES.items()}
+    tl = SimpleNamespace(
+        **types,
+        program_id=lambda axis: np.int32(program_id),
+        arange=lambda start, end: np.arange(start, end, dtype=np.int32),
+        cast=lambda x, dtype: np.asarray(x).astype(dtype),
+        full=np.full,
+        abs=np.abs,
+        where=np.where,
+        minimum=np.minimum,
+        maximum=np.maximum,
+        expand_dims=np.expand_dims,
+        broadcast_to=np.broadcast_to,
+        reshape=np.reshape,
+        permute=np.transpose,
+        join=lambda a, b: np.stack([a, b], -1),
+        split=lambda x: (x[..., 0], x[..., 1]),
+        gather=np.take_along_axis,
+        cumsum=lambda x, axis: np.cumsum(x, axis, x.dtype),
+        max=np.max,
+        reduce=_reduce,
+        associative_scan=_scan,
+        load=_load,
+        store=_store,
+        atomic_add=_atomic_add,
+    )
+    values = {k: Pointer(v) if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
+    return values | {
+        "tl": tl,
+        "triton": SimpleNamespace(jit=lambda function: function),
+        "quotient": elements.quotient,
+        "remainder": np.fmod,
+    }
+
+
+def run(text, blocks, arguments):
+    """Runs the function `kernel` of `text`. Returns the arguments as it leaves them."""
+    results = {name: value.copy() for name, value in arguments.items()}
+    for block in range(blocks):
+        names = scope(block, **results)
+        exec(text, names)
+        names["kernel"](*(names[name] for name in arguments))
+    return results
+
+
+def check(gpu, text, blocks, arguments):
+    """Asserts that the compiled kernel leaves every buffer as NumPy does."""
+    print(text)
+    expected = run(text, blocks, arguments)
+    gpu.run(front_end.define(text, **DIVISIONS), *arguments.values(), grid=(blocks,))
+    for name, value in arguments.items():
+        elements.assert_same(np.asarray(value), expected[name], name)
