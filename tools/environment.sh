@@ -19,13 +19,14 @@ create_once() {
 }
 
 create_conda_environment() {
-  local tool
+  local tool packages
+  # Given as arguments, since the three tools' versions disagree on how to read the file.
+  mapfile -t packages < <(sed -n 's/^ *- *\([^ #]*\).*/\1/p' "$root/environment.yml")
   # Where these are shell functions, only the two variables say where the programs are.
   for tool in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
     type -P "$tool" >/dev/null || continue
     [[ $tool == *micromamba ]] && export MAMBA_ROOT_PREFIX=$cache/mamba
-    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-      "$tool" env create -q -p "$1" -f "$root/environment.yml"
+    "$tool" create -y -q -p "$1" --override-channels -c conda-forge "${packages[@]}"
     return
   done
   echo "./dev gets its tools from conda-forge: put micromamba, mamba or conda on PATH."
