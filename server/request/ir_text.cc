@@ -1,9 +1,9 @@
 #include "server/request/ir_text.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "compiler/limits.h"
 #include "server/failure.h"
@@ -12,6 +12,8 @@
 
 namespace cubind {
 namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 absl::Status NotText(std::string_view ir, size_t offset, std::string_view why) {
   return Fail(Failure::KIND_INVALID_IR, why,
@@ -49,7 +51,7 @@ void ReplaceCrlf(std::string& text) {
 
 }  // namespace
 
-absl::StatusOr<std::string> NormalizeIr(std::string_view ir,
+absl::StatusOr<std::string> NormalizeIr(const std::string& ir,
                                         SourcePaths paths) {
   if (ir.size() > kMaxIrBytes) {
     return Fail(Failure::KIND_LIMIT_EXCEEDED,
@@ -57,9 +59,8 @@ absl::StatusOr<std::string> NormalizeIr(std::string_view ir,
                              kMaxIrBytes >> 20, " MiB"));
   }
   RETURN_IF_ERROR(CheckIsText(ir));
-  absl::ConsumePrefix(&ir, "\xEF\xBB\xBF");
-  std::string text =
-      paths == SourcePaths::kKeep ? std::string(ir) : AnonymizeLocations(ir);
+  std::string text = paths == SourcePaths::kKeep ? ir : AnonymizeLocations(ir);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   ReplaceCrlf(text);
   // Last, so that a file name in another encoding is harmless once replaced.
   if (const size_t valid = utf8_range::SpanStructurallyValid(text);

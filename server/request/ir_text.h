@@ -2,7 +2,6 @@
 #define CUBIND_SERVER_REQUEST_IR_TEXT_H_
 
 #include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 
@@ -13,7 +12,8 @@ enum class SourcePaths { kReplace, kKeep };
 // Returns the text that is keyed and compiled: UTF-8 without a byte-order mark
 // or CRLF, with the same line numbers as `ir`. Fails for input that is too
 // large or is not such text.
-absl::StatusOr<std::string> NormalizeIr(std::string_view ir, SourcePaths paths);
+absl::StatusOr<std::string> NormalizeIr(const std::string& ir,
+                                        SourcePaths paths);
 
 }  // namespace cubind
 

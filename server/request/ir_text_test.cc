@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::string_literals;
 
-std::string Normalized(std::string_view ir) {
+std::string Normalized(const std::string& ir) {
   return NormalizeIr(ir, SourcePaths::kReplace).value();
 }
 

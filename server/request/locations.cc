@@ -1,28 +1,22 @@
 #include "server/request/locations.h"
 
-#include <algorithm>
-#include <array>
 #include <cstddef>
+#include <cstring>
+#include <string_view>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace cubind {
 namespace {
 
-using ByteSet = std::array<bool, 256>;
-
-constexpr ByteSet SetOf(std::string_view members) {
-  ByteSet set = {};
-  for (const unsigned char member : members) set[member] = true;
-  return set;
-}
-
 // Only strings, comments and parentheses matter here; the rest is skipped.
-constexpr ByteSet kTokenStarts = SetOf("\"/()");
-constexpr ByteSet kStringStops = SetOf("\"\\\n");
-constexpr ByteSet kCommentStops = SetOf("\n\r");
+constexpr char kTokenStarts[] = "\"/()";
+constexpr char kStringStops[] = "\"\\\n";
+constexpr char kCommentStops[] = "\n\r";
 
 // Whether `code`, which has no string or comment, ends in the keyword `loc`
 // rather than in a name such as `@loc` or `memref.alloc`.
@@ -30,10 +24,9 @@ bool EndsInLocKeyword(std::string_view code) {
   code = absl::StripTrailingAsciiWhitespace(code);
   if (!code.ends_with("loc")) return false;
   code.remove_suffix(3);
-  constexpr ByteSet kNamePunctuation = SetOf("_$.-@%#!^");
   if (code.empty()) return true;
-  const unsigned char before = code.back();
-  return !absl::ascii_isalnum(before) && !kNamePunctuation[before];
+  return !absl::ascii_isalnum(code.back()) &&
+         !absl::StrContains("_$.-@%#!^", code.back());
 }
 
 // Within a location, a file name is the string before `:LINE`. A name location
@@ -47,7 +40,7 @@ bool StartsWithLineNumber(std::string_view text) {
 
 class Anonymizer {
  public:
-  explicit Anonymizer(std::string_view ir) : ir_(ir) {
+  explicit Anonymizer(const std::string& ir) : ir_(ir) {
     output_.reserve(ir.size());
   }
 
@@ -83,11 +76,10 @@ class Anonymizer {
     return ir_.substr(from, to - from);
   }
 
-  // Returns false at the end of the text.
-  bool SkipTo(const ByteSet& stops) {
-    position_ = std::find_if(ir_.begin() + position_, ir_.end(),
-                             [&](unsigned char byte) { return stops[byte]; }) -
-                ir_.begin();
+  // Returns false at the end of the text. Every hit comes through here, and
+  // libc's search is vectorized.
+  bool SkipTo(const char* stops) {
+    position_ += std::strcspn(ir_.data() + position_, stops);
     return position_ < ir_.size();
   }
 
@@ -109,7 +101,7 @@ class Anonymizer {
     copied_ = end;
   }
 
-  const std::string_view ir_;
+  const std::string_view ir_;  // A zero byte follows it.
   size_t position_ = 0;
   size_t depth_ = 0;   // Of parentheses, from `loc(` on.
   size_t copied_ = 0;  // How much of `ir_` is accounted for in `output_`.
@@ -119,7 +111,7 @@ class Anonymizer {
 
 }  // namespace
 
-std::string AnonymizeLocations(std::string_view ir) {
+std::string AnonymizeLocations(const std::string& ir) {
   return Anonymizer(ir).Run();
 }
 

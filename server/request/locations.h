@@ -2,7 +2,6 @@
 #define CUBIND_SERVER_REQUEST_LOCATIONS_H_
 
 #include <string>
-#include <string_view>
 
 namespace cubind {
 
@@ -14,7 +13,7 @@ namespace cubind {
 //
 // Every other byte stays, and so does every line's number. The text need not be
 // valid IR. Takes linear time.
-std::string AnonymizeLocations(std::string_view ir);
+std::string AnonymizeLocations(const std::string& ir);
 
 }  // namespace cubind
 
