@@ -1,0 +1,79 @@
+#include "compiler/analysis/hints.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/index_maps.h"
+#include "compiler/dialect/dialect.h"
+
+namespace cubind {
+namespace {
+
+// For each axis, the log of the power of two that divides the hint's value.
+llvm::SmallVector<int> Logs(mlir::Attribute hint, size_t axes) {
+  llvm::SmallVector<llvm::APInt> values;
+  if (auto one = llvm::dyn_cast_or_null<mlir::IntegerAttr>(hint)) {
+    values.push_back(one.getValue());
+  } else if (auto many =
+                 llvm::dyn_cast_or_null<mlir::DenseIntElementsAttr>(hint);
+             many && static_cast<size_t>(many.size()) == axes) {
+    llvm::append_range(values, many);
+  }
+  if (values.size() != axes) return {};
+  return llvm::map_to_vector(values, [](const llvm::APInt& value) {
+    return value.isZero() ? 0 : static_cast<int>(value.countr_zero());
+  });
+}
+
+// Gives the first `count` of the bits `axis` the steps `unit`, 2 * `unit`...
+void SetSteps(Pattern& pattern, Bits axis, int count, int64_t unit) {
+  for (const auto [nth, bit] : llvm::enumerate(Positions(axis))) {
+    // What was inferred is true, even if the hint is not.
+    if (static_cast<int>(nth) >= count || pattern.exact & Bit(bit)) continue;
+    pattern.steps[bit] = unit << nth;
+    pattern.exact |= Bit(bit);
+  }
+}
+
+// A hint of divisibility speaks of the first element of each contiguous run.
+// Returns how much of it holds for the runs that `pattern` knows of.
+int UsableAlignment(const Pattern& pattern, Bits axis, int log, int64_t unit) {
+  int64_t run = unit;
+  for (const int bit : Positions(axis)) {
+    if (!(pattern.exact & Bit(bit))) return std::min(log, Log2(run));
+    if (pattern.steps[bit] != run) break;
+    run *= 2;
+  }
+  return log;
+}
+
+}  // namespace
+
+void ApplyHints(mlir::DictionaryAttr attributes, mlir::Type type,
+                Pattern& pattern) {
+  if (!attributes || attributes.empty() || pattern.constant) return;
+  llvm::SmallVector<Bits> axes = {0};
+  if (auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type)) {
+    axes = llvm::map_to_vector(llvm::seq(tensor.getRank()), [&](int64_t axis) {
+      return AxisBits(tensor, axis);
+    });
+  }
+  const int64_t unit = llvm::isa<tt::PointerType>(getElementTypeOrSelf(type))
+                           ? tt::ElementBytes(tt::PointeesOf(type))
+                           : 1;
+  const auto hint = [&](llvm::StringRef name) {
+    return Logs(attributes.get(name), axes.size());
+  };
+  for (const auto [axis, log] : llvm::zip(axes, hint("tt.contiguity"))) {
+    SetSteps(pattern, axis, log, unit);
+  }
+  for (const auto [axis, log] : llvm::zip(axes, hint("tt.constancy"))) {
+    SetSteps(pattern, axis, log, 0);
+  }
+  for (const auto [axis, log] : llvm::zip(axes, hint("tt.divisibility"))) {
+    pattern.alignment =
+        std::max(pattern.alignment, UsableAlignment(pattern, axis, log, unit));
+  }
+  pattern.Wrap();
+}
+
+}  // namespace cubind

@@ -1,0 +1,73 @@
+#include "compiler/analysis/index_maps.h"
+
+#include "compiler/dialect/dialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace cubind {
+namespace {
+
+Bits StretchedBits(tt::BroadcastOp op) {
+  Bits stretched = 0;
+  for (const auto [axis, extent] :
+       llvm::enumerate(op.getSrc().getType().getShape())) {
+    if (extent == 1) stretched |= AxisBits(op.getType(), axis);
+  }
+  return stretched;
+}
+
+LinearMap Transposition(tt::TransOp op) {
+  llvm::SmallVector<Bits> bases;
+  for (const int32_t axis : llvm::reverse(op.getOrder())) {
+    for (const int bit : Positions(AxisBits(op.getSrc().getType(), axis))) {
+      bases.push_back(Bit(bit));
+    }
+  }
+  return LinearMap(bases);
+}
+
+}  // namespace
+
+int IndexBits(mlir::Type type) {
+  auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
+  return tensor ? Log2(tensor.getNumElements()) : 0;
+}
+
+Bits AxisBits(mlir::Type tensor, unsigned axis) {
+  const auto shape = llvm::cast<mlir::RankedTensorType>(tensor).getShape();
+  return (shape[axis] - 1) *
+         mlir::ShapedType::getNumElements(shape.drop_front(axis + 1));
+}
+
+bool IsView(mlir::Operation* op) {
+  return llvm::isa<tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp,
+                   tt::ReshapeOp, tt::TransOp>(op);
+}
+
+int SpaceBits(mlir::Operation* op) {
+  const bool shrinks =
+      op->getNumResults() == 0 || llvm::isa<tt::ReduceOp, tt::SplitOp>(op);
+  return IndexBits(shrinks ? op->getOperand(0).getType()
+                           : op->getResult(0).getType());
+}
+
+LinearMap OperandMap(mlir::Operation* op) {
+  const int bits = SpaceBits(op);
+  if (auto trans = llvm::dyn_cast<tt::TransOp>(op)) return Transposition(trans);
+  return LinearMap::Dropping(
+      bits, llvm::TypeSwitch<mlir::Operation*, Bits>(op)
+                .Case([&](tt::SplatOp) { return LowBits(bits); })
+                .Case([&](tt::BroadcastOp op) { return StretchedBits(op); })
+                .Case([&](tt::JoinOp) { return Bit(0); })
+                .Case([&](tt::CatOp) { return Bit(bits - 1); })
+                .Default(Bits{0}));
+}
+
+LinearMap ResultMap(mlir::Operation* op) {
+  Bits dropped = llvm::isa<tt::SplitOp>(op) ? Bit(0) : 0;
+  if (auto reduce = llvm::dyn_cast<tt::ReduceOp>(op)) {
+    dropped = AxisBits(op->getOperand(0).getType(), reduce.getAxis());
+  }
+  return LinearMap::Dropping(SpaceBits(op), dropped);
+}
+
+}  // namespace cubind

@@ -1,0 +1,38 @@
+// How an operation relates the elements of its operands and results.
+//
+// An operation works in the index space of its largest tensor: its operand for
+// a reduction or a split, and otherwise its result. Linear maps lead from there
+// to the other tensors.
+#ifndef CUBIND_COMPILER_ANALYSIS_INDEX_MAPS_H_
+#define CUBIND_COMPILER_ANALYSIS_INDEX_MAPS_H_
+
+#include "compiler/linear/linear_map.h"
+#include "mlir/IR/Operation.h"
+
+namespace cubind {
+
+inline bool IsTensor(mlir::Value value) {
+  return llvm::isa<mlir::RankedTensorType>(value.getType());
+}
+
+// The length of an element's index. A scalar's is 0.
+int IndexBits(mlir::Type type);
+
+// The index bits that make up the coordinate along `axis`.
+Bits AxisBits(mlir::Type tensor, unsigned axis);
+
+// Whether `op` only shows its one operand's elements in another arrangement.
+bool IsView(mlir::Operation* op);
+
+// The length of an index in the space of `op`, which has operands or results.
+int SpaceBits(mlir::Operation* op);
+
+// From the space of `op` to each tensor operand, a gather's source aside.
+LinearMap OperandMap(mlir::Operation* op);
+
+// From the space of `op` to each result.
+LinearMap ResultMap(mlir::Operation* op);
+
+}  // namespace cubind
+
+#endif  // CUBIND_COMPILER_ANALYSIS_INDEX_MAPS_H_

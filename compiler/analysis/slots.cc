@@ -1,0 +1,48 @@
+#include "compiler/analysis/slots.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+
+namespace cubind {
+
+namespace scf = ::mlir::scf;
+
+mlir::Value SlotOf(mlir::Value value) {
+  auto result = llvm::dyn_cast<mlir::OpResult>(value);
+  if (!result) return value;
+  if (auto loop = llvm::dyn_cast<scf::ForOp>(result.getOwner())) {
+    return loop.getRegionIterArg(result.getResultNumber());
+  }
+  if (auto loop = llvm::dyn_cast<scf::WhileOp>(result.getOwner())) {
+    return loop.getAfterArguments()[result.getResultNumber()];
+  }
+  return value;
+}
+
+mlir::Value DestinationOf(mlir::OpOperand& operand) {
+  mlir::Operation* op = operand.getOwner();
+  const unsigned number = operand.getOperandNumber();
+  if (auto branch = llvm::dyn_cast<mlir::BranchOpInterface>(op)) {
+    return branch.getSuccessorBlockArgument(number).value_or(nullptr);
+  }
+  if (auto loop = llvm::dyn_cast<scf::ForOp>(op)) {
+    return loop.getTiedLoopRegionIterArg(&operand);
+  }
+  if (llvm::isa<scf::ConditionOp>(op)) {
+    return number == 0 ? nullptr
+                       : SlotOf(op->getParentOp()->getResult(number - 1));
+  }
+  const bool yields = llvm::isa<scf::YieldOp>(op);
+  if (auto loop =
+          llvm::dyn_cast<scf::WhileOp>(yields ? op->getParentOp() : op)) {
+    return loop.getBeforeArguments()[number];
+  }
+  return yields ? SlotOf(op->getParentOp()->getResult(number)) : nullptr;
+}
+
+bool IsControlFlow(mlir::Operation* op) {
+  return llvm::isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::ExecuteRegionOp>(
+      op);
+}
+
+}  // namespace cubind

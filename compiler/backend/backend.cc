@@ -1,0 +1,100 @@
+#include "compiler/backend/backend.h"
+
+#include <algorithm>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "compiler/target.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace cubind {
+namespace {
+
+constexpr llvm::StringLiteral kTriple = "nvptx64-nvidia-cuda";
+
+// Library functions are simplified once, before they are inlined many times.
+constexpr llvm::StringLiteral kPasses =
+    "function(adce,simplifycfg,sroa,early-cse),"
+    "always-inline,globaldce,"
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+const llvm::Target& Nvptx() {
+  static const llvm::Target* const target = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    // 32-bit pointers into shared memory.
+    const char* const flags[] = {"cubind", "-nvptx-short-ptr"};
+    llvm::cl::ParseCommandLineOptions(std::size(flags), flags);
+    std::string error;
+    const llvm::Target* found =
+        llvm::TargetRegistry::lookupTarget(kTriple, error);
+    CHECK(found != nullptr) << error;
+    return found;
+  }();
+  return *target;
+}
+
+std::string VersionDirective(int version) {
+  return absl::StrCat("\n.version ", version / 10, ".", version % 10, "\n");
+}
+
+}  // namespace
+
+Backend::Backend(std::string_view arch, int ptx_version)
+    : ptx_version_(ptx_version),
+      machine_(Nvptx().createTargetMachine(
+          llvm::Triple(kTriple), arch,
+          absl::StrCat("+ptx", std::min(ptx_version, kMaxLlvmPtxVersion)),
+          llvm::TargetOptions(), llvm::Reloc::PIC_, std::nullopt,
+          llvm::CodeGenOptLevel::Default)) {}
+
+Backend::~Backend() = default;
+
+std::unique_ptr<llvm::Module> Backend::NewModule(
+    llvm::LLVMContext& context) const {
+  auto module = std::make_unique<llvm::Module>("kernel", context);
+  module->setTargetTriple(machine_->getTargetTriple());
+  module->setDataLayout(machine_->createDataLayout());
+  return module;
+}
+
+void Backend::Optimize(llvm::Module& module) const {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(machine_.get());
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
+  passes.run(module, modules);
+}
+
+std::string Backend::EmitPtx(llvm::Module& module) const {
+  llvm::SmallString<0> ptx;
+  llvm::raw_svector_ostream out(ptx);
+  {
+    llvm::legacy::PassManager passes;
+    CHECK(!machine_->addPassesToEmitFile(passes, out, nullptr,
+                                         llvm::CodeGenFileType::AssemblyFile));
+    passes.run(module);
+  }
+  // Later versions only add to the ones that LLVM knows.
+  return absl::StrReplaceAll(
+      ptx.str(), {{VersionDirective(std::min(ptx_version_, kMaxLlvmPtxVersion)),
+                   VersionDirective(ptx_version_)}});
+}
+
+}  // namespace cubind

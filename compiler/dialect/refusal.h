@@ -1,0 +1,36 @@
+// Errors about a kernel that is well formed, but that the engine cannot take.
+// Any other MLIR error means that the IR is invalid.
+#ifndef CUBIND_COMPILER_DIALECT_REFUSAL_H_
+#define CUBIND_COMPILER_DIALECT_REFUSAL_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Location.h"
+
+namespace cubind {
+
+enum class Refusal : uint8_t { kUnsupported, kLimitExceeded, kOutOfResources };
+
+// Starts an error that remembers its reason.
+inline mlir::InFlightDiagnostic Refuse(Refusal reason, mlir::Location where) {
+  mlir::InFlightDiagnostic error = mlir::emitError(where);
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back(
+      static_cast<unsigned>(reason));
+  return error;
+}
+
+inline mlir::InFlightDiagnostic Unsupported(mlir::Location where) {
+  return Refuse(Refusal::kUnsupported, where)
+         << "the native engine does not implement ";
+}
+
+inline std::optional<Refusal> RefusalOf(mlir::Diagnostic& error) {
+  if (error.getMetadata().empty()) return std::nullopt;
+  return static_cast<Refusal>(error.getMetadata().front().getAsUnsigned());
+}
+
+}  // namespace cubind
+
+#endif  // CUBIND_COMPILER_DIALECT_REFUSAL_H_

@@ -1,0 +1,173 @@
+#include "compiler/frontend/check.h"
+
+#include <array>
+
+#include "compiler/dialect/refusal.h"
+#include "compiler/limits.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
+#include "mlir/IR/Verifier.h"
+
+namespace cubind {
+namespace {
+
+using ::llvm::failure;
+using ::llvm::LogicalResult;
+using ::llvm::success;
+
+// What Triton IR borrows from other dialects, beside elementwise arithmetic.
+constexpr auto kBorrowed = std::to_array<llvm::StringRef>({
+    "arith.constant",
+    "cf.br",
+    "cf.cond_br",
+    "gpu.barrier",
+    "llvm.intr.assume",
+    "scf.condition",
+    "scf.execute_region",
+    "scf.for",
+    "scf.if",
+    "scf.while",
+    "scf.yield",
+    "ub.poison",
+});
+
+// Stops at the first operation inside `root` that fails `check`.
+LogicalResult CheckEach(
+    mlir::Operation* root,
+    llvm::function_ref<LogicalResult(mlir::Operation*)> check) {
+  return failure(
+      root->walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
+            return mlir::WalkResult(op == root ? success() : check(op));
+          })
+          .wasInterrupted());
+}
+
+bool IsElement(mlir::Type type) {
+  while (auto pointer = llvm::dyn_cast<tt::PointerType>(type)) {
+    type = pointer.getPointee();
+  }
+  if (type.isSignlessInteger()) {
+    return llvm::is_contained({1, 8, 16, 32, 64}, tt::ElementBits(type));
+  }
+  return llvm::isa<mlir::Float8E4M3FNType, mlir::Float8E5M2Type,
+                   mlir::BFloat16Type, mlir::Float16Type, mlir::Float32Type,
+                   mlir::Float64Type>(type);
+}
+
+LogicalResult CheckType(mlir::Type type, mlir::Operation* op) {
+  auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
+  if (!IsElement(tensor ? tensor.getElementType() : type) ||
+      (tensor && tensor.getEncoding())) {
+    return Unsupported(op->getLoc()) << "the type " << type;
+  }
+  if (!tensor) return success();
+  uint64_t elements = 1;
+  for (const int64_t extent : tensor.getShape()) {
+    elements = llvm::SaturatingMultiply<uint64_t>(elements, extent);
+    if (extent <= 0 || !llvm::isPowerOf2_64(extent)) {
+      return op->emitError()
+             << type << " has an extent that is not a power of two";
+    }
+  }
+  if (elements > kMaxTensorElements) {
+    return Refuse(Refusal::kLimitExceeded, op->getLoc())
+           << type << " has more elements than the limit of "
+           << kMaxTensorElements;
+  }
+  return success();
+}
+
+LogicalResult CheckTypes(mlir::Operation* op) {
+  llvm::SmallVector<mlir::Type> types(op->getResultTypes());
+  for (mlir::Region& region : op->getRegions()) {
+    for (mlir::Block& block : region) {
+      llvm::append_range(types, block.getArgumentTypes());
+    }
+  }
+  return success(llvm::all_of(
+      types, [&](mlir::Type type) { return succeeded(CheckType(type, op)); }));
+}
+
+LogicalResult CheckName(mlir::Operation* op) {
+  const llvm::StringRef name = op->getName().getStringRef();
+  const llvm::StringRef dialect = op->getName().getDialectNamespace();
+  if (llvm::isa<tt::ConvertLayoutOp>(op) ||
+      (!op->isRegistered() && !tt::IsUnimplemented(name))) {
+    return op->emitError("unknown operation ") << name;
+  }
+  if (llvm::isa<tt::FuncOp>(op) != (op->getParentOp()->getBlock() == nullptr)) {
+    return op->emitError(
+        "a module holds tt.func operations, and they all else");
+  }
+  const bool arithmetic = (dialect == "arith" || dialect == "math") &&
+                          op->hasTrait<mlir::OpTrait::Elementwise>();
+  if (arithmetic || (dialect == "tt" && op->isRegistered()) ||
+      llvm::is_contained(kBorrowed, name)) {
+    return success();
+  }
+  return Unsupported(op->getLoc()) << name;
+}
+
+bool IsPtxIdentifier(llvm::StringRef name) {
+  return !name.empty() && !llvm::isDigit(name.front()) && name != "_" &&
+         llvm::all_of(name,
+                      [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
+LogicalResult CheckSignature(tt::FuncOp kernel) {
+  if (kernel.getNumResults() != 0 ||
+      llvm::any_of(kernel.getArgumentTypes(),
+                   llvm::IsaPred<mlir::TensorType>)) {
+    return kernel.emitError("a kernel takes scalars and returns nothing");
+  }
+  if (!IsPtxIdentifier(kernel.getSymName())) {
+    return kernel.emitError("the kernel's name '")
+           << kernel.getSymName() << "' is not an identifier in PTX";
+  }
+  return success();
+}
+
+LogicalResult CheckInCombiner(mlir::Operation* op) {
+  const bool spans_threads = llvm::any_of(op->getResultTypes(), [](auto type) {
+    auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
+    return tensor && tensor.getNumElements() > 1;
+  });
+  if (spans_threads || op->getName().getStringRef() == "gpu.barrier" ||
+      llvm::isa<tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp, tt::GatherOp>(
+          op)) {
+    return Unsupported(op->getLoc()) << op->getName() << " in a combiner";
+  }
+  return success();
+}
+
+}  // namespace
+
+LogicalResult CheckModule(mlir::ModuleOp module) {
+  return success(succeeded(CheckEach(module, CheckName)) &&
+                 succeeded(CheckEach(module, CheckTypes)) &&
+                 succeeded(mlir::verify(module)));
+}
+
+tt::FuncOp FindKernel(mlir::ModuleOp module) {
+  tt::FuncOp kernel;
+  for (tt::FuncOp function : module.getOps<tt::FuncOp>()) {
+    if (!function.isPublic()) continue;
+    if (kernel) {
+      function.emitError("a module may have only one public tt.func");
+      return nullptr;
+    }
+    kernel = function;
+  }
+  if (!kernel) module.emitError("the IR has no public tt.func to compile");
+  return kernel && succeeded(CheckSignature(kernel)) ? kernel : nullptr;
+}
+
+LogicalResult CheckCombiners(tt::FuncOp kernel) {
+  return CheckEach(kernel, [](mlir::Operation* op) {
+    return llvm::isa<tt::ReduceOp, tt::ScanOp>(op)
+               ? CheckEach(op, CheckInCombiner)
+               : success();
+  });
+}
+
+}  // namespace cubind

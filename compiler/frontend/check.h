@@ -1,0 +1,23 @@
+// Refuses what the later stages do not implement, so that they need not ask.
+// Each function reports an error when it fails.
+#ifndef CUBIND_COMPILER_FRONTEND_CHECK_H_
+#define CUBIND_COMPILER_FRONTEND_CHECK_H_
+
+#include "compiler/dialect/dialect.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace cubind {
+
+// Checks every operation and type, then runs MLIR's verifier.
+llvm::LogicalResult CheckModule(mlir::ModuleOp module);
+
+// Returns the one public function if it can be launched, or else null.
+tt::FuncOp FindKernel(mlir::ModuleOp module);
+
+// Threads run a reduction's or a scan's combiner on different values, so it
+// may hold nothing that they must do together. Expects calls to be inlined.
+llvm::LogicalResult CheckCombiners(tt::FuncOp kernel);
+
+}  // namespace cubind
+
+#endif  // CUBIND_COMPILER_FRONTEND_CHECK_H_

@@ -1,0 +1,68 @@
+#include "compiler/frontend/frontend.h"
+
+#include <utility>
+
+#include "compiler/frontend/check.h"
+#include "compiler/frontend/inline.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace cubind {
+namespace {
+
+void OrderBlocks(mlir::Region* region) {
+  if (region->empty() || region->hasOneBlock()) return;
+  for (mlir::Block* block : mlir::getBlocksSortedByDominance(*region)) {
+    block->moveBefore(region, region->end());
+  }
+}
+
+}  // namespace
+
+Frontend::Frontend() {
+  LoadDialects(context_);
+  context_.printOpOnDiagnostic(false);
+  mlir::RewritePatternSet patterns(&context_);
+  for (const llvm::StringRef dialect : {"arith", "cf", "math", "scf"}) {
+    for (const auto op : context_.getRegisteredOperationsByDialect(dialect)) {
+      op.getCanonicalizationPatterns(patterns, &context_);
+    }
+  }
+  canonicalizations_ = std::move(patterns);
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> Frontend::Read(llvm::StringRef text,
+                                                 Locations locations) {
+  mlir::OwningOpRef<mlir::ModuleOp> module = Parse(text, locations, context_);
+  if (!module || failed(CheckModule(*module))) return nullptr;
+  const tt::FuncOp kernel = FindKernel(*module);
+  if (!kernel || failed(InlineInto(kernel))) return nullptr;
+  Simplify(kernel);
+  if (failed(CheckCombiners(kernel))) return nullptr;
+  return module;
+}
+
+void Frontend::Simplify(tt::FuncOp kernel) {
+  // Stopping short of a fixed point is no error.
+  (void)mlir::applyPatternsGreedily(
+      kernel, canonicalizations_,
+      mlir::GreedyRewriteConfig()
+          .setUseTopDownTraversal()
+          .setRegionSimplificationLevel(
+              mlir::GreedySimplifyRegionLevel::Normal));
+  mlir::IRRewriter rewriter(&context_);
+  (void)mlir::eraseUnreachableBlocks(rewriter, kernel->getRegions());
+  kernel.walk([](mlir::LoopLikeOpInterface loop) {
+    mlir::moveLoopInvariantCode(loop);
+  });
+  mlir::DominanceInfo dominance;
+  mlir::eliminateCommonSubExpressions(rewriter, dominance, kernel);
+  kernel.walk(OrderBlocks);
+}
+
+}  // namespace cubind

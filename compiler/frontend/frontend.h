@@ -1,0 +1,40 @@
+// The `ttir` stage: from text to one checked, simplified function.
+#ifndef CUBIND_COMPILER_FRONTEND_FRONTEND_H_
+#define CUBIND_COMPILER_FRONTEND_FRONTEND_H_
+
+#include "compiler/dialect/dialect.h"
+#include "compiler/frontend/parse.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/MLIRContext.h"
+#include "mlir/Rewrite/FrozenRewritePatternSet.h"
+
+namespace cubind {
+
+class Frontend {
+ public:
+  Frontend();
+
+  // Returns a module that holds only the kernel. That has no calls, and its
+  // blocks are reachable and ordered so that definitions come before uses.
+  // Returns null after reporting an error to `context()`.
+  mlir::OwningOpRef<mlir::ModuleOp> Read(llvm::StringRef text,
+                                         Locations locations);
+
+  // Owns every type, constant and location that it has ever seen.
+  mlir::MLIRContext& context() { return context_; }
+
+ private:
+  void Simplify(tt::FuncOp kernel);
+
+  mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
+  mlir::FrozenRewritePatternSet canonicalizations_;
+};
+
+// The function in a module that `Frontend::Read` returned.
+inline tt::FuncOp KernelOf(mlir::ModuleOp module) {
+  return llvm::cast<tt::FuncOp>(module.getBody()->front());
+}
+
+}  // namespace cubind
+
+#endif  // CUBIND_COMPILER_FRONTEND_FRONTEND_H_

@@ -1,0 +1,113 @@
+#include "compiler/frontend/parse.h"
+
+#include <algorithm>
+
+#include "compiler/dialect/dialect.h"
+#include "compiler/dialect/refusal.h"
+#include "compiler/limits.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SourceMgr.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/AsmParser/AsmParserState.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Parser/Parser.h"
+
+namespace cubind {
+namespace {
+
+// Stands in line information for the file that IR without locations came from.
+constexpr llvm::StringLiteral kBufferName = "kernel.ttir";
+
+// Returns the first bracket that opens past the limit, or null.
+const char* FindExcessNesting(llvm::StringRef text) {
+  int depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    switch (text[at]) {
+      case '"':
+        while (++at < text.size() && text[at] != '"') at += text[at] == '\\';
+        break;
+      case '/':
+        at = std::min(text.find('\n', at), text.size());  // A comment.
+        break;
+      case '-':
+        at += text.substr(at).starts_with("->");
+        break;
+      case '(':
+      case '[':
+      case '{':
+      case '<':
+        if (++depth > kMaxNesting) return text.data() + at;
+        break;
+      case ')':
+      case ']':
+      case '}':
+      case '>':
+        depth = std::max(depth - 1, 0);
+        break;
+      default:
+        break;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void LoadDialects(mlir::MLIRContext& context) {
+  context.loadDialect<tt::TritonDialect, mlir::arith::ArithDialect,
+                      mlir::cf::ControlFlowDialect, mlir::gpu::GPUDialect,
+                      mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
+                      mlir::scf::SCFDialect, mlir::ub::UBDialect>();
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> Parse(llvm::StringRef text,
+                                        Locations locations,
+                                        mlir::MLIRContext& context) {
+  llvm::SourceMgr sources;
+  const unsigned id = sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(text, kBufferName), {});
+  text = sources.getMemoryBuffer(id)->getBuffer();
+  const auto locate = [&](const char* at) -> mlir::Location {
+    const auto [line, column] =
+        sources.getLineAndColumn(llvm::SMLoc::getFromPointer(at), id);
+    return mlir::FileLineColLoc::get(&context, kBufferName, line, column);
+  };
+
+  if (const char* bracket = FindExcessNesting(text)) {
+    Refuse(Refusal::kLimitExceeded, locate(bracket))
+        << "brackets nest deeper than the limit of " << kMaxNesting;
+    return nullptr;
+  }
+
+  mlir::Block parsed;
+  mlir::AsmParserState positions;
+  const mlir::ParserConfig config(&context, /*verifyAfterParse=*/false);
+  if (failed(mlir::parseAsmSourceFile(
+          sources, &parsed, config,
+          locations == Locations::kText ? &positions : nullptr))) {
+    return nullptr;
+  }
+  for (const auto& definition : positions.getOpDefs()) {
+    definition.op->setLoc(locate(definition.loc.Start.getPointer()));
+  }
+
+  // The `module { }` around the functions is optional.
+  if (llvm::hasSingleElement(parsed)) {
+    if (auto module = llvm::dyn_cast<mlir::ModuleOp>(parsed.front())) {
+      module->remove();
+      return module;
+    }
+  }
+  auto module = mlir::ModuleOp::create(locate(text.data()));
+  module.getBody()->getOperations().splice(module.end(),
+                                           parsed.getOperations());
+  return module;
+}
+
+}  // namespace cubind

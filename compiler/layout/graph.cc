@@ -1,0 +1,118 @@
+#include "compiler/layout/graph.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/index_maps.h"
+#include "compiler/analysis/slots.h"
+#include "compiler/dialect/dialect.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
+namespace cubind {
+namespace {
+
+constexpr double kTypicalTurns = 8;
+constexpr double kMaxWeight = 4096;
+
+// Whether each thread can compute its elements of `op` by itself.
+bool IsThreadLocal(mlir::Operation* op) {
+  return mlir::isMemoryEffectFree(op) &&
+         (op->hasTrait<mlir::OpTrait::Elementwise>() ||
+          op->hasTrait<mlir::OpTrait::ConstantLike>() ||
+          llvm::isa<tt::MakeRangeOp, tt::JoinOp, tt::CatOp>(op));
+}
+
+}  // namespace
+
+LayoutGraph::LayoutGraph(mlir::Operation* kernel) {
+  VisitRegion(kernel->getRegion(0), /*weight=*/1);
+}
+
+void LayoutGraph::VisitRegion(mlir::Region& region, double weight) {
+  for (mlir::Block& block : region) {
+    for (mlir::Operation& op : block) {
+      Visit(&op, weight);
+      const double turns =
+          llvm::isa<mlir::LoopLikeOpInterface>(op) ? kTypicalTurns : 1;
+      for (mlir::Region& inner : op.getRegions()) {
+        VisitRegion(inner, std::min(weight * turns, kMaxWeight));
+      }
+    }
+  }
+}
+
+void LayoutGraph::Visit(mlir::Operation* op, double weight) {
+  if (IsControlFlow(op) || op->hasTrait<mlir::OpTrait::IsTerminator>()) {
+    for (mlir::OpOperand& operand : op->getOpOperands()) {
+      if (!IsTensor(operand.get())) continue;
+      const int slot = NodeOfSlot(DestinationOf(operand), weight);
+      Connect(slot, LinearMap::Identity(nodes_[slot].index_bits),
+              operand.get());
+    }
+    return;
+  }
+  if (llvm::none_of(op->getOperands(), IsTensor) &&
+      llvm::none_of(op->getResults(), IsTensor)) {
+    return;
+  }
+
+  if (IsView(op)) {
+    recomputed_.push_back(op);
+    if (std::optional<Source> source = SourceOf(op->getOperand(0))) {
+      source->from_tensor = OperandMap(op).Then(source->from_tensor);
+      sources_[op->getResult(0)] = *std::move(source);
+    }
+    return;
+  }
+  if (IsThreadLocal(op) && llvm::none_of(op->getOperands(), [&](auto operand) {
+        return sources_.contains(SlotOf(operand));
+      })) {
+    recomputed_.push_back(op);
+    return;
+  }
+
+  const int node = static_cast<int>(nodes_.size());
+  nodes_.push_back({.op = op, .index_bits = SpaceBits(op), .weight = weight});
+  const LinearMap to_operands = OperandMap(op);
+  // A gather reads its source from shared memory, in any layout.
+  for (const mlir::Value operand :
+       op->getOperands().drop_front(llvm::isa<tt::GatherOp>(op) ? 1 : 0)) {
+    Connect(node, to_operands, operand);
+  }
+  for (const mlir::Value result : op->getResults()) {
+    if (!IsTensor(result)) continue;
+    ++nodes_[node].data_tensors;
+    sources_[result] = {node, LinearMap::Identity(IndexBits(result.getType())),
+                        ResultMap(op)};
+  }
+}
+
+int LayoutGraph::NodeOfSlot(mlir::Value slot, double weight) {
+  const int bits = IndexBits(slot.getType());
+  const LinearMap same = LinearMap::Identity(bits);
+  const auto [entry, is_new] = sources_.try_emplace(
+      slot, Source{static_cast<int>(nodes_.size()), same, same});
+  if (is_new) {
+    nodes_.push_back({.slot = slot, .index_bits = bits, .weight = weight});
+  }
+  return entry->second.node;
+}
+
+std::optional<LayoutGraph::Source> LayoutGraph::SourceOf(
+    mlir::Value tensor) const {
+  const auto source = sources_.find(SlotOf(tensor));
+  if (source == sources_.end()) return std::nullopt;
+  return source->second;
+}
+
+void LayoutGraph::Connect(int user, const LinearMap& to_operand,
+                          mlir::Value operand) {
+  const std::optional<Source> source = SourceOf(operand);
+  // Every thread holds a tensor of one element, whatever the layout.
+  if (!source || source->from_node.Reached() == 0) return;
+  const LinearMap from_user = to_operand.Then(source->from_tensor);
+  ++nodes_[user].data_tensors;
+  nodes_[user].edges.push_back({from_user, source->node, source->from_node});
+  nodes_[source->node].edges.push_back({source->from_node, user, from_user});
+}
+
+}  // namespace cubind

@@ -1,0 +1,148 @@
+#include "compiler/layout/order_accesses.h"
+
+#include <optional>
+#include <utility>
+
+#include "compiler/analysis/index_maps.h"
+#include "compiler/analysis/slots.h"
+#include "compiler/dialect/dialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
+namespace cubind {
+namespace {
+
+constexpr llvm::StringLiteral kBarrier = "gpu.barrier";
+
+struct Touch {
+  enum class Kind : uint8_t { kLoad, kStore, kAtomic };
+
+  bool operator==(const Touch&) const = default;
+
+  mlir::Value buffer;    // Null for an address that was computed or loaded.
+  const Layout* layout;  // Interned, and null for a scalar.
+  Kind kind;
+};
+
+using Touches = llvm::SmallVector<Touch>;
+
+void Include(Touches& touches, const Touch& touch) {
+  if (!llvm::is_contained(touches, touch)) touches.push_back(touch);
+}
+
+bool Race(const Touch& a, const Touch& b) {
+  using enum Touch::Kind;
+  if (a.buffer != b.buffer) return false;
+  if (a.kind == b.kind && a.kind != kStore) return false;
+  if (a.layout != b.layout) return true;
+  // All copies load, and only their leader writes.
+  const bool has_copies = !a.layout || a.layout->threads().Ignored() != 0;
+  return has_copies && (a.kind == kLoad || b.kind == kLoad);
+}
+
+bool ReleasesForBlock(mlir::Operation* op) {
+  return llvm::TypeSwitch<mlir::Operation*, bool>(op)
+      .Case<tt::AtomicRmwOp, tt::AtomicCasOp>([](auto atomic) {
+        return !IsTensor(atomic) &&
+               (atomic.getSem() == tt::Ordering::k_release ||
+                atomic.getSem() == tt::Ordering::k_acq_rel);
+      })
+      .Default(false);
+}
+
+class Orderer {
+ public:
+  explicit Orderer(tt::FuncOp kernel) {
+    for (const mlir::Value argument : kernel.getArguments()) {
+      buffers_[argument] = argument;
+    }
+    kernel.walk<mlir::WalkOrder::PreOrder>(
+        [&](mlir::Operation* op) { TraceBuffers(op); });
+  }
+
+  // `pending` is what may have been touched since the last barrier.
+  void Order(mlir::Region& region, Touches& pending) {
+    // Any block may follow any other.
+    Touches anywhere = pending;
+    const bool branches = !region.empty() && !region.hasOneBlock();
+    if (branches) IncludeAll(region, anywhere);
+    for (mlir::Block& block : region) {
+      for (mlir::Operation& op : block) Order(&op, pending);
+      if (branches) pending = anywhere;
+    }
+  }
+
+ private:
+  // Where pointers are chosen between, the first one counts.
+  void TraceBuffers(mlir::Operation* op) {
+    for (mlir::OpOperand& operand : op->getOpOperands()) {
+      const mlir::Type element = getElementTypeOrSelf(operand.get());
+      if (!llvm::isa<tt::PointerType>(element)) continue;
+      const mlir::Value buffer = buffers_.lookup(SlotOf(operand.get()));
+      if (const mlir::Value slot = DestinationOf(operand)) {
+        buffers_.try_emplace(slot, buffer);
+      } else if (op->getNumResults() == 1 && !llvm::isa<tt::LoadOp>(op)) {
+        buffers_.try_emplace(op->getResult(0), buffer);
+      }
+    }
+  }
+
+  std::optional<Touch> TouchOf(mlir::Operation* op) const {
+    using enum Touch::Kind;
+    if (!llvm::isa<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp>(
+            op)) {
+      return std::nullopt;
+    }
+    const mlir::Value pointers = op->getOperand(0);
+    return Touch{buffers_.lookup(SlotOf(pointers)),
+                 tt::LayoutOf(pointers.getType()),
+                 llvm::isa<tt::LoadOp>(op)    ? kLoad
+                 : llvm::isa<tt::StoreOp>(op) ? kStore
+                                              : kAtomic};
+  }
+
+  void IncludeAll(mlir::Region& region, Touches& touches) const {
+    region.walk([&](mlir::Operation* op) {
+      if (const auto touch = TouchOf(op)) Include(touches, *touch);
+    });
+  }
+
+  void Order(mlir::Operation* op, Touches& pending) {
+    if (op->getName().getStringRef() == kBarrier) pending.clear();
+    if (IsControlFlow(op)) OrderInside(op, pending);
+    const std::optional<Touch> touch = TouchOf(op);
+    if (!touch) return;
+    const bool releases = ReleasesForBlock(op);
+    if (llvm::any_of(pending, [&](const Touch& earlier) {
+          return releases || Race(earlier, *touch);
+        })) {
+      mlir::OpBuilder(op).create(mlir::OperationState(op->getLoc(), kBarrier));
+      pending.clear();
+    }
+    Include(pending, *touch);
+  }
+
+  void OrderInside(mlir::Operation* op, Touches& pending) {
+    if (llvm::isa<mlir::LoopLikeOpInterface>(op)) {
+      for (mlir::Region& region : op->getRegions()) IncludeAll(region, pending);
+    }
+    const Touches before = pending;
+    for (mlir::Region& region : op->getRegions()) {
+      Touches inside = before;
+      Order(region, inside);
+      for (const Touch& touch : inside) Include(pending, touch);
+    }
+  }
+
+  llvm::DenseMap<mlir::Value, mlir::Value> buffers_;
+};
+
+}  // namespace
+
+void OrderAccesses(mlir::Operation* kernel) {
+  Touches pending;
+  Orderer(llvm::cast<tt::FuncOp>(kernel)).Order(kernel->getRegion(0), pending);
+}
+
+}  // namespace cubind

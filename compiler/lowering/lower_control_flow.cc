@@ -1,0 +1,128 @@
+// Loops and branches. Conditions are scalars, on which all threads agree, so
+// barriers and shuffles may stand anywhere.
+#include <utility>
+
+#include "compiler/lowering/lowering.h"
+#include "llvm/Support/SaveAndRestore.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+
+namespace cubind {
+
+namespace cf = ::mlir::cf;
+namespace scf = ::mlir::scf;
+
+void Lowering::OpenSlots(mlir::ValueRange slots, llvm::BasicBlock* block) {
+  for (const mlir::Value slot : slots) {
+    Values phis = Splat(slot);
+    for (llvm::Value*& phi : phis) {
+      phi = llvm::PHINode::Create(phi->getType(), 2, "", block);
+    }
+    Set(slot, std::move(phis));
+  }
+}
+
+void Lowering::Jump(llvm::BasicBlock* target, mlir::ValueRange slots,
+                    mlir::ValueRange values) {
+  for (const auto [slot, value] : llvm::zip_equal(slots, values)) {
+    for (const auto [phi, incoming] : llvm::zip_equal(Get(slot), Get(value))) {
+      llvm::cast<llvm::PHINode>(phi)->addIncoming(incoming,
+                                                  b_.GetInsertBlock());
+    }
+  }
+  b_.CreateBr(target);
+}
+
+void Lowering::LowerRegion(mlir::Region& region, llvm::BasicBlock* exit) {
+  llvm::DenseMap<mlir::Block*, llvm::BasicBlock*> starts;
+  for (mlir::Block& block : llvm::reverse(region)) {
+    starts[&block] = block.isEntryBlock() ? b_.GetInsertBlock() : b_.NewBlock();
+    if (!block.isEntryBlock()) OpenSlots(block.getArguments(), starts[&block]);
+  }
+  const auto jump = [&](mlir::Block* to, mlir::ValueRange values) {
+    Jump(starts[to], to->getArguments(), values);
+  };
+  for (mlir::Block& block : region) {
+    const llvm::SaveAndRestore repeats(
+        shared_.repeats, shared_.repeats || !block.isEntryBlock());
+    b_.SetInsertPoint(starts[&block]);
+    LowerAllButTerminator(block);
+    mlir::Operation* end = block.getTerminator();
+    if (auto branch = llvm::dyn_cast<cf::BranchOp>(end)) {
+      jump(branch.getDest(), branch.getDestOperands());
+    } else if (auto branch = llvm::dyn_cast<cf::CondBranchOp>(end)) {
+      // Each edge gets a block, since both may lead to one target.
+      llvm::BasicBlock* no = b_.NewBlock();
+      llvm::BasicBlock* yes = b_.NewBlock();
+      b_.CreateCondBr(GetScalar(branch.getCondition()), yes, no);
+      b_.SetInsertPoint(yes);
+      jump(branch.getTrueDest(), branch.getTrueDestOperands());
+      b_.SetInsertPoint(no);
+      jump(branch.getFalseDest(), branch.getFalseDestOperands());
+    } else {
+      Jump(exit, region.getParentOp()->getResults(), end->getOperands());
+    }
+  }
+}
+
+void Lowering::LowerBranches(mlir::Operation* op) {
+  llvm::BasicBlock* exit = b_.NewBlock();
+  OpenSlots(op->getResults(), exit);
+  if (auto choice = llvm::dyn_cast<scf::IfOp>(op)) {
+    llvm::BasicBlock* no =
+        choice.getElseRegion().empty() ? exit : b_.NewBlock();
+    llvm::BasicBlock* yes = b_.NewBlock();
+    b_.CreateCondBr(GetScalar(choice.getCondition()), yes, no);
+    b_.SetInsertPoint(yes);
+    LowerRegion(choice.getThenRegion(), exit);
+    b_.SetInsertPoint(no);
+  }
+  LowerRegion(op->getRegions().back(), exit);
+  b_.SetInsertPoint(exit);
+}
+
+void Lowering::LowerFor(scf::ForOp op) {
+  const llvm::SaveAndRestore repeats(shared_.repeats, true);
+  llvm::BasicBlock* exit = b_.NewBlock();
+  llvm::BasicBlock* body = b_.NewBlock();
+  llvm::BasicBlock* test = b_.NewBlock();
+  OpenSlots(op.getBody()->getArguments(), test);
+  auto* counter = llvm::cast<llvm::PHINode>(GetScalar(op.getInductionVar()));
+
+  counter->addIncoming(GetScalar(op.getLowerBound()), b_.GetInsertBlock());
+  Jump(test, op.getRegionIterArgs(), op.getInitArgs());
+  b_.SetInsertPoint(test);
+  b_.CreateCondBr(b_.CreateICmpSLT(counter, GetScalar(op.getUpperBound())),
+                  body, exit);
+
+  b_.SetInsertPoint(body);
+  LowerAllButTerminator(*op.getBody());
+  counter->addIncoming(b_.CreateAdd(counter, GetScalar(op.getStep())),
+                       b_.GetInsertBlock());
+  Jump(test, op.getRegionIterArgs(), op.getYieldedValues());
+  b_.SetInsertPoint(exit);
+}
+
+void Lowering::LowerWhile(scf::WhileOp op) {
+  const llvm::SaveAndRestore repeats(shared_.repeats, true);
+  llvm::BasicBlock* exit = b_.NewBlock();
+  llvm::BasicBlock* body = b_.NewBlock();
+  llvm::BasicBlock* test = b_.NewBlock();
+  OpenSlots(op.getBeforeArguments(), test);
+
+  Jump(test, op.getBeforeArguments(), op.getInits());
+  b_.SetInsertPoint(test);
+  LowerAllButTerminator(*op.getBeforeBody());
+  scf::ConditionOp condition = op.getConditionOp();
+  for (const auto [slot, value] :
+       llvm::zip_equal(op.getAfterArguments(), condition.getArgs())) {
+    Set(slot, Get(value));
+  }
+  b_.CreateCondBr(GetScalar(condition.getCondition()), body, exit);
+
+  b_.SetInsertPoint(body);
+  LowerAllButTerminator(*op.getAfterBody());
+  Jump(test, op.getBeforeArguments(), op.getYieldOp().getOperands());
+  b_.SetInsertPoint(exit);
+}
+
+}  // namespace cubind
