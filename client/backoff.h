@@ -25,6 +25,11 @@ class Backoff {
     return true;
   }
 
+  // Counts time that a turn took by itself.
+  void Spend(std::chrono::nanoseconds time) {
+    left_ -= std::chrono::duration_cast<Milliseconds>(time);
+  }
+
  private:
   static constexpr Milliseconds kLongestSleep{50};
 

@@ -69,7 +69,13 @@ StatusOr<std::optional<std::string>> Client::Call(std::string_view method,
   Backoff backoff(kReconnectTime);
   for (int broken_calls = 0;;) {
     StatusOr<std::unique_ptr<Connection>> connection = pool_.Take();
-    if (*connection == nullptr) connection = Connect(if_absent);
+    if (*connection == nullptr) {
+      const auto start = std::chrono::steady_clock::now();
+      connection = Connect(if_absent);
+      // A silent host takes a whole timeout for each attempt.
+      if (!connection.ok())
+        backoff.Spend(std::chrono::steady_clock::now() - start);
+    }
     Status status = connection.status();
     if (status.ok()) {
       if (*connection == nullptr) return std::optional<std::string>();

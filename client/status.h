@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "base/status_macros.h"  // IWYU pragma: export
 #include "cubind.h"
 
 namespace cubind::client {
@@ -53,17 +54,5 @@ inline Status ErrnoStatus(int code, const std::string& what,
 }
 
 }  // namespace cubind::client
-
-// As in base/status_macros.h, for the types above.
-#define RETURN_IF_ERROR(...)                                         \
-  do {                                                               \
-    if (auto checked = (__VA_ARGS__); !checked.ok()) return checked; \
-  } while (false)
-#define ASSIGN_OR_RETURN(target, ...)           \
-  target = ({                                   \
-    auto checked = (__VA_ARGS__);               \
-    if (!checked.ok()) return checked.status(); \
-    *std::move(checked);                        \
-  })
 
 #endif  // CUBIND_CLIENT_STATUS_H_

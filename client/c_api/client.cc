@@ -2,6 +2,7 @@
 #include <new>
 #include <utility>
 
+#include "base/version.h"
 #include "client/c_api/handles.h"
 #include "cubind.h"
 
@@ -12,7 +13,7 @@ using cubind::client::Guard;
 using cubind::client::Store;
 using cubind::client::ToError;
 
-const char* cubind_version() { return "0.1.0"; }
+const char* cubind_version() { return cubind::kVersion; }
 
 cubind_config* cubind_config_new() { return new (std::nothrow) cubind_config; }
 

@@ -106,8 +106,7 @@ class Batch {
     const Problem problem = {
         input.path, cubind_error_kind(error), cubind_error_message(error),
         cubind_error_line(error), cubind_error_column(error)};
-    return problem.line != 0 ? problem
-                             : options.Locate(problem).value_or(problem);
+    return problem.line != 0 ? problem : options.Locate(problem);
   }
 
   cubind_client* const client_;

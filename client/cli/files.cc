@@ -13,8 +13,6 @@
 namespace cubind::cli {
 namespace {
 
-constexpr size_t kLargestInput = size_t{64} << 20;
-
 Status CannotWrite(const fs::path& path, int error = errno) {
   return ErrnoStatus(CUBIND_ERROR_INTERNAL, path.string(), error);
 }
@@ -64,7 +62,7 @@ class PendingFile {
 
 }  // namespace
 
-StatusOr<std::string> ReadInput(const fs::path& path) {
+StatusOr<std::string> ReadInput(const fs::path& path, size_t most_mib) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string content;
   char buffer[1 << 16];
@@ -73,10 +71,10 @@ StatusOr<std::string> ReadInput(const fs::path& path) {
         TEMP_FAILURE_RETRY(read(file.get(), buffer, sizeof buffer));
     if (size == 0) return content;
     if (size < 0) break;
-    if (content.size() + size > kLargestInput) {
+    if (content.size() + size > most_mib << 20) {
       return Status(CUBIND_ERROR_LIMIT_EXCEEDED,
                     "the file is larger than the limit of " +
-                        std::to_string(kLargestInput >> 20) + " MiB");
+                        std::to_string(most_mib) + " MiB");
     }
     content.append(buffer, size);
   }

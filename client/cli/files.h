@@ -12,9 +12,12 @@ namespace cubind::cli {
 
 namespace fs = std::filesystem;
 
-// Reads a file or a pipe of up to 64 MiB, which is all that a daemon takes. An
-// error does not name the path.
-StatusOr<std::string> ReadInput(const fs::path& path);
+// What a daemon takes, so that more is refused without being read.
+inline constexpr size_t kMostCodeMiB = 64;
+inline constexpr size_t kMostJsonMiB = 1;
+
+// Reads a file or a pipe. An error does not name the path.
+StatusOr<std::string> ReadInput(const fs::path& path, size_t most_mib);
 
 struct OutputFile {
   fs::path path;

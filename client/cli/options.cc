@@ -1,6 +1,7 @@
 #include "client/cli/options.h"
 
 #include <algorithm>
+#include <optional>
 #include <system_error>
 #include <utility>
 
@@ -83,15 +84,17 @@ std::optional<Libraries> ParseLibraries(const Json& value,
 
 }  // namespace
 
-std::optional<Problem> Options::Locate(const Problem& complaint) const {
-  const std::string name =
-      complaint.cause.substr(0, complaint.cause.find_first_of(" =:"));
+Problem Options::Locate(const Problem& complaint) const {
+  // "num_warps must be ...", "num_ctas=2 is ..." or "ptx_options: ...".
+  const std::string& cause = complaint.cause;
+  const std::string name = cause.substr(
+      0, std::min(cause.find(" must "), cause.find_first_of("=:")));
   const size_t offset = file_text.find('"' + name + '"');
   if (offset == std::string::npos || flags_as_json.contains(name))
-    return std::nullopt;
-  return At({file, complaint.kind,
-             complaint.cause + " (for " + complaint.file.string() + ")"},
-            file_text, offset);
+    return complaint;
+  return At(
+      {file, complaint.kind, cause + " (for " + complaint.file.string() + ")"},
+      file_text, offset);
 }
 
 ProblemOr<Options> ReadOptions(const Input& input, const CompileFlags& flags) {
@@ -100,7 +103,7 @@ ProblemOr<Options> ReadOptions(const Input& input, const CompileFlags& flags) {
   std::error_code ignored;
   if (options.file != input.path &&
       fs::exists(fs::symlink_status(options.file, ignored))) {
-    StatusOr<std::string> text = ReadInput(options.file);
+    StatusOr<std::string> text = ReadInput(options.file, kMostJsonMiB);
     if (!text.ok()) return Unreadable(options.file, text.status());
     options.file_text = *std::move(text);
     ASSIGN_OR_RETURN(given, ParseObject(options.file, options.file_text));
@@ -111,18 +114,22 @@ ProblemOr<Options> ReadOptions(const Input& input, const CompileFlags& flags) {
   }
 
   options.arch = flags.arch;
-  if (options.arch.empty() && given["arch"].is_string())
+  if (options.arch.empty() && !given["arch"].is_null()) {
+    if (!given["arch"].is_string()) {
+      return options.Locate({input.path, kInvalidOption,
+                             "arch must be a string, such as \"sm_90a\""});
+    }
     options.arch = given["arch"];
+  }
   options.sets_fp_fusion = !given["enable_fp_fusion"].is_null();
   auto libraries =
       ParseLibraries(given["extern_libs"], flags.options.contains("extern_libs")
                                                ? fs::path()
                                                : options.file.parent_path());
   if (!libraries) {
-    const Problem problem = {
-        input.path, kInvalidOption,
-        "extern_libs must map the names of libraries to their paths"};
-    return options.Locate(problem).value_or(problem);
+    return options.Locate(
+        {input.path, kInvalidOption,
+         "extern_libs must map the names of libraries to their paths"});
   }
   options.libraries = *std::move(libraries);
   return options;

@@ -5,9 +5,7 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include "client/cli/flags.h"
 #include "client/cli/plan.h"
@@ -27,7 +25,7 @@ struct Options {
 
   // A daemon's complaint about an option starts with the option's name. If that
   // option came from the file, this gives the complaint its place there.
-  std::optional<Problem> Locate(const Problem& complaint) const;
+  Problem Locate(const Problem& complaint) const;
 };
 
 ProblemOr<Options> ReadOptions(const Input& input, const CompileFlags& flags);

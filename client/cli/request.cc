@@ -18,12 +18,13 @@ namespace {
 
 using client::Variable;
 
-// As in Triton, every other value is false.
-bool IsOn(const char* variable, const char* otherwise = "0") {
-  const std::string value = Variable(variable, otherwise);
+// As in Triton, every other value is off, even an empty one.
+bool IsOn(const char* variable, bool if_unset = false) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr) return if_unset;
   return std::ranges::any_of(
       std::initializer_list{"1", "y", "yes", "on", "true"},
-      [&](const char* on) { return strcasecmp(value.c_str(), on) == 0; });
+      [&](const char* on) { return strcasecmp(value, on) == 0; });
 }
 
 // The daemon has neither this directory nor this PATH.
@@ -57,7 +58,8 @@ void SetOptions(cubind_request* request, const Options& options) {
   for (const auto& [name, json] : options.flags_as_json) {
     cubind_request_set_option(request, name.c_str(), json.c_str());
   }
-  if (!options.sets_fp_fusion && !IsOn("TRITON_DEFAULT_FP_FUSION", "1")) {
+  if (!options.sets_fp_fusion &&
+      !IsOn("TRITON_DEFAULT_FP_FUSION", /*if_unset=*/true)) {
     cubind_request_set_option(request, "enable_fp_fusion", "false");
   }
   cubind_request_set_ptxas(request, Ptxas(options.arch).c_str());
@@ -72,7 +74,7 @@ void SetOptions(cubind_request* request, const Options& options) {
 ProblemOr<Owned<cubind_request>> MakeRequest(const Input& input,
                                              const Options& options,
                                              const CompileFlags& flags) {
-  StatusOr<std::string> ir = ReadInput(input.path);
+  StatusOr<std::string> ir = ReadInput(input.path, kMostCodeMiB);
   if (!ir.ok()) return Unreadable(input.path, ir.status());
   Owned<cubind_request> request(cubind_request_new());
   cubind_request_set_input(request.get(), input.kind->code, ir->data(),
@@ -90,7 +92,7 @@ ProblemOr<Owned<cubind_request>> MakeRequest(const Input& input,
     libraries.emplace("libdevice", path);
   }
   for (const auto& [name, path] : libraries) {
-    StatusOr<std::string> content = ReadInput(path);
+    StatusOr<std::string> content = ReadInput(path, kMostCodeMiB);
     if (!content.ok()) {
       Problem problem = Unreadable(input.path, content.status());
       problem.cause =
