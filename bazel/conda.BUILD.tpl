@@ -15,7 +15,8 @@ cc_toolchain_config(
     compile_flags = ["-isystem", P + "/include", "-isystem", P + "/targets/x86_64-linux/include", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-missing-field-initializers", "-Wthread-safety", "-DNDEBUG", "-DCONDA_LOCK=%{lock_hash}"],
     compiler = "clang",
     cpu = "k8",
-    cxx_builtin_include_directories = [P],
+    # Not P itself: Bazel builds under P/share, and would take our headers for untracked system ones.
+    cxx_builtin_include_directories = [P + "/" + d for d in ["bin", "include", "lib", "targets", "x86_64-conda-linux-gnu"]],
     cxx_flags = ["-std=c++20"],
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
