@@ -13,9 +13,14 @@ namespace {
 constexpr double kTypicalTurns = 8;
 constexpr double kMaxWeight = 4096;
 
+// Index arithmetic is shallower than this, and a random number generator
+// deeper.
+constexpr int kMaxRecomputedDepth = 20;
+constexpr int kTooDeep = kMaxRecomputedDepth + 1;
+
 // Whether each thread can compute its elements of `op` by itself.
 bool IsThreadLocal(mlir::Operation* op) {
-  return mlir::isMemoryEffectFree(op) &&
+  return mlir::isMemoryEffectFree(op) && op->getNumResults() == 1 &&
          (op->hasTrait<mlir::OpTrait::Elementwise>() ||
           op->hasTrait<mlir::OpTrait::ConstantLike>() ||
           llvm::isa<tt::MakeRangeOp, tt::JoinOp, tt::CatOp>(op));
@@ -55,18 +60,15 @@ void LayoutGraph::Visit(mlir::Operation* op, double weight) {
     return;
   }
 
-  if (IsView(op)) {
+  const int depth = DepthOf(op);
+  if (IsView(op) || (IsThreadLocal(op) && depth <= kMaxRecomputedDepth)) {
     recomputed_.push_back(op);
-    if (std::optional<Source> source = SourceOf(op->getOperand(0))) {
+    depths_[op->getResult(0)] = depth;
+    if (std::optional<Source> source =
+            IsView(op) ? SourceOf(op->getOperand(0)) : std::nullopt) {
       source->from_tensor = OperandMap(op).Then(source->from_tensor);
       sources_[op->getResult(0)] = *std::move(source);
     }
-    return;
-  }
-  if (IsThreadLocal(op) && llvm::none_of(op->getOperands(), [&](auto operand) {
-        return sources_.contains(SlotOf(operand));
-      })) {
-    recomputed_.push_back(op);
     return;
   }
 
@@ -84,6 +86,19 @@ void LayoutGraph::Visit(mlir::Operation* op, double weight) {
     sources_[result] = {node, LinearMap::Identity(IndexBits(result.getType())),
                         ResultMap(op)};
   }
+}
+
+int LayoutGraph::DepthOf(mlir::Operation* op) const {
+  if (llvm::isa<tt::ExternElementwiseOp>(op) ||
+      op->getName().getDialectNamespace() == "math") {
+    return kTooDeep;
+  }
+  int deepest = 0;
+  for (const mlir::Value operand : op->getOperands()) {
+    if (!IsTensor(operand)) continue;
+    deepest = std::max(deepest, depths_.lookup_or(operand, kTooDeep));
+  }
+  return IsView(op) ? deepest : deepest + 1;
 }
 
 int LayoutGraph::NodeOfSlot(mlir::Value slot, double weight) {

@@ -14,7 +14,7 @@ namespace cubind {
 
 // Index arithmetic and views are not in the graph: they are recomputed in
 // whichever layout a user needs. What remains are the anchors, which hold data
-// from memory or from other threads.
+// from memory or from other threads, or results that are costly to compute.
 class LayoutGraph {
  public:
   // Two nodes touch the same tensor, each through a map from its own space.
@@ -54,12 +54,15 @@ class LayoutGraph {
 
   void VisitRegion(mlir::Region& region, double weight);
   void Visit(mlir::Operation* op, double weight);
+  // The longest chain of operations that recomputing `op` would take.
+  int DepthOf(mlir::Operation* op) const;
   int NodeOfSlot(mlir::Value slot, double weight);
   std::optional<Source> SourceOf(mlir::Value tensor) const;
   void Connect(int user, const LinearMap& to_operand, mlir::Value operand);
 
   std::vector<Node> nodes_;
   std::vector<mlir::Operation*> recomputed_;
+  llvm::DenseMap<mlir::Value, int> depths_;  // Of what is recomputed.
   // Index arithmetic has no source.
   llvm::DenseMap<mlir::Value, Source> sources_;
 };

@@ -213,6 +213,11 @@ class ElementLowering {
     return b_.CreateBinOpFMF(opcode, in_[0], in_[1], flags);
   }
   Value* Follow(Instruction::CastOps opcode) {
+    // Out of range, a float's byte would be poison. Make it wrap, as on a CPU.
+    if (in_[0]->getType()->isFloatingPointTy() && type_->isIntegerTy(8)) {
+      return b_.CreateTrunc(b_.CreateCast(opcode, in_[0], b_.getInt16Ty()),
+                            type_);
+    }
     return b_.CreateCast(opcode, in_[0], type_);
   }
   Value* Follow(intrinsic::IndependentIntrinsics id) {
