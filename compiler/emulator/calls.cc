@@ -1,23 +1,12 @@
 // Special registers, synchronization, integer intrinsics and assertions.
-#include <algorithm>
 #include <bit>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "compiler/emulator/instructions.h"
 
 namespace cubind::emulator {
 namespace {
-
-template <typename T>
-using Table = absl::flat_hash_map<std::string_view, T>;
-
-template <typename T>
-T Find(const Table<T>& table, std::string_view name) {
-  const auto found = table.find(name);
-  return found == table.end() ? T{} : found->second;
-}
 
 Behavior SpecialRegister(std::string_view name) {
   if (name == "tid.x") {
@@ -35,12 +24,6 @@ Behavior SpecialRegister(std::string_view name) {
   };
 }
 
-bool Has(uint64_t members, int lane) { return (members >> lane & 1) != 0; }
-
-absl::Status NotAMember() {
-  return absl::FailedPreconditionError("a lane is not in the member mask");
-}
-
 // Operands: result, members, value, lane or distance, segment mask and clamp.
 Behavior Shuffle(std::string_view mode) {
   using Source = int (*)(int lane, int b, int segment);
@@ -53,8 +36,9 @@ Behavior Shuffle(std::string_view mode) {
                        return (lane & segment) | (b & ~segment);
                      }}},
                    mode);
-  if (source_of == nullptr) return {};
-  return [source_of, up = mode == "up.i32"](Thread& thread, uint64_t* x) {
+  if (!source_of) return {};
+  return [source_of = *source_of, up = mode == "up.i32"](Thread& thread,
+                                                         uint64_t* x) {
     const auto field = [](uint64_t bits) {
       return static_cast<int>(bits & 31);
     };
@@ -63,25 +47,10 @@ Behavior Shuffle(std::string_view mode) {
     const int limit = (lane & segment) | (field(x[4]) & ~segment);
     int source = source_of(lane, field(x[3]), segment);
     if (up ? source < limit : source > limit) source = lane;
-    if (!Has(x[1], lane) || !Has(x[1], source)) return NotAMember();
-    x[0] = thread.Exchange(x[2])[source];
-    return absl::OkStatus();
-  };
-}
-
-// Operands: result, value, members.
-Behavior WarpReduction(std::string_view name) {
-  const IntegerOperation combine = FindIntegerOperation(name);
-  if (combine == nullptr) return {};
-  return [combine](Thread& thread, uint64_t* x) {
-    if (!Has(x[2], thread.lane())) return NotAMember();
-    const WarpValues& values = thread.Exchange(x[1]);
-    int64_t result = static_cast<int32_t>(x[1]);
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      if (lane == thread.lane() || !Has(x[2], lane)) continue;
-      result = combine(result, static_cast<int32_t>(values[lane]));
+    if (x[1] != UINT32_MAX) {
+      return absl::UnimplementedError("a shuffle of part of a warp");
     }
-    x[0] = result;
+    x[0] = thread.Exchange(x[2])[source];
     return absl::OkStatus();
   };
 }
@@ -139,27 +108,10 @@ absl::Status FailAssertion(Thread&, uint64_t* x) {
 
 }  // namespace
 
-IntegerOperation FindIntegerOperation(std::string_view name) {
-  using I = int64_t;
-  using U = uint64_t;
-  return Find<IntegerOperation>(
-      {{"add", [](I a, I b) -> I { return static_cast<U>(a) + b; }},
-       {"and", [](I a, I b) { return a & b; }},
-       {"or", [](I a, I b) { return a | b; }},
-       {"xor", [](I a, I b) { return a ^ b; }},
-       {"min", [](I a, I b) { return std::min(a, b); }},
-       {"max", [](I a, I b) { return std::max(a, b); }},
-       {"umin", [](I a, I b) -> I { return std::min<U>(a, b); }},
-       {"umax", [](I a, I b) -> I { return std::max<U>(a, b); }},
-       {"exch", [](I, I b) { return b; }}},
-      name);
-}
-
 Behavior DecodeCall(std::string_view name) {
   if (absl::ConsumePrefix(&name, "read.ptx.sreg."))
     return SpecialRegister(name);
   if (absl::ConsumePrefix(&name, "shfl.sync.")) return Shuffle(name);
-  if (absl::ConsumePrefix(&name, "redux.sync.")) return WarpReduction(name);
   const auto behavior = Find<absl::Status (*)(Thread&, uint64_t*)>(
       {{"barrier.cta.sync.aligned.all", Barrier},
        {"mulhi.i", MultiplyHigh<int32_t, int64_t>},
@@ -173,7 +125,7 @@ Behavior DecodeCall(std::string_view name) {
        {"llvm.assume", Assume},
        {"__assertfail", FailAssertion}},
       name);
-  return behavior != nullptr ? behavior : DecodeFloat(name);
+  return behavior ? *behavior : DecodeFloat(name);
 }
 
 }  // namespace cubind::emulator

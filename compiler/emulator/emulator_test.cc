@@ -158,7 +158,6 @@ TEST_F(EmulatorTest, LanesExchangeValues) {
   EXPECT_EQ(shuffle("up", 2, 0)[34], 32);
   EXPECT_EQ(shuffle("up", 2, 31)[34], 34);
   EXPECT_EQ(shuffle("down", 2, 31)[30], 30);
-  EXPECT_EQ(Call("i32", "redux.sync.add(i32 %id, i32 -1)"), 496);
 }
 
 TEST_F(EmulatorTest, FindsDivergence) {
@@ -169,9 +168,11 @@ TEST_F(EmulatorTest, FindsDivergence) {
   };
   EXPECT_EQ(branch("ult i32 %id, 64", kBarrier), "OK");
   EXPECT_THAT(branch("ult i32 %id, 32", kBarrier), HasSubstr("divergence"));
-  EXPECT_THAT(branch("ult i32 %id, 5",
-                     "call i32 @llvm.nvvm.redux.sync.or(i32 0, i32 -1)"),
-              HasSubstr("divergence"));
+  EXPECT_THAT(
+      branch(
+          "ult i32 %id, 5",
+          "call i32 @llvm.nvvm.shfl.sync.up.i32(i32 -1, i32 0, i32 1, i32 0)"),
+      HasSubstr("divergence"));
 }
 
 TEST_F(EmulatorTest, FloatsFollowTheirModifiers) {

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "compiler/emulator/instructions.h"
@@ -19,13 +18,6 @@ using ::llvm::APFloat;
 using ::llvm::APInt;
 using ::llvm::RoundingMode;
 using Format = const llvm::fltSemantics*;
-
-template <typename T>
-std::optional<T> Find(const absl::flat_hash_map<std::string_view, T>& table,
-                      std::string_view name) {
-  const auto found = table.find(name);
-  return found == table.end() ? std::nullopt : std::optional(found->second);
-}
 
 std::optional<Format> FindFormat(std::string_view name) {
   return Find<Format>({{"f", &APFloat::IEEEsingle()},

@@ -1,5 +1,6 @@
 // Inline PTX: accesses to global memory, and libdevice's few float
 // instructions.
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -61,6 +62,24 @@ std::optional<Instruction> Parse(std::string_view text) {
   return parsed;
 }
 
+// How atomics combine sign-extended integers.
+std::optional<int64_t (*)(int64_t, int64_t)> FindIntegerOperation(
+    std::string_view name) {
+  using I = int64_t;
+  using U = uint64_t;
+  return Find<I (*)(I, I)>(
+      {{"add", [](I a, I b) -> I { return static_cast<U>(a) + b; }},
+       {"and", [](I a, I b) { return a & b; }},
+       {"or", [](I a, I b) { return a | b; }},
+       {"xor", [](I a, I b) { return a ^ b; }},
+       {"min", [](I a, I b) { return std::min(a, b); }},
+       {"max", [](I a, I b) { return std::max(a, b); }},
+       {"umin", [](I a, I b) -> I { return std::min<U>(a, b); }},
+       {"umax", [](I a, I b) -> I { return std::max<U>(a, b); }},
+       {"exch", [](I, I b) { return b; }}},
+      name);
+}
+
 // What the opcode of an access says.
 struct Form {
   std::string kind;       // "ld", "st", "atom" or "red".
@@ -91,7 +110,7 @@ std::optional<Form> ParseForm(std::string_view opcode) {
       form.has_policy = true;
     } else if (word == "v2" || word == "v4" || word == "v8") {
       form.registers = word[1] - '0';
-    } else if (word == "cas" || FindIntegerOperation(word) != nullptr) {
+    } else if (word == "cas" || FindIntegerOperation(word)) {
       form.operation = word;
     } else if (!absl::c_linear_search(kHints, word) &&
                !word.starts_with("L1::evict_")) {
@@ -125,10 +144,10 @@ Update AtomicUpdate(const Form& form) {
   }
   const bool is_unsigned_order =
       form.type.front() == 'u' && form.operation.starts_with('m');
-  const IntegerOperation combine =
+  const auto combine =
       FindIntegerOperation((is_unsigned_order ? "u" : "") + form.operation);
-  if (combine == nullptr) return {};
-  return [combine, bits = form.bits](uint64_t old, uint64_t value) {
+  if (!combine) return {};
+  return [combine = *combine, bits = form.bits](uint64_t old, uint64_t value) {
     return combine(SignExtended(old, bits), SignExtended(value, bits));
   };
 }

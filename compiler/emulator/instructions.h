@@ -4,7 +4,10 @@
 #define CUBIND_COMPILER_EMULATOR_INSTRUCTIONS_H_
 
 #include <cstdint>
+#include <initializer_list>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "compiler/emulator/thread.h"
 
@@ -21,13 +24,19 @@ Behavior DecodeFloat(std::string_view name);
 // One instruction, with an optional predicate.
 Behavior DecodeInlinePtx(std::string_view text);
 
-// How reductions and atomics combine sign-extended integers: "add", "umax" and
-// so on. Returns null for an unknown name.
-using IntegerOperation = int64_t (*)(int64_t, int64_t);
-IntegerOperation FindIntegerOperation(std::string_view name);
-
 // Adds two values of a PTX type: "f16", "bf16", "f32" or "f64".
 uint64_t AddFloats(std::string_view type, uint64_t a, uint64_t b);
+
+// Looks up part of an instruction's name.
+template <typename T>
+std::optional<T> Find(
+    std::initializer_list<std::pair<std::string_view, T>> table,
+    std::string_view name) {
+  for (const auto& [key, value] : table) {
+    if (key == name) return value;
+  }
+  return std::nullopt;
+}
 
 }  // namespace cubind::emulator
 

@@ -1,8 +1,6 @@
 #include "compiler/emulator/retarget.h"
 
-#include <algorithm>
 #include <bit>
-#include <cstring>
 #include <string>
 #include <vector>
 
@@ -39,17 +37,23 @@ Behavior Unknown() {
 }
 
 // Operands: the address, then the value's bytes.
-Behavior LoadOrStore(bool shared, bool stores, uint64_t size, uint64_t align) {
-  return [=](Thread& thread, uint64_t* x) -> absl::Status {
-    const Access access = {x[0], size, align};
+Behavior SharedAccess(bool stores, uint64_t size, uint64_t alignment) {
+  if (size >= sizeof(uint64_t) * kMaxOperands) return Unknown();
+  return [=](Thread& thread, uint64_t* x) {
+    const Access access = {x[0], size, alignment};
     char* value = reinterpret_cast<char*>(x + 1);
-    Block& block = thread.block();
-    if (shared) {
-      return stores ? block.shared.Write(thread.id(), access, value)
-                    : block.shared.Read(thread.id(), access, value);
-    }
-    ASSIGN_OR_RETURN(char* memory, Locate(block.launch.buffers, access));
-    std::memcpy(stores ? memory : value, stores ? value : memory, size);
+    SharedMemory& shared = thread.block().shared;
+    return stores ? shared.Write(thread.id(), access, value)
+                  : shared.Read(thread.id(), access, value);
+  };
+}
+
+// Replaces its operand, a global address, with the host's.
+Behavior Translation(uint64_t size, uint64_t alignment) {
+  return [=](Thread& thread, uint64_t* x) -> absl::Status {
+    ASSIGN_OR_RETURN(char* memory, Locate(thread.block().launch.buffers,
+                                          {x[0], size, alignment}));
+    x[0] = std::bit_cast<uint64_t>(memory);
     return absl::OkStatus();
   };
 }
@@ -124,7 +128,8 @@ class FunctionRewriter {
     } else if (llvm::isa<llvm::UnreachableInst>(instruction)) {
       Execute("unreachable", Failing(absl::InternalError("it was reached")));
     } else if (on_device &&
-               llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction)) {
+               llvm::isa<llvm::LoadInst, llvm::StoreInst, llvm::AtomicRMWInst>(
+                   instruction)) {
       RewriteAccess(instruction);
     } else if (on_device && (instruction.mayReadOrWriteMemory() ||
                              llvm::isa<llvm::AddrSpaceCastInst>(instruction))) {
@@ -181,24 +186,30 @@ class FunctionRewriter {
     call.eraseFromParent();
   }
 
-  // Leaves the instruction in place, but points it at the operands.
+  // The instruction stays, and accesses the host's copy of the memory.
   void RewriteAccess(Instruction& access) {
     const bool stores = llvm::isa<llvm::StoreInst>(access);
-    const bool shared = llvm::getLoadStoreAddressSpace(&access) == kSharedSpace;
-    const uint64_t size = function_.getDataLayout().getTypeStoreSize(
-        llvm::getLoadStoreType(&access));
-    const uint64_t alignment = llvm::getLoadStoreAlignment(&access).value();
     llvm::Use& pointer = access.getOperandUse(stores ? 1 : 0);
-
     b_.CreateStore(ToBits(b_, pointer), Slot(0));
-    pointer.set(Slot(1));
-    llvm::setLoadStoreAlignment(&access, llvm::Align(1));
-    if (stores) b_.SetInsertPoint(access.getNextNode());
-    Execute(absl::StrCat(shared ? "a shared " : "a global ",
-                         access.getOpcodeName()),
-            size < sizeof(uint64_t) * kMaxOperands
-                ? LoadOrStore(shared, stores, size, alignment)
-                : Unknown());
+    const uint64_t size =
+        function_.getDataLayout().getTypeStoreSize(access.getAccessType());
+    uint64_t alignment = size;
+    if (!access.isAtomic()) {
+      alignment = llvm::getLoadStoreAlignment(&access).value();
+      llvm::setLoadStoreAlignment(&access, llvm::Align(1));
+    }
+
+    const std::string opcode = access.getOpcodeName();
+    if (pointer->getType()->getPointerAddressSpace() == kGlobalSpace) {
+      Execute("global " + opcode, Translation(size, alignment));
+      pointer.set(LoadOperand(b_, b_.getPtrTy(), operands_, 0));
+    } else {
+      pointer.set(Slot(1));
+      if (stores) b_.SetInsertPoint(access.getNextNode());
+      Execute("shared " + opcode, access.isAtomic()
+                                      ? Unknown()
+                                      : SharedAccess(stores, size, alignment));
+    }
   }
 
   // Masked-off lanes may divide by anything, and a GPU does not trap on it.

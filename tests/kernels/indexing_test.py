@@ -108,3 +108,13 @@ def test_signed_division_rounds_toward_zero_in_every_lane(gpu, form, warps):
         expected[f"n // {divisor}"] = quotients
         expected[f"n % {divisor}"] = np.array(numbers, np.int32) - quotients * divisor
     gpu.using(form=form, warps=warps, aligned=True).check(expected, "n = tl.arange(0, 128) - 64")
+
+
+def test_a_narrow_index_that_wraps_only_in_late_blocks(gpu):
+    text = """@triton.jit
+def kernel(out):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    tl.store(out + i, quotient(tl.cast(i, tl.int16), tl.cast(32, tl.int16)))
+"""
+    arguments = {"out": np.zeros(260 * 128, np.int16)}
+    numpy_triton.check(gpu.using(warps=1, aligned=True), text, 260, arguments)

@@ -223,3 +223,38 @@ def test_promises_about_values(gpu, rng):
     starts = (rng.integers(0, 64, (32, 1)) * 8 + np.arange(8)).ravel().astype(np.int32)
     gpu.using(warps=1).run(promised, x, starts, out)
     assert_same(out, x[starts[0] :][:256] + x[starts])
+
+
+@triton.jit
+def transpose_through_memory(x, scratch, counter, turns):
+    rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+    flat = tl.arange(0, 1024)
+    for _ in range(turns):
+        tl.store(scratch + columns * 32 + rows, tl.load(x + rows * 32 + columns))
+        count = tl.load(counter)
+        tl.store(counter, count + 1)
+        tl.store(x + flat, tl.load(scratch + flat) + count)
+
+
+@pytest.mark.parametrize("warps", WARP_COUNTS[1::2])
+def test_a_block_reads_back_what_it_stored(gpu, rng, warps):
+    original, counter = random(rng, "i32", (32, 32)), np.ones(1, np.int32)
+    x = original.copy()
+    gpu.using(warps=warps).run(transpose_through_memory, x, np.zeros_like(x), counter, 3)
+    assert counter[0] == 4
+    assert_same(x, original.T + 1 + 2 + 3)
+
+
+@triton.jit
+def read_back_rows(x, sums, out):
+    rows, columns = tl.arange(0, 8), tl.arange(0, 256)[None, :]
+    tl.store(sums + rows, tl.sum(tl.load(x + rows[:, None] * 256 + columns), 1))
+    tl.store(out + rows[:, None] * 256 + columns, tl.load(sums + rows[:, None] + columns * 0))
+    tl.store(sums + rows, 0)
+
+
+@pytest.mark.parametrize("warps", WARP_COUNTS[1::2])
+def test_a_stored_reduction_is_read_back_by_every_thread(gpu, rng, warps):
+    x, out = random(rng, "i32", (8, 256)), np.zeros((8, 256), np.int32)
+    gpu.using(warps=warps).run(read_back_rows, x, np.zeros(8, np.int32), out)
+    assert_same(out, np.repeat(x.sum(1, np.int32, keepdims=True), 256, 1))
