@@ -72,12 +72,13 @@ def test_only_glibc_comes_from_outside(moved, binary):
 
 
 def test_no_file_leads_back_to_where_it_was_built(prefix):
+    # Only at the start of a path, since a checkout may be called /src.
+    origins = [re.escape(os.fsencode(path)) for path in (sys.base_prefix, ROOT, prefix)]
     for path in prefix.rglob("*"):
         assert not path.is_symlink(), path
-        if path.is_file():
-            content = path.read_bytes()
-            for origin in sys.base_prefix, ROOT, prefix:
-                assert os.fsencode(origin) + b"/" not in content, f"{path} names {origin}"
+        content = path.read_bytes() if path.is_file() else b""
+        for origin in origins:
+            assert not re.search(rb"%b(?<![\w.-]%b)/" % (origin, origin), content), (path, origin)
 
 
 def test_every_user_can_read_it(prefix):
