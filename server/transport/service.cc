@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/version.h"
 #include "compiler/target.h"
-#include "server/version.h"
 
 namespace cubind {
 
