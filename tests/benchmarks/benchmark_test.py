@@ -1,0 +1,43 @@
+"""The benchmark runs, and counts what it says. Its figures are no targets here."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.processes import tree_cpu_seconds
+from library.support import VECTOR_ADD, named
+
+
+def test_both_sides_compile_the_distinct_kernels(prefix, tmp_path):
+    (tmp_path / "a.ttir").write_bytes(VECTOR_ADD)
+    (tmp_path / "b.ttir").write_bytes(VECTOR_ADD.replace(b"vector_add.py", b"other.py"))
+    (tmp_path / "c.ttir").write_bytes(named("c"))
+    (tmp_path / "d.ttir").write_bytes(VECTOR_ADD[:500])
+    command = [sys.executable, "-m", "benchmarks", prefix, tmp_path]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    assert "2 distinct kernels from 4 files; left out: 1 duplicate, 1 invalid IR." in report
+    for row in "Triton / cubind", "Hit, median kernel", "Largest worker", "Daemon, idle":
+        assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
+
+
+def test_cpu_time_covers_living_and_reaped_descendants():
+    code = """if True:
+        import os, sys, time
+        def burn():
+            start = time.process_time()
+            while time.process_time() < start + 0.2:
+                pass
+        if os.fork() == 0:
+            burn()
+            os._exit(0)
+        os.wait()
+        if os.fork() == 0:
+            burn()
+            print(flush=True)
+        sys.stdin.read()
+        """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as child:
+        child.stdout.readline()
+        assert tree_cpu_seconds(child.pid) > 0.35
