@@ -1,0 +1,118 @@
+"""Daemons, kernels and an assembler that a test can hold up."""
+
+import contextlib
+import importlib.util
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+from sandbox import TIMEOUT_SECONDS, wait_until
+from stock_client import Client
+
+DAEMON = "libexec/cubind/cubind-daemon"
+PTXAS = Path(importlib.util.find_spec("triton").origin).parent / "backends/nvidia/bin/ptxas"
+
+
+def kernel(constant=1, file="kernel.py"):
+    return f"""module {{
+  tt.func public @fill(%out: !tt.ptr<i32>) {{
+    %value = arith.constant {constant} : i32 loc("{file}":3:12)
+    tt.store %out, %value : !tt.ptr<i32> loc("{file}":4:4)
+    tt.return loc("{file}":4:4)
+  }} loc("{file}":2:0)
+}}
+"""
+
+
+def is_running(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+class Daemon:
+    """A daemon on the sandbox's cache, with a state folder of its own."""
+
+    def __init__(self, sandbox, name, *flags, config="", listen=None, prefix=None, env=None):
+        self.state = sandbox.root / name
+        self.state.mkdir(exist_ok=True)
+        self.socket = self.state / "socket"
+        self.output = self.state / "output"
+        (self.state / "config").write_text(config)
+        command = [(prefix or sandbox.prefix) / DAEMON, *flags, "--config", self.state / "config"]
+        command += ["--cache-dir", sandbox.cache, "--state-dir", self.state]
+        command += ["--listen", listen or f"unix:{self.socket}"]
+        with self.output.open("w") as output:
+            self.process = subprocess.Popen(
+                command, stderr=output, env=sandbox.environment(env), umask=0
+            )
+        self.clients = []
+
+    def log(self):
+        return self.output.read_text()
+
+    def address(self):
+        """Waits until the daemon listens."""
+
+        def announcement():
+            exited = self.process.poll() is not None
+            found = re.search(r"listening on (\S+)", self.log())
+            assert found or not exited, self.log()
+            return found
+
+        return wait_until(announcement, "the daemon to listen")[1]
+
+    def connect(self, options=()):
+        self.clients.append(Client(self.address(), options))
+        return self.clients[-1]
+
+    def workers(self):
+        pids = []
+        for children in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with contextlib.suppress(OSError):
+                pids += map(int, children.read_text().split())
+        return sorted(filter(is_running, pids))
+
+    def wait(self):
+        return self.process.wait(TIMEOUT_SECONDS)
+
+    def close(self):
+        for client in self.clients:
+            client.channel.close()
+        self.process.kill()
+        self.wait()
+
+
+class GatedPtxas:
+    """The real ptxas behind a script, which keeps each compile waiting until `open`."""
+
+    def __init__(self, folder):
+        self.script = folder / "ptxas"
+        self.path = str(self.script)
+        self.rewrite()
+
+    def rewrite(self, before_gate=""):
+        fresh = self.script.with_suffix(".new")
+        fresh.write_text(f"""#!/bin/sh
+if [ "$1" != --version ]; then
+  echo $$ >>"$0.entered"
+  {before_gate}
+  until [ -e "$0.open" ]; do sleep 0.02; done
+fi
+exec {shlex.quote(str(PTXAS))} "$@"
+""")
+        fresh.chmod(0o755)
+        fresh.replace(self.script)
+
+    def wait_for_entry(self, count=1):
+        """Returns the id of the script's process for the `count`th compile."""
+        entered = self.script.with_suffix(".entered")
+        wait_until(
+            lambda: entered.exists() and entered.read_text().count("\n") >= count,
+            "the assembler to start",
+        )
+        return int(entered.read_text().split()[count - 1])
+
+    def open(self):
+        self.script.with_suffix(".open").touch()

@@ -1,0 +1,130 @@
+"""Workers that die, hang, grow or idle."""
+
+import os
+import signal
+import sys
+
+import grpc
+import pytest
+from sandbox import wait_until
+from service_rig import is_running, kernel
+from stock_client import failure, origin
+
+
+def test_one_worker_serves_a_series_of_good_and_bad_kernels(launch):
+    daemon = launch("--workers", "4")
+    client = daemon.connect()
+    client.compile(kernel(1))
+    [worker] = daemon.workers()
+    assert failure(client.compile("not IR")).startswith("invalid_ir")
+    assert origin(client.compile(kernel(2))) == "compiled"
+    assert daemon.workers() == [worker]
+
+
+def test_no_more_compiles_run_than_there_are_workers(launch, gate):
+    daemon = launch("--workers", "2")
+    client = daemon.connect()
+    calls = [client.start_compile(kernel(n), ptxas_path=gate.path) for n in range(5)]
+    gate.wait_for_entry(2)
+    client.wait_for("requests", 5)
+    assert (client.stats().compiles, client.stats().workers, len(daemon.workers())) == (2, 2, 2)
+    gate.open()
+    assert [origin(call.result()) for call in calls] == ["compiled"] * 5
+
+
+def test_a_killed_worker_fails_only_its_own_request(launch, gate):
+    daemon = launch("--workers", "1")
+    client = daemon.connect()
+    doomed = client.start_compile(kernel(1), ptxas_path=gate.path)
+    assembler = gate.wait_for_entry()
+    queued = client.start_compile(kernel(2))
+    os.kill(*daemon.workers(), signal.SIGKILL)
+    assert failure(doomed.result()).startswith("worker_crashed: the worker was killed by signal 9")
+    assert origin(queued.result()) == "compiled"
+    wait_until(lambda: not is_running(assembler), "the orphaned assembler to end")
+
+    gate.open()
+    assert origin(client.compile(kernel(1), ptxas_path=gate.path)) == "compiled"
+    assert client.counts() == {"requests": 3, "compiles": 3, "errors": 1}
+    assert list(daemon.state.glob("scratch/*/*")) == []
+
+
+def test_a_worker_killed_while_idle_fails_nothing(launch):
+    daemon = launch()
+    client = daemon.connect()
+    client.compile(kernel(1))
+    os.kill(*daemon.workers(), signal.SIGKILL)
+    client.wait_for("workers", 0)
+    assert origin(client.compile(kernel(2))) == "compiled"
+
+
+def test_a_frozen_worker_times_out_and_is_replaced(launch):
+    daemon = launch("--workers", "1", config='compile_time_limit: "4s"')
+    client = daemon.connect()
+    client.compile(kernel(1))
+    [worker] = daemon.workers()
+    os.kill(worker, signal.SIGSTOP)
+    # More than a socket holds, so that even sending it would block.
+    frozen = client.start_compile(kernel(2) + " " * 2**22)
+    client.wait_for("compiles", 2)
+    queued = client.start_compile(kernel(3))
+    assert failure(frozen.result()).startswith("timed_out: the worker did not finish within 4s")
+    assert origin(queued.result()) == "compiled"
+    assert not is_running(worker)
+
+
+def test_the_memory_limit_covers_the_assembler(launch, gate):
+    gate.rewrite(f"{sys.executable} -c 'import time; m = b\"x\" * 400 * 2**20; time.sleep(600)'")
+    client = launch(config='worker_memory_limit: "300MiB"').connect()
+    reply = client.compile(kernel(), ptxas_path=gate.path)
+    assert failure(reply).startswith("limit_exceeded: the compile needs more than 300 MiB")
+    assert origin(client.compile(kernel())) == "compiled"
+
+
+def test_a_compile_ends_when_its_last_waiter_leaves(launch, gate):
+    daemon = launch("--workers", "1")
+    client, other = daemon.connect(), daemon.connect()
+    calls = [each.start_compile(kernel(), ptxas_path=gate.path) for each in (client, other)]
+    assembler = gate.wait_for_entry()
+    client.wait_for("joined", 1)
+    calls[0].cancel()
+    wait_until(lambda: "the caller left" in daemon.log())
+    assert is_running(assembler)
+    other.channel.close()
+    wait_until(lambda: not is_running(assembler), "the compile to end")
+    assert origin(client.compile(kernel(2))) == "compiled"
+    assert client.counts() == {"requests": 3, "joined": 1, "compiles": 2}
+
+
+def test_a_result_is_dropped_if_the_assembler_changed_meanwhile(client, gate):
+    call = client.start_compile(kernel(), ptxas_path=gate.path)
+    gate.wait_for_entry()
+    gate.rewrite("# A new release.")
+    gate.open()
+    assert call.exception().code() == grpc.StatusCode.UNAVAILABLE
+    assert client.stats().cache_entries == 0
+
+
+@pytest.mark.parametrize(
+    "config",
+    ["recycle_after_compiles: 1", 'recycle_above_memory: "1M"', 'worker_idle_time: "100ms"'],
+)
+def test_worn_and_idle_workers_end(launch, config):
+    daemon = launch(config=config)
+    client = daemon.connect()
+    for n in range(2):
+        assert origin(client.compile(kernel(n))) == "compiled"
+        client.wait_for("workers", 0)
+        wait_until(lambda: not daemon.workers())
+
+
+def test_a_killed_daemon_leaves_no_process_and_its_successor_no_file(launch, gate):
+    daemon = launch()
+    call = daemon.connect().start_compile(kernel(), ptxas_path=gate.path)
+    processes = [gate.wait_for_entry(), *daemon.workers()]
+    daemon.process.kill()
+    daemon.wait()
+    assert call.exception().code() == grpc.StatusCode.UNAVAILABLE
+    wait_until(lambda: not any(map(is_running, processes)), "the orphans to end")
+    launch().connect()
+    assert list(daemon.state.glob("scratch/*")) == []
