@@ -55,7 +55,7 @@ std::unique_ptr<orc::LLJIT> NewJit() {
 
 }  // namespace
 
-absl::Status Run(std::string_view llir, const Launch& launch) {
+absl::StatusOr<Traffic> Run(std::string_view llir, const Launch& launch) {
   auto context = std::make_unique<llvm::LLVMContext>();
   ASSIGN_OR_RETURN(auto module, Parse(llir, *context));
   std::deque<Site> sites;

@@ -13,7 +13,7 @@
 #include <span>
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace cubind::emulator {
 
@@ -36,9 +36,15 @@ struct Launch {
   uint64_t seed = 0;
 };
 
+struct Traffic {
+  // The 32-byte sectors of global memory that each warp touched with each
+  // instruction, summed. Coalesced accesses touch no more than they need.
+  uint64_t sectors = 0;
+};
+
 // Runs the one kernel in `llir`. Fails with kAborted if the kernel's own
 // assertion does, and with kUnimplemented on an unknown instruction.
-absl::Status Run(std::string_view llir, const Launch& launch);
+absl::StatusOr<Traffic> Run(std::string_view llir, const Launch& launch);
 
 }  // namespace cubind::emulator
 

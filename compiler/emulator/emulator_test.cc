@@ -49,7 +49,7 @@ constexpr std::string_view kRead =
 class EmulatorTest : public ::testing::Test {
  protected:
   template <typename... Parts>
-  absl::Status Emulate(const Parts&... body) {
+  absl::StatusOr<Traffic> Emulate(const Parts&... body) {
     const uint64_t address = uint64_t{1} << 40;
     const Buffer buffer = {address, words_.size() * sizeof(uint32_t),
                            reinterpret_cast<char*>(words_.data())};
@@ -63,13 +63,13 @@ class EmulatorTest : public ::testing::Test {
 
   template <typename... Parts>
   std::vector<uint32_t> Results(const Parts&... body) {
-    EXPECT_EQ(Emulate(body...), absl::OkStatus());
+    EXPECT_EQ(Emulate(body...).status(), absl::OkStatus());
     return words_;
   }
 
   template <typename... Parts>
   std::string Fault(const Parts&... body) {
-    return Emulate(body...).ToString();
+    return Emulate(body...).status().ToString();
   }
 
   // The bits that a call returns.
@@ -135,6 +135,13 @@ TEST_F(EmulatorTest, ChecksBoundsAndAlignment) {
       call void asm "st.global.v2.b32 [$0], {$1, $1};", "l,r"
           (ptr addrspace(1) %word, i32 0))"),
               HasSubstr("misaligned"));
+}
+
+TEST_F(EmulatorTest, CountsSectorsForEachWarpAndInstruction) {
+  EXPECT_EQ(Emulate("%result = add i32 0, 0").value().sectors, 8);
+  EXPECT_EQ(
+      Emulate("%result = load i32, ptr addrspace(1) %words").value().sectors,
+      8 + 2);
 }
 
 TEST_F(EmulatorTest, AMaskedLoadKeepsItsTiedInput) {

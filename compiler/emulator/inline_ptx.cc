@@ -175,8 +175,7 @@ Behavior GlobalAccess(const Instruction& instruction, int address) {
              Thread& thread, uint64_t* x) -> absl::Status {
     const size_t bytes = form.register_bytes();
     const size_t size = bytes * form.registers;
-    ASSIGN_OR_RETURN(char* memory, Locate(thread.block().launch.buffers,
-                                          {x[address], size, size}));
+    ASSIGN_OR_RETURN(char* memory, thread.Touch({x[address], size, size}));
     for (size_t i = 0; i < form.registers; ++i, memory += bytes) {
       uint64_t old = 0;
       std::memcpy(&old, memory, bytes);

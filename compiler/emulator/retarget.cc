@@ -51,8 +51,7 @@ Behavior SharedAccess(bool stores, uint64_t size, uint64_t alignment) {
 // Replaces its operand, a global address, with the host's.
 Behavior Translation(uint64_t size, uint64_t alignment) {
   return [=](Thread& thread, uint64_t* x) -> absl::Status {
-    ASSIGN_OR_RETURN(char* memory, Locate(thread.block().launch.buffers,
-                                          {x[0], size, alignment}));
+    ASSIGN_OR_RETURN(char* memory, thread.Touch({x[0], size, alignment}));
     x[0] = std::bit_cast<uint64_t>(memory);
     return absl::OkStatus();
   };

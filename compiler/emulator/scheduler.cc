@@ -41,15 +41,17 @@ class Scheduler {
     }
   }
 
-  absl::Status RunGrid() {
+  absl::StatusOr<Traffic> RunGrid() {
+    Traffic traffic;
     const auto [x, y, z] = launch_.grid;
     for (const uint32_t index : Shuffled(x * y * z)) {
       Block block = {.launch = launch_,
                      .id = {index % x, index / x % y, index / x / y},
                      .shared = SharedMemory(launch_.shared_bytes, random_)};
       RETURN_IF_ERROR(RunBlock(block));
+      traffic.sectors += block.sectors.size();
     }
-    return absl::OkStatus();
+    return traffic;
   }
 
  private:
@@ -98,7 +100,7 @@ class Scheduler {
 
 }  // namespace
 
-absl::Status RunGrid(Thread::Kernel kernel, const Launch& launch) {
+absl::StatusOr<Traffic> RunGrid(Thread::Kernel kernel, const Launch& launch) {
   return Scheduler(kernel, launch).RunGrid();
 }
 

@@ -1,7 +1,7 @@
 #ifndef CUBIND_COMPILER_EMULATOR_SCHEDULER_H_
 #define CUBIND_COMPILER_EMULATOR_SCHEDULER_H_
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "compiler/emulator/emulator.h"
 #include "compiler/emulator/thread.h"
 
@@ -10,7 +10,7 @@ namespace cubind::emulator {
 // Runs every thread of the grid, up to the first failure. Blocks run one after
 // another. A warp runs all the way to its next barrier before another starts,
 // which is the most uneven pace that a GPU may keep.
-absl::Status RunGrid(Thread::Kernel kernel, const Launch& launch);
+absl::StatusOr<Traffic> RunGrid(Thread::Kernel kernel, const Launch& launch);
 
 }  // namespace cubind::emulator
 

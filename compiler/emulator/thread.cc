@@ -3,6 +3,7 @@
 namespace cubind::emulator {
 namespace {
 
+constexpr int kSectorBytes = 32;
 constexpr int kMaxIterations = 1 << 16;
 
 thread_local Thread* running = nullptr;
@@ -29,6 +30,12 @@ void Thread::Resume(Block& block, const WarpValues& exchanged) {
   exchanged_ = &exchanged;
   running = this;
   fiber_.Resume();
+}
+
+absl::StatusOr<char*> Thread::Touch(Access access) {
+  block_->sectors.emplace(site_, id_ / kWarpSize,
+                          access.address / kSectorBytes);
+  return Locate(block_->launch.buffers, access);
 }
 
 const WarpValues& Thread::Exchange(uint32_t value) {

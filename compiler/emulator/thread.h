@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <tuple>
 
-#include "absl/status/status.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
 #include "compiler/emulator/emulator.h"
 #include "compiler/emulator/fiber.h"
 #include "compiler/emulator/memory.h"
@@ -32,6 +34,8 @@ struct Block {
   const Launch& launch;
   std::array<uint32_t, 3> id;
   SharedMemory shared;
+  // By site, warp and number.
+  absl::flat_hash_set<std::tuple<const Site*, int, uint64_t>> sectors;
 };
 
 // The values that the lanes of a warp offered to each other.
@@ -59,6 +63,8 @@ class Thread {
   int id() const { return id_; }
   int lane() const { return id_ % kWarpSize; }
   Block& block() const { return *block_; }
+  // Returns the host memory behind an access to global memory.
+  absl::StatusOr<char*> Touch(Access access);
   void WaitForBlock() { Stop(State::kAtBarrier); }
   // Waits until every lane of the warp has offered a value at this site.
   const WarpValues& Exchange(uint32_t value);

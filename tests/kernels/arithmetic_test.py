@@ -229,8 +229,3 @@ def test_float_operations_that_python_cannot_spell(gpu, rng):
         predicates |= {f"o{name}": holds & ~unordered, f"u{name}": holds | unordered}
     expected = {f"arith.cmpf {name}, %x, %y": value for name, value in predicates.items()}
     check_operations(gpu, "f32", x, y, expected | {"arith.negf %x": -x})
-
-
-def test_dense_constants(gpu, rng):
-    x = small(rng, "i32", 64, 1000)
-    check_operations(gpu, "i32", x, x, {f"arith.constant dense<{x.tolist()}>": x})

@@ -91,6 +91,8 @@ INVALID = {
 }
 
 UNSUPPORTED = {
+    f"%r = arith.constant dense<{list(range(64))}> : tensor<64xi32> "
+    "tt.store %ptrs, %r : tensor<64x!tt.ptr<i32>>": "constant",
     "%r = tt.splat %n : i32 -> tensor<64xi32, 1>": "type",
     "%r = arith.extsi %n : i32 to i128": "i128",
     "%r = arith.constant 1.0 : f8E4M3FNUZ": "f8E4M3FNUZ",

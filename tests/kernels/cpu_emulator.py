@@ -17,17 +17,21 @@ class KernelFault(Exception):
 def _emulate():
     function = ctypes.CDLL(str(_LIBRARY)).cubind_emulate
     pointer, word, size = ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint64
-    function.argtypes = [ctypes.c_char_p, pointer, word, word, pointer, size, pointer, size, size]
+    arrays = [pointer, size] * 2
+    function.argtypes = [ctypes.c_char_p, pointer, word, word, *arrays, size, pointer]
     function.restype = ctypes.c_char_p
     return function
 
 
-def launch(llir, metadata, grid, arguments, *, aligned, seed):
-    """Arrays are changed in place. Each is aligned to 16 bytes or to its elements, no better."""
+def launch(llir, metadata, grid, arguments, *, alignment, seed):
+    """Changes arrays in place, and returns how many sectors of memory the warps touched.
+
+    Each array is aligned to `alignment` bytes or to its elements, and no better.
+    """
     words, buffers = [], []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
-            words.append((len(words) + 1 << 40) + (16 if aligned else argument.itemsize))
+            words.append((len(words) + 1 << 40) + max(alignment, argument.itemsize))
             buffers.append((words[-1], argument.nbytes, argument.ctypes.data))
         else:
             words.append(int.from_bytes(argument.tobytes(), "little"))
@@ -35,6 +39,7 @@ def launch(llir, metadata, grid, arguments, *, aligned, seed):
     words = np.array(words + scratch_pointers, np.uint64)
     buffers = np.array(buffers, np.uint64)
     grid = np.array([*grid, 1, 1][:3], np.uint32)
+    sectors = ctypes.c_uint64()
     fault = _emulate()(
         llir.encode(),
         grid.ctypes.data,
@@ -45,6 +50,8 @@ def launch(llir, metadata, grid, arguments, *, aligned, seed):
         buffers.ctypes.data,
         len(buffers),
         seed,
+        ctypes.byref(sectors),
     )
     if fault:
         raise KernelFault(fault.decode())
+    return sectors.value

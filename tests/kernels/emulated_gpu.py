@@ -74,9 +74,15 @@ class Gpu:
             metadata=json.loads(stem.with_suffix(".json").read_text()),
         )
 
-    def launch(self, compiled, *arguments, grid=(1,)):
-        settings = {"aligned": self.aligned, "seed": int(self.rng.integers(2**32))}
-        cpu_emulator.launch(compiled.llir, compiled.metadata, grid, _typed(arguments), **settings)
+    def launch(self, compiled, *arguments, grid=(1,), alignment=None):
+        return cpu_emulator.launch(
+            compiled.llir,
+            compiled.metadata,
+            grid,
+            _typed(arguments),
+            alignment=alignment or (16 if self.aligned else 1),
+            seed=int(self.rng.integers(2**32)),
+        )
 
     def run(self, kernel, *arguments, grid=(1,), **constants):
         compiled = self.compile(kernel, *arguments, **constants)

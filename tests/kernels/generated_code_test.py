@@ -10,6 +10,8 @@ import triton.language as tl
 from elements import TYPES, assert_same, random, small
 from emulated_gpu import ARCHS
 
+SECTOR_BYTES = 32
+
 
 def access_sizes(ptx, opcode):
     """How many global accesses there are of each size in bytes."""
@@ -69,6 +71,14 @@ def test_other_accesses_move_one_element(gpu, aligned, size):
     assert access_sizes(ptx, "ld") == access_sizes(ptx, "st") == {4: 8}
 
 
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("name", ["i8", "fp32"])
+def test_a_copy_touches_each_sector_once(gpu, name, aligned):
+    x, gpu = np.zeros(4096, TYPES[name]), gpu.using(aligned=aligned)
+    compiled = gpu.compile(masked_copy, x, x, x.size, BLOCK=x.size)
+    assert gpu.launch(compiled, x, x, x.size, alignment=128) * SECTOR_BYTES == 2 * x.nbytes
+
+
 @triton.jit
 def add_bias(x, bias, scale, out):
     i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
@@ -88,12 +98,16 @@ def transpose(x, out):
     tl.store(out + columns * 64 + rows, tl.load(x + rows * 64 + columns))
 
 
-def test_a_transpose_reads_and_writes_vectors(gpu, rng):
-    x, out = random(rng, "fp16", (64, 64)), np.zeros((64, 64), np.float16)
-    compiled = gpu.using(warps=4, aligned=True).run(transpose, x, out)
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize(("name", "warps"), [("i8", 8), ("fp16", 4), ("fp32", 16), ("fp64", 2)])
+def test_a_transpose_reads_and_writes_whole_sectors(gpu, rng, name, warps, aligned):
+    x, gpu = random(rng, name, (64, 64)), gpu.using(warps=warps, aligned=aligned)
+    compiled, out = gpu.compile(transpose, x, x), np.zeros_like(x)
+    assert gpu.launch(compiled, x, out, alignment=128) * SECTOR_BYTES == 2 * x.nbytes
     assert_same(out, x.T)
-    assert access_sizes(compiled.ptx, "ld") == access_sizes(compiled.ptx, "st") == {16: 4}
     assert compiled.metadata["shared"] <= x.nbytes
+    if aligned:
+        assert min(access_sizes(compiled.ptx, "ld") | access_sizes(compiled.ptx, "st")) > x.itemsize
 
 
 @triton.jit

@@ -258,3 +258,20 @@ def test_a_stored_reduction_is_read_back_by_every_thread(gpu, rng, warps):
     x, out = random(rng, "i32", (8, 256)), np.zeros((8, 256), np.int32)
     gpu.using(warps=warps).run(read_back_rows, x, np.zeros(8, np.int32), out)
     assert_same(out, np.repeat(x.sum(1, np.int32, keepdims=True), 256, 1))
+
+
+@triton.jit
+def read_back_transposed(x, scratch, out, N: tl.constexpr):
+    rows, columns = tl.arange(0, N)[:, None], tl.arange(0, N)[None, :]
+    tl.store(scratch + rows * N + columns, tl.load(x + rows * N + columns))
+    tl.store(out + rows * N + columns, tl.load(scratch + columns * N + rows))
+    tl.store(scratch + rows * N + columns, tl.load(x + columns * N + rows))
+
+
+@pytest.mark.parametrize(("size", "warps"), [(8, 2), (16, 4), (32, 4), (64, 4)])
+def test_a_tile_is_read_back_with_its_axes_swapped(gpu, rng, size, warps):
+    x = random(rng, "fp32", (size, size))
+    scratch, out = np.zeros_like(x), np.zeros_like(x)
+    gpu.using(warps=warps).run(read_back_transposed, x, scratch, out, N=size)
+    assert_same(out, x.T)
+    assert_same(scratch, x.T)

@@ -282,6 +282,13 @@ class Program:
         x, name = self.pick(), self.choose(["i32", "i64"])
         self.let(f"tl.atomic_add({self.fresh_buffer(self.shape(x), name)}, {self.cast(x, name)})")
 
+    def early_return(self):
+        if self.depth == 0 and self.chance(0.5):
+            with self.block(f"if {self.mask(())} & (tl.program_id(0) == 1):"):
+                self.store()
+                self.statements(1)
+                self.write("return")
+
     def body(self, header, carried, counter=None):
         """A few statements, and then an update of each carried value."""
         with self.block(header):
@@ -321,6 +328,7 @@ class Program:
     def statements(self, count):
         kinds = [self.positions, self.tile, self.select, self.convert, self.reshape, self.permute]
         kinds += [self.broadcast, self.join_or_split, self.gather, self.store, self.atomic]
+        kinds += [self.early_return]
         kinds += 2 * [self.look_up, self.divide, self.control_flow]
         kinds += 3 * [self.arithmetic, self.combine]
         first = len(self.values)
