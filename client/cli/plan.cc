@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <locale>
 #include <map>
 #include <optional>
 #include <system_error>
@@ -34,8 +35,11 @@ const InputKind* KindNamed(std::string_view name) {
 }
 
 const InputKind* KindByExtension(const fs::path& path) {
-  return path.has_extension() ? KindNamed(path.extension().string().substr(1))
-                              : nullptr;
+  if (!path.has_extension()) return nullptr;
+  std::string name = path.extension().string().substr(1);
+  for (char& letter : name)
+    letter = std::tolower(letter, std::locale::classic());
+  return KindNamed(name);
 }
 
 std::string Extensions(const std::string& from) {
@@ -154,6 +158,12 @@ Status CheckInputsSurvive(const std::vector<Input>& inputs,
 }
 
 }  // namespace
+
+fs::path Input::OptionsPath() const {
+  const fs::path usual = Sibling(path, "json");
+  const fs::path capitals = Sibling(path, "JSON");
+  return !IdOf(usual) && IdOf(capitals) ? capitals : usual;
+}
 
 StatusOr<Plan> MakePlan(const CompileFlags& flags) {
   std::error_code ignored;  // Writing will tell.

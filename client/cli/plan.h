@@ -19,9 +19,7 @@ struct Input {
   std::filesystem::path output_stem;
 
   // It need not exist.
-  std::filesystem::path OptionsPath() const {
-    return std::filesystem::path(path).replace_extension("json");
-  }
+  std::filesystem::path OptionsPath() const;
   std::filesystem::path OutputPath(std::string_view extension) const {
     return output_stem.string() + '.' + std::string(extension);
   }

@@ -84,6 +84,13 @@ def test_files_saved_on_windows_give_the_same_kernel(work, save):
     assert work.metadata(odd)["num_warps"] == 2
 
 
+def test_extensions_in_capitals(work):
+    work.write("in/K.TTIR")
+    work.write("in/K.JSON", {"num_warps": 2})
+    work.compile("in")
+    assert work.metadata("K")["num_warps"] == 2
+
+
 def test_the_longest_name_and_one_that_is_not_utf8(work):
     stems = ["n" * 249, os.fsdecode(b"\xe9t\xe9")]
     for stem in stems:

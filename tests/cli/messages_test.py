@@ -52,6 +52,14 @@ def test_a_bad_kernel_is_reported_and_the_rest_are_written(work, name, content, 
     assert work.outputs() == ["a.cubin", "a.json", "z.cubin", "z.json"]
 
 
+def test_a_warning_is_shown_on_a_hit_too(work):
+    work.write("k.ttir")
+    for _ in range(2):
+        result = work.compile("k.ttir", "--maxnreg", 2)
+        assert re.match("k.ttir: warning: .*register", result.stderr)
+    assert work.counts(result) == (0, 1, 0)
+
+
 def test_a_huge_file_and_a_dangling_link_fail_alone(work):
     work.write("in/good.ttir")
     os.truncate(work.write("in/huge.ttir"), 1 << 40)
