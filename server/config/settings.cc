@@ -79,7 +79,6 @@ Settings Defaults(const Invocation& invocation, const Resources& resources) {
   settings.cache.directory = std::filesystem::absolute(invocation.cache_dir);
   settings.cache.state_directory =
       std::filesystem::absolute(invocation.state_dir);
-  settings.cache.memory_bytes = uint64_t{48} << 20;
   settings.workers = std::clamp<uint64_t>(
       resources.memory_bytes / kMemoryPerWorker, 1, resources.cpus);
 

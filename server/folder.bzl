@@ -1,0 +1,26 @@
+"""The targets of a folder under server/."""
+
+def server_folder(name, deps):
+    """A library of the folder's code and, if it has any, `tests` for //server:server_test.
+
+    Args:
+      name: The folder's name.
+      deps: What its code needs beyond Abseil and //server:common.
+    """
+    tests = native.glob(["*_test.cc"], allow_empty = True)
+    native.cc_library(
+        name = name,
+        srcs = native.glob(["*.cc"], exclude = tests),
+        hdrs = native.glob(["*.h"]),
+        visibility = ["//server:__subpackages__"],
+        deps = deps + ["//base:status_macros", "//server:common", "@conda//:absl"],
+    )
+    if tests:
+        native.cc_library(
+            name = "tests",
+            testonly = True,
+            srcs = tests,
+            visibility = ["//server:__pkg__"],
+            deps = [name, "//server:testing"],
+            alwayslink = True,
+        )
