@@ -7,13 +7,13 @@ Writes that file again, with no need for a GPU:
 
 from pathlib import Path
 
-import triton
-import triton.language as tl
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+import triton  # type: ignore[import-untyped]
+import triton.language as tl  # type: ignore[import-untyped]
+from triton.backends.compiler import GPUTarget  # type: ignore[import-untyped]
+from triton.compiler import ASTSource  # type: ignore[import-untyped]
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def vector_add(
     a: tl.tensor, b: tl.tensor, out: tl.tensor, size: tl.tensor, BLOCK: tl.constexpr
 ) -> None:

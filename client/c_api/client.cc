@@ -41,8 +41,9 @@ cubind_error* cubind_client_new(const cubind_config* config,
     const cubind_config chosen = config ? *config : cubind_config();
     if (cubind_error* error = ToError(chosen.status())) return error;
     auto settings = ResolveSettings(chosen.value);
-    if (settings.ok()) *out = new cubind_client(*std::move(settings));
-    return ToError(settings.status());
+    if (!settings.ok()) return ToError(settings.status());
+    *out = new cubind_client(*std::move(settings));
+    return nullptr;
   };
   return Guard(body, out);
 }
@@ -60,11 +61,11 @@ void cubind_client_free(cubind_client* client) { delete client; }
 
 cubind_error* cubind_ping(cubind_client* client, cubind_daemon_info** out) {
   Store(out, nullptr);
-  const auto body = [&] {
+  const auto body = [&]() -> cubind_error* {
     auto info = client->Ping();
-    if (info.ok() && out != nullptr)
-      *out = new cubind_daemon_info{*std::move(info)};
-    return ToError(info.status());
+    if (!info.ok()) return ToError(info.status());
+    if (out != nullptr) *out = new cubind_daemon_info{*std::move(info)};
+    return nullptr;
   };
   return Guard(body, client);
 }
@@ -91,10 +92,11 @@ void cubind_daemon_info_free(cubind_daemon_info* info) { delete info; }
 
 cubind_error* cubind_get_stats(cubind_client* client, cubind_stats** out) {
   Store(out, nullptr);
-  const auto body = [&] {
+  const auto body = [&]() -> cubind_error* {
     auto stats = client->GetStats();
-    if (stats.ok()) *out = new cubind_stats{*std::move(stats)};
-    return ToError(stats.status());
+    if (!stats.ok()) return ToError(stats.status());
+    *out = new cubind_stats{*std::move(stats)};
+    return nullptr;
   };
   return Guard(body, client, out);
 }
