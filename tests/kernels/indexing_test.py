@@ -10,6 +10,8 @@ INDICES = {
     "products": ["i * 2", "i * odd", "i * 1 + 2", "i << 1", "i * (i & 1)", "tl.arange(3, 515)"],
     "bits": ["i ^ 1", "i ^ 16", "i | 2", "i & -3", "i & 5", "i >> 1", "(i + 2 >> 2) * 16 + i"],
     "quotients": [
+        "quotient(i - 64, 2)",
+        "quotient(i - 64, 32)",
         "quotient(i, 4) * 4",
         "quotient(i, 6) * 16 + i",
         "quotient(i + 2, 4) * 16 + i",
@@ -21,7 +23,8 @@ INDICES = {
     "remainders": [
         "remainder(i, 6)",
         "remainder(i + 2, 8)",
-        "remainder(i - 64, 16)",
+        "remainder(i - 64, 2)",
+        "remainder(i - 64, 32)",
         "remainder(i - even, even)",
         "remainder(i, even)",
         "remainder(i, odd)",
@@ -110,11 +113,12 @@ def test_signed_division_rounds_toward_zero_in_every_lane(gpu, form, warps):
     gpu.using(form=form, warps=warps, aligned=True).check(expected, "n = tl.arange(0, 128) - 64")
 
 
-def test_a_narrow_index_that_wraps_only_in_late_blocks(gpu):
+def test_a_narrow_index_that_wraps_only_in_late_blocks(gpu, rng):
     text = """@triton.jit
-def kernel(out):
+def kernel(table, out):
     i = tl.program_id(0) * 128 + tl.arange(0, 128)
-    tl.store(out + i, quotient(tl.cast(i, tl.int16), tl.cast(32, tl.int16)))
+    row = quotient(tl.cast(i, tl.int16), tl.cast(32, tl.int16))
+    tl.store(out + i, tl.load(table + 1024 + row))
 """
-    arguments = {"out": np.zeros(260 * 128, np.int16)}
+    arguments = {"table": random(rng, "i16", 2048), "out": np.zeros(260 * 128, np.int16)}
     numpy_triton.check(gpu.using(warps=1, aligned=True), text, 260, arguments)

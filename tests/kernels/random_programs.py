@@ -56,6 +56,17 @@ class Program:
         self.scalars = [self.argument(np.int32(n)) for n in (48, -32, rng.integers(-9, 10))]
         self.scalars.append("tl.program_id(0)")
         self.turns = self.argument(np.int32(rng.choice([0, 1, 2, MAX_TURNS, MAX_TURNS])))
+        self.kinds = self.choose_kinds()
+
+    def choose_kinds(self):
+        """Programs that leave out whole kinds of statement go deeper into the rest."""
+        indexing = [self.look_up, self.arithmetic, self.arithmetic, self.divide, self.select]
+        shapes = [self.reshape, self.permute, self.broadcast, self.join_or_split, self.gather]
+        combining = [self.combine] * 4
+        control = [self.control_flow, self.control_flow, self.early_return]
+        others = [self.positions, self.tile, self.convert, self.store, self.atomic]
+        groups = [indexing, shapes, combining, control, others]
+        return [self.look_up, *(kind for group in groups if self.chance(0.6) for kind in group)]
 
     def text(self):
         head = f"{COMBINERS}\n@triton.jit\ndef kernel({', '.join(self.arguments)}):"
@@ -326,14 +337,9 @@ class Program:
         self.used -= set(carried)
 
     def statements(self, count):
-        kinds = [self.positions, self.tile, self.select, self.convert, self.reshape, self.permute]
-        kinds += [self.broadcast, self.join_or_split, self.gather, self.store, self.atomic]
-        kinds += [self.early_return]
-        kinds += 2 * [self.look_up, self.divide, self.control_flow]
-        kinds += 3 * [self.arithmetic, self.combine]
         first = len(self.values)
         for _ in range(count):
-            self.choose(kinds)()
+            self.choose(self.kinds)()
         for value in [value for value in self.values[first:] if value not in self.used][-4:]:
             self.store(value)
 
@@ -342,8 +348,8 @@ def generate(rng, max_elements):
     """Returns the text of a kernel for a grid of BLOCKS, and its arguments by name."""
     while True:
         program = Program(rng, max_elements)
-        program.choose([program.positions, program.tile])()
-        program.statements(rng.integers(4, 12))
+        program.choose([program.tile, program.positions, program.positions])()
+        program.statements(rng.integers(5, 14))
         # An index that was small when it was written may have grown in a later turn of a loop.
         with contextlib.suppress(IndexError):
             numpy_triton.run(program.text(), BLOCKS, program.arguments)
