@@ -12,8 +12,6 @@ using ::llvm::APFloat;
 using ::llvm::fltSemantics;
 using ::llvm::Value;
 
-constexpr int kFp8Magnitude = 0x7F;  // Also a NaN, in both types.
-constexpr int kFp8Sign = 0x80;
 constexpr int kFloatMantissaBits = 23;
 constexpr int kFloatBias = 127;
 

@@ -8,6 +8,9 @@
 
 namespace cubind {
 
+inline constexpr int kFp8Sign = 0x80;
+inline constexpr int kFp8Magnitude = 0x7F;  // Also a NaN, in both types.
+
 // Widening is exact. Narrowing rounds once, to nearest with ties to even or
 // toward zero, and saturates at an 8-bit type's largest finite value.
 llvm::Value* ConvertFloat(ThreadBuilder& b, llvm::Value* value,

@@ -6,6 +6,7 @@
 #include "compiler/limits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/Verifier.h"
 
 namespace cubind {
@@ -96,8 +97,9 @@ LogicalResult CheckName(mlir::Operation* op) {
     return op->emitError("unknown operation ") << name;
   }
   if (llvm::isa<tt::FuncOp>(op) != (op->getParentOp()->getBlock() == nullptr)) {
-    return op->emitError(
-        "a module holds tt.func operations, and they all else");
+    return op->emitError() << name
+                           << " is misplaced: the module holds functions, and "
+                              "only they hold other operations";
   }
   const bool arithmetic = (dialect == "arith" || dialect == "math") &&
                           op->hasTrait<mlir::OpTrait::Elementwise>();
@@ -106,6 +108,17 @@ LogicalResult CheckName(mlir::Operation* op) {
     return success();
   }
   return Unsupported(op->getLoc()) << name;
+}
+
+LogicalResult CheckConstant(mlir::Operation* op) {
+  mlir::Attribute value;
+  if (op->getName().getStringRef() != "arith.constant" ||
+      !matchPattern(op, mlir::m_Constant(&value)) ||
+      llvm::isa<mlir::IntegerAttr, mlir::FloatAttr, mlir::SplatElementsAttr>(
+          value)) {
+    return success();
+  }
+  return Unsupported(op->getLoc()) << "constant tensors whose elements differ";
 }
 
 bool IsPtxIdentifier(llvm::StringRef name) {
@@ -145,7 +158,8 @@ LogicalResult CheckInCombiner(mlir::Operation* op) {
 LogicalResult CheckModule(mlir::ModuleOp module) {
   return success(succeeded(CheckEach(module, CheckName)) &&
                  succeeded(CheckEach(module, CheckTypes)) &&
-                 succeeded(mlir::verify(module)));
+                 succeeded(mlir::verify(module)) &&
+                 succeeded(CheckEach(module, CheckConstant)));
 }
 
 tt::FuncOp FindKernel(mlir::ModuleOp module) {

@@ -8,7 +8,7 @@
 
 namespace cubind {
 
-// Checks every operation and type, then runs MLIR's verifier.
+// Checks every operation, type and constant, and runs MLIR's verifier.
 llvm::LogicalResult CheckModule(mlir::ModuleOp module);
 
 // Returns the one public function if it can be launched, or else null.

@@ -71,10 +71,9 @@ class Rewriter {
     mlir::Operation* copy = builder_.clone(*value.getDefiningOp());
     Place(copy, layout);
     if (auto constant = llvm::dyn_cast<mlir::arith::ConstantOp>(copy)) {
-      if (auto dense =
-              llvm::dyn_cast<mlir::DenseElementsAttr>(constant.getValue())) {
-        constant.setValueAttr(dense.reshape(TypeIn(value, layout)));
-      }
+      constant.setValueAttr(
+          llvm::cast<mlir::SplatElementsAttr>(constant.getValue())
+              .reshape(TypeIn(value, layout)));
     }
     return copy->getResult(0);
   }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "compiler/analysis/axis_analysis.h"
 #include "compiler/analysis/index_maps.h"
 #include "compiler/analysis/slots.h"
 #include "compiler/dialect/dialect.h"
@@ -16,26 +17,25 @@ namespace {
 constexpr llvm::StringLiteral kBarrier = "gpu.barrier";
 
 struct Touch {
-  enum class Kind : uint8_t { kLoad, kStore, kAtomic };
-
   bool operator==(const Touch&) const = default;
 
   mlir::Value buffer;    // Null for an address that was computed or loaded.
   const Layout* layout;  // Interned, and null for a scalar.
-  Kind kind;
+  decltype(Pattern::steps) steps;  // Of the addresses.
+  Access::Kind kind;
 };
 
-using Touches = llvm::SmallVector<Touch>;
+using Touches = llvm::SmallVector<Touch, 0>;
 
 void Include(Touches& touches, const Touch& touch) {
   if (!llvm::is_contained(touches, touch)) touches.push_back(touch);
 }
 
 bool Race(const Touch& a, const Touch& b) {
-  using enum Touch::Kind;
+  using enum Access::Kind;
   if (a.buffer != b.buffer) return false;
   if (a.kind == b.kind && a.kind != kStore) return false;
-  if (a.layout != b.layout) return true;
+  if (a.layout != b.layout || a.steps != b.steps) return true;
   // All copies load, and only their leader writes.
   const bool has_copies = !a.layout || a.layout->threads().Ignored() != 0;
   return has_copies && (a.kind == kLoad || b.kind == kLoad);
@@ -53,7 +53,7 @@ bool ReleasesForBlock(mlir::Operation* op) {
 
 class Orderer {
  public:
-  explicit Orderer(tt::FuncOp kernel) {
+  explicit Orderer(tt::FuncOp kernel) : axes_(kernel) {
     for (const mlir::Value argument : kernel.getArguments()) {
       buffers_[argument] = argument;
     }
@@ -89,17 +89,12 @@ class Orderer {
   }
 
   std::optional<Touch> TouchOf(mlir::Operation* op) const {
-    using enum Touch::Kind;
-    if (!llvm::isa<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp>(
-            op)) {
-      return std::nullopt;
-    }
+    const std::optional<Access> access = axes_.AccessOf(op);
+    if (!access) return std::nullopt;
     const mlir::Value pointers = op->getOperand(0);
     return Touch{buffers_.lookup(SlotOf(pointers)),
-                 tt::LayoutOf(pointers.getType()),
-                 llvm::isa<tt::LoadOp>(op)    ? kLoad
-                 : llvm::isa<tt::StoreOp>(op) ? kStore
-                                              : kAtomic};
+                 tt::LayoutOf(pointers.getType()), access->address.steps,
+                 access->kind};
   }
 
   void IncludeAll(mlir::Region& region, Touches& touches) const {
@@ -135,6 +130,7 @@ class Orderer {
     }
   }
 
+  AxisAnalysis axes_;
   llvm::DenseMap<mlir::Value, mlir::Value> buffers_;
 };
 

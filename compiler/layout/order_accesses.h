@@ -1,8 +1,8 @@
 // Keeps a program's own accesses to one buffer in order.
 //
 // Kernels store to a buffer and load it back, or load a scalar and overwrite
-// it, and count on the same thread doing both. That holds only if both have the
-// same layout and no copies, which is ours to choose and not theirs to know.
+// it, and count on the same thread doing both. Whether it does depends on
+// the layouts, which are ours to choose and not theirs to know.
 #ifndef CUBIND_COMPILER_LAYOUT_ORDER_ACCESSES_H_
 #define CUBIND_COMPILER_LAYOUT_ORDER_ACCESSES_H_
 

@@ -158,7 +158,13 @@ class ElementLowering {
 
   // No instruction computes on 8-bit floats, and libdevice not on 16-bit ones.
   Value* ComputeWidened() {
-    const auto recipe = Recipes().find(op_->getName().getStringRef());
+    const llvm::StringRef name = op_->getName().getStringRef();
+    // Narrowing would saturate an infinity, and these change only the sign.
+    if (type_->isIntegerTy(8)) {
+      if (name == "math.absf") return b_.CreateAnd(in_[0], kFp8Magnitude);
+      if (name == "arith.negf") return b_.CreateXor(in_[0], kFp8Sign);
+    }
+    const auto recipe = Recipes().find(name);
     recipe_ = recipe != Recipes().end() ? &recipe->second : nullptr;
     const int narrowest = std::get_if<Libdevice>(recipe_) ? 32 : 16;
     const auto too_narrow = [&](mlir::Type type) {

@@ -4,7 +4,6 @@
 
 #include "compiler/analysis/index_maps.h"
 #include "compiler/codegen/combine.h"
-#include "compiler/dialect/refusal.h"
 #include "compiler/lowering/elementwise.h"
 #include "compiler/lowering/lowering.h"
 #include "mlir/IR/Matchers.h"
@@ -29,10 +28,8 @@ void Lowering::LowerConstant(mlir::Operation* op) {
   llvm::APInt bits(tt::ElementBits(result.getType()), 0);
   if (llvm::APFloat real(0.0); matchPattern(op, mlir::m_ConstantFloat(&real))) {
     bits = real.bitcastToAPInt();
-  } else if (!matchPattern(op, mlir::m_ConstantInt(&bits)) &&
-             op->getName().getStringRef() != "ub.poison") {
-    Unsupported(op->getLoc()) << "constant tensors whose elements differ";
-    return Fail(op);
+  } else {
+    matchPattern(op, mlir::m_ConstantInt(&bits));  // Poison stays zero.
   }
   Set(result, Splat(result, b_.CreateBitOrPointerCast(b_.getInt(bits),
                                                       TypeOf(result))));
