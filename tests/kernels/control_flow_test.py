@@ -257,3 +257,22 @@ def test_assertions(gpu, rng, size):
         x = (np.arange(size) == culprit).astype(np.int32)
         with pytest.raises(KernelFault, match=f':{line}: .*`a "value" is 100% too large`'):
             gpu.launch(compiled, x, 1)
+
+
+@triton.jit
+def checked_add(a, b):
+    tl.device_assert(a + b <= 48, "too much")
+    return a + b
+
+
+@pytest.mark.parametrize("warps", WARP_COUNTS[::2])
+def test_an_assertion_in_a_combiner_sees_only_real_operands(gpu, warps):
+    """Lanes that combine copies or garbage, only to drop the result, must not raise it."""
+    gpu, x = gpu.using(warps=warps, options={"debug": True}), np.zeros(256, np.int32)
+    x[:48] = 1
+    expected = {"tl.reduce(x, 0, f)": np.int32(48), "tl.reduce(y, 0, f)": np.int32(48)}
+    expected["tl.associative_scan(x, 0, f)"] = x.cumsum(dtype=np.int32)
+    expected["tl.associative_scan(y, 0, f, True)"] = np.array([48, 36, 24, 12], np.int32)
+    gpu.check(expected, x=x, y=np.full(4, 12, np.int32), f=checked_add)
+    with pytest.raises(KernelFault, match="too much"):
+        gpu.check({"tl.reduce(x, 0, f)": np.int32(96)}, x=2 * x, f=checked_add)

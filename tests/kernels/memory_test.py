@@ -275,3 +275,46 @@ def test_a_tile_is_read_back_with_its_axes_swapped(gpu, rng, size, warps):
     gpu.using(warps=warps).run(read_back_transposed, x, scratch, out, N=size)
     assert_same(out, x.T)
     assert_same(scratch, x.T)
+
+
+@triton.jit
+def through_two_names(a, b, turns):
+    i = tl.arange(0, 1024)
+    for _ in range(turns):
+        tl.store(b + i, tl.load(a + i) + 1)
+        tl.store(b + i, tl.load(a + i) * 3)
+
+
+def test_two_arguments_may_be_one_buffer(gpu, rng):
+    original = random(rng, "i32", 1024)
+    x = original.copy()
+    gpu.run(through_two_names, x, x, 2)
+    assert_same(x, original * 9 + 12)
+
+
+@triton.jit
+def guarded_loads(nothing, out, count):
+    i = tl.arange(0, 64)
+    total = i
+    for _ in range(count):
+        total += tl.load(nothing + i) + tl.load(nothing)
+    total += tl.load(nothing + 1) if count > 0 else 0
+    tl.store(out + i, total + tl.load(nothing + i, count > 0, other=0))
+
+
+def test_loads_that_do_not_run_touch_nothing(gpu):
+    out = np.zeros(64, np.int32)
+    gpu.run(guarded_loads, np.zeros(0, np.int32), out, 0)
+    assert out.tolist() == list(range(64))
+
+
+@triton.jit
+def wait_for_count(counter):
+    while tl.load(counter, volatile=True) < 5:
+        tl.atomic_add(counter, 1, sem="relaxed")
+
+
+def test_a_volatile_load_is_repeated(gpu):
+    counter = np.zeros(1, np.int32)
+    gpu.run(wait_for_count, counter)
+    assert counter[0] == 5
