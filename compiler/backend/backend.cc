@@ -33,8 +33,12 @@ const llvm::Target& Nvptx() {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    // 32-bit pointers into shared memory.
-    const char* const flags[] = {"cubind", "-nvptx-short-ptr"};
+    const char* const flags[] = {
+        "cubind",
+        "-nvptx-short-ptr",  // 32-bit pointers into shared memory.
+        // Twice the default. Doubling it again made some kernels slower.
+        "-unroll-partial-threshold=150",
+    };
     llvm::cl::ParseCommandLineOptions(std::size(flags), flags);
     std::string error;
     const llvm::Target* found =
