@@ -1,8 +1,9 @@
 // Finds the pattern of every value in a kernel.
 //
 // Patterns decide only how memory is addressed; arithmetic is always lowered as
-// written. They rest on one assumption: an offset that does not overflow in the
-// first 256 programs, or turns of a loop, does not overflow in later ones.
+// written. They rest on one assumption: an offset of 32 bits or more that does
+// not overflow in the first 256 programs, or turns of a loop, does not overflow
+// in later ones.
 #ifndef CUBIND_COMPILER_ANALYSIS_AXIS_ANALYSIS_H_
 #define CUBIND_COMPILER_ANALYSIS_AXIS_ANALYSIS_H_
 

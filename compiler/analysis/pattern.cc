@@ -135,7 +135,8 @@ void Pattern::Forget(Bits bits) {
 void Pattern::Wrap() {
   for (int64_t& step : steps) step = llvm::SignExtend64(step, width);
   alignment = std::min(alignment, kMaxAlignment);
-  if (bound > llvm::maxIntN(width)) bound.reset();
+  // A bound may assume that counters stay small, and narrow types do wrap.
+  if (width < 32 || bound > llvm::maxIntN(width)) bound.reset();
 }
 
 Pattern Add(const Pattern& a, const Pattern& b) {
