@@ -81,7 +81,9 @@ def main() -> None:
             counts += run_unit_tests(unit, Path(scratch))
         if black_box:
             counts += run_black_box_tests(black_box, Path(scratch))
-    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    if counts["skipped"]:
+        print(f"{counts['skipped']} skipped")
+    print(f"{counts['passed']} passed, {counts['failed']} failed")
     sys.exit(1 if counts["failed"] else 0)
 
 
