@@ -5,6 +5,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "compiler/backend/known_faults.h"
 #include "compiler/target.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -36,6 +37,8 @@ const llvm::Target& Nvptx() {
     const char* const flags[] = {
         "cubind",
         "-nvptx-short-ptr",  // 32-bit pointers into shared memory.
+        // Accesses are vectors already, and see AvoidBackendFaults.
+        "-disable-nvptx-load-store-vectorizer",
         // Twice the default. Doubling it again made some kernels slower.
         "-unroll-partial-threshold=150",
     };
@@ -90,6 +93,7 @@ void Backend::Optimize(llvm::Module& module) const {
 }
 
 std::string Backend::EmitPtx(llvm::Module& module) const {
+  AvoidBackendFaults(module);
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream out(ptx);
   {
@@ -100,8 +104,9 @@ std::string Backend::EmitPtx(llvm::Module& module) const {
   }
   // Later versions only add to the ones that LLVM knows.
   return absl::StrReplaceAll(
-      ptx.str(), {{VersionDirective(std::min(ptx_version_, kMaxLlvmPtxVersion)),
-                   VersionDirective(ptx_version_)}});
+      AvoidAssemblerFaults(ptx),
+      {{VersionDirective(std::min(ptx_version_, kMaxLlvmPtxVersion)),
+        VersionDirective(ptx_version_)}});
 }
 
 }  // namespace cubind

@@ -244,6 +244,7 @@ def checked(x, limit, N: tl.constexpr):
 
 
 @pytest.mark.parametrize("size", [4, 1024])
+@pytest.mark.emulator
 def test_assertions(gpu, rng, size):
     gpu, x = gpu.using(options={"debug": True}), np.ones(size, np.int32)
     compiled = gpu.compile(checked, x, 2, N=size)
@@ -266,6 +267,7 @@ def checked_add(a, b):
 
 
 @pytest.mark.parametrize("warps", WARP_COUNTS[::2])
+@pytest.mark.emulator
 def test_an_assertion_in_a_combiner_sees_only_real_operands(gpu, warps):
     """Lanes that combine copies or garbage, only to drop the result, must not raise it."""
     gpu, x = gpu.using(warps=warps, options={"debug": True}), np.zeros(256, np.int32)

@@ -1,4 +1,4 @@
-"""Compiles kernels with the installed `cubind` command, and runs them on the emulator."""
+"""Compiles kernels with the installed `cubind` command, and runs them on the emulator or a GPU."""
 
 import json
 import tempfile
@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cpu_emulator
+import cuda_device
 import front_end
 import numpy as np
+import pytest
 from elements import Near, assert_same
 from sandbox import Sandbox
 
@@ -45,6 +47,7 @@ class Gpu:
     warps: int
     # Whether pointers, and integers that are multiples of 16, are declared to be.
     aligned: bool
+    on_device: bool
     options: dict = field(default_factory=dict)
 
     def using(self, **changes):
@@ -75,12 +78,17 @@ class Gpu:
         )
 
     def launch(self, compiled, *arguments, grid=(1,), alignment=None):
+        alignment = alignment or (16 if self.aligned else 1)
+        if self.on_device:
+            if not cuda_device.can_run(compiled.metadata["arch"]):
+                pytest.skip("this GPU cannot run the target")
+            return cuda_device.launch(compiled, grid, _typed(arguments), alignment=alignment)
         return cpu_emulator.launch(
             compiled.llir,
             compiled.metadata,
             grid,
             _typed(arguments),
-            alignment=alignment or (16 if self.aligned else 1),
+            alignment=alignment,
             seed=int(self.rng.integers(2**32)),
         )
 

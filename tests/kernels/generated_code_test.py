@@ -73,6 +73,7 @@ def test_other_accesses_move_one_element(gpu, aligned, size):
 
 @pytest.mark.parametrize("aligned", [False, True])
 @pytest.mark.parametrize("name", ["i8", "fp32"])
+@pytest.mark.emulator
 def test_a_copy_touches_each_sector_once(gpu, name, aligned):
     x, gpu = np.zeros(4096, TYPES[name]), gpu.using(aligned=aligned)
     compiled = gpu.compile(masked_copy, x, x, x.size, BLOCK=x.size)
@@ -100,6 +101,7 @@ def transpose(x, out):
 
 @pytest.mark.parametrize("aligned", [False, True])
 @pytest.mark.parametrize(("name", "warps"), [("i8", 8), ("fp16", 4), ("fp32", 16), ("fp64", 2)])
+@pytest.mark.emulator
 def test_a_transpose_reads_and_writes_whole_sectors(gpu, rng, name, warps, aligned):
     x, gpu = random(rng, name, (64, 64)), gpu.using(warps=warps, aligned=aligned)
     compiled, out = gpu.compile(transpose, x, x), np.zeros_like(x)
