@@ -1,13 +1,12 @@
 #include "cache/entry_format.h"
 
-#include <zstd.h>
-
 #include <optional>
 #include <tuple>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/compression.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
 
@@ -77,33 +76,13 @@ absl::StatusOr<Entry> SplitParts(std::string_view payload) {
   return entry;
 }
 
-absl::StatusOr<std::string> Compress(std::string_view payload) {
-  std::string frame(ZSTD_compressBound(payload.size()), '\0');
-  const size_t size = ZSTD_compress(frame.data(), frame.size(), payload.data(),
-                                    payload.size(), kCompressionLevel);
-  if (ZSTD_isError(size)) return absl::InternalError(ZSTD_getErrorName(size));
-  frame.resize(size);
-  return frame;
-}
-
-absl::StatusOr<std::string> Decompress(std::string_view frame) {
-  // The values for "unknown" and "error" are huge too.
-  const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (size > kMaxPayloadBytes) return Damaged("it states no usable size");
-  std::string payload(size, '\0');
-  if (ZSTD_decompress(payload.data(), size, frame.data(), frame.size()) !=
-      size) {
-    return Damaged("it does not decompress");
-  }
-  return payload;
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> EncodeEntry(const CacheKey& key,
                                         const Entry& entry) {
   ASSIGN_OR_RETURN(const std::string payload, JoinParts(entry));
-  ASSIGN_OR_RETURN(const std::string frame, Compress(payload));
+  ASSIGN_OR_RETURN(const std::string frame,
+                   Compress(payload, kCompressionLevel));
   std::string bytes =
       absl::StrCat(kMagic, EncodeU32(kFormatVersion), AsBytes(key), frame);
   bytes += AsBytes(Sha256Of(bytes));
@@ -123,8 +102,10 @@ absl::StatusOr<Entry> DecodeEntry(const CacheKey& key, std::string_view bytes) {
   if (!absl::ConsumePrefix(&body, AsBytes(key))) {
     return Damaged("it belongs to another key");
   }
-  ASSIGN_OR_RETURN(const std::string payload, Decompress(body));
-  return SplitParts(payload);
+  const absl::StatusOr<std::string> payload =
+      Decompress(body, kMaxPayloadBytes);
+  if (!payload.ok()) return Damaged(payload.status().message());
+  return SplitParts(*payload);
 }
 
 }  // namespace cubind

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "base/exec_array.h"
 #include "client/paths.h"
 
 namespace cubind::client {
@@ -138,16 +139,6 @@ std::string ProgramName(pid_t pid) {
   const std::string line =
       ReadExcerpt("/proc/" + std::to_string(pid) + "/comm");
   return line.substr(0, line.find('\n'));
-}
-
-std::vector<char*> ExecArray(const std::vector<std::string>& words) {
-  std::vector<char*> array;
-  array.reserve(words.size() + 1);
-  for (const std::string& word : words) {
-    array.push_back(const_cast<char*>(word.c_str()));
-  }
-  array.push_back(nullptr);
-  return array;
 }
 
 }  // namespace cubind::client

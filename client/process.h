@@ -23,9 +23,6 @@ bool HasExited(pid_t pid);
 // The name of the process's program; empty if there is no such process.
 std::string ProgramName(pid_t pid);
 
-// Null-terminated pointers into `words`, as exec takes them.
-std::vector<char*> ExecArray(const std::vector<std::string>& words);
-
 }  // namespace cubind::client
 
 #endif  // CUBIND_CLIENT_PROCESS_H_

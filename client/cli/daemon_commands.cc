@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/exec_array.h"
 #include "client/cli/commands.h"
 #include "client/launcher.h"
-#include "client/process.h"
 #include "client/settings.h"
 
 namespace cubind::cli {
@@ -21,7 +21,7 @@ Status Serve(const ServeFlags& flags) {
     command.insert(command.end(), {"--workers", std::to_string(flags.workers)});
   if (!flags.config.empty())
     command.insert(command.end(), {"--config", flags.config});
-  execv(command[0].c_str(), client::ExecArray(command).data());
+  execv(command[0].c_str(), ExecArray(command).data());
   const int error = errno;
   return ErrnoStatus(CUBIND_ERROR_START_FAILED, "cannot run " + command[0],
                      error);

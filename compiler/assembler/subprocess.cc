@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "base/exec_array.h"
 
 namespace cubind {
 namespace {
@@ -31,11 +32,7 @@ void Execute(char* const* argv, const char* folder, const char* log) {
 absl::StatusOr<int> RunProgram(std::span<const std::string> command,
                                const std::filesystem::path& folder,
                                const char* log) {
-  std::vector<char*> argv;
-  for (const std::string& word : command) {
-    argv.push_back(const_cast<char*>(word.c_str()));
-  }
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = ExecArray(command);
 
   // posix_spawn cannot change folders in glibc 2.28, and fork would make the
   // compiler fault in its whole heap again. The child shares `error`.

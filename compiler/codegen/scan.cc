@@ -133,12 +133,12 @@ class Scanner {
 
 // The lowest bits of `axis` that are all of one kind.
 Bits FirstRun(Bits axis, const Layout& layout) {
-  const Bits lowest = axis & -axis;
+  const Bits lowest = LowestBit(axis);
   const Bits kind = lowest & layout.registers() ? layout.registers()
                     : lowest & layout.lanes()   ? layout.lanes()
                                                 : layout.warps();
   const Bits others = axis & ~kind;
-  return axis & ((others & -others) - 1);
+  return axis & (LowestBit(others) - 1);
 }
 
 }  // namespace

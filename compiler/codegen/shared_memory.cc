@@ -16,8 +16,6 @@ constexpr int64_t kRoundBytes = 16 << 10;
 // Up to here, exchanges get space of their own, which saves them a barrier.
 constexpr int64_t kUnsharedBytes = 2 << 10;
 
-Bits Lowest(Bits set) { return set & -set; }
-
 }  // namespace
 
 // Readers' lanes take consecutive places. Each writer's lane that would then
@@ -43,7 +41,7 @@ SharedMemory::Placement SharedMemory::Place(const Layout& from,
   for (const int lane : Positions(together & ~from.threads().Ignored())) {
     Bits& offset = offsets[Log2(from.threads()[lane])];
     if (offset & banks) continue;
-    offset |= Lowest(spare);
+    offset |= LowestBit(spare);
     spare &= spare - 1;
   }
   return {offsets, vector};
@@ -63,12 +61,12 @@ Tuples SharedMemory::Exchange(const Tuples& tuples, const Layout& from,
   Bits vector = 0;
   for (; staying != 0 && widest << std::popcount(vector) < kVectorBytes;
        staying &= staying - 1) {
-    vector |= Lowest(staying);
+    vector |= LowestBit(staying);
   }
   Bits part = from.all();
   for (; staying != 0 && tuple_bytes << std::popcount(part) > kRoundBytes;
        staying &= staying - 1) {
-    part &= ~Lowest(staying);
+    part &= ~LowestBit(staying);
   }
 
   const Bits rounds = from.all() & ~part;

@@ -17,7 +17,7 @@ llvm::SmallVector<Bits> Subsets(Bits set) {
 Bits Compress(Bits value, Bits set) {
   Bits packed = 0;
   for (Bits next = 1; set != 0; set &= set - 1, next <<= 1) {
-    if (value & set & -set) packed |= next;
+    if (value & LowestBit(set)) packed |= next;
   }
   return packed;
 }

@@ -20,6 +20,7 @@ using Bits = uint32_t;
 
 constexpr Bits Bit(int position) { return Bits{1} << position; }
 constexpr Bits LowBits(int count) { return Bit(count) - 1; }
+constexpr Bits LowestBit(Bits set) { return set & -set; }
 constexpr int Log2(uint64_t power) { return std::countr_zero(power); }
 
 // The positions of the bits in `set`, lowest first.

@@ -120,7 +120,7 @@ void Lowering::LowerGather(tt::GatherOp op) {
        llvm::zip_equal(Subsets(layout.registers()), Get(op.getIndices()))) {
     llvm::Value* scaled =
         b_.CreateMul(b_.CreateZExtOrTrunc(coordinate, b_.getInt32Ty()),
-                     b_.getInt32(along & -along));
+                     b_.getInt32(LowestBit(along)));
     // The mask keeps a wild coordinate inside the tensor.
     llvm::Value* inside = b_.CreateAnd(scaled, along);
     indices.push_back(

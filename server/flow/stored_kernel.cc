@@ -1,13 +1,12 @@
 #include "server/flow/stored_kernel.h"
 
-#include <zstd.h>
-
 #include <algorithm>
 #include <climits>
 #include <string_view>
 #include <utility>
 
 #include "absl/log/check.h"
+#include "base/compression.h"
 #include "server/failure.h"
 
 namespace cubind {
@@ -15,24 +14,6 @@ namespace {
 
 constexpr char kKernelPart[] = "kernel";
 constexpr char kTextsPart[] = "stage_texts";
-
-std::string Compress(std::string_view bytes) {
-  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  const size_t size = ZSTD_compress(frame.data(), frame.size(), bytes.data(),
-                                    bytes.size(), /*compressionLevel=*/1);
-  CHECK(!ZSTD_isError(size)) << ZSTD_getErrorName(size);
-  return frame.substr(0, size);
-}
-
-// Empty if `frame` is not one.
-std::string Decompress(std::string_view frame) {
-  const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (size > INT_MAX) return "";  // The error codes are huge too.
-  std::string bytes(size, '\0');
-  const bool whole = ZSTD_decompress(bytes.data(), bytes.size(), frame.data(),
-                                     frame.size()) == size;
-  return whole ? bytes : "";
-}
 
 std::string_view Part(const Entry& entry, std::string_view name) {
   const auto part = entry.parts.find(name);
@@ -49,7 +30,10 @@ Entry PackKernel(v1::CompiledKernel compiled, std::string metadata_json) {
   v1::Kernel kernel;
   kernel.mutable_stages()->Swap(compiled.mutable_stages());
   Entry entry;
-  entry.parts[kTextsPart] = Compress(kernel.SerializeAsString());
+  absl::StatusOr<std::string> frame =
+      Compress(kernel.SerializeAsString(), /*level=*/1);
+  CHECK_OK(frame);
+  entry.parts[kTextsPart] = *std::move(frame);
 
   for (v1::Stage& stage : *kernel.mutable_stages()) stage.clear_text();
   kernel.set_binary(std::move(*compiled.mutable_binary()));
@@ -71,7 +55,9 @@ absl::StatusOr<v1::Kernel> UnpackKernel(
   if (emit.empty()) return kernel;
 
   v1::Kernel texts;
-  if (!texts.ParseFromString(Decompress(Part(entry, kTextsPart))) ||
+  const absl::StatusOr<std::string> bytes =
+      Decompress(Part(entry, kTextsPart), INT_MAX);
+  if (!bytes.ok() || !texts.ParseFromString(*bytes) ||
       texts.stages_size() != kernel.stages_size()) {
     return NotAKernel();
   }

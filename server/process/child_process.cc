@@ -13,6 +13,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/exec_array.h"
 #include "base/status_macros.h"
 #include "server/process/procfs.h"
 
@@ -33,14 +34,6 @@ absl::StatusOr<Pipe> MakePipe() {
     return absl::ErrnoToStatus(errno, "cannot make a pipe");
   }
   return Pipe{UniqueFd(fds[0]), UniqueFd(fds[1])};
-}
-
-std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& string : strings) pointers.push_back(string.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 absl::StatusOr<pid_t> Spawn(Command& command, int input, int output) {
@@ -79,8 +72,8 @@ absl::StatusOr<pid_t> Spawn(Command& command, int input, int output) {
   const std::string& program = command.arguments.front();
   pid_t pid;
   const int error = posix_spawn(&pid, program.c_str(), &files, &attributes,
-                                NullTerminated(command.arguments).data(),
-                                NullTerminated(command.environment).data());
+                                ExecArray(command.arguments).data(),
+                                ExecArray(command.environment).data());
   if (error != 0) return absl::ErrnoToStatus(error, "cannot run " + program);
   return pid;
 }
