@@ -4,6 +4,7 @@
 #include <bit>
 #include <chrono>
 #include <string_view>
+#include <utility>
 
 #include "compiler/assembler/assembler.h"
 #include "compiler/backend/backend.h"
@@ -39,13 +40,13 @@ std::string Print(mlir::ModuleOp module, bool with_locations) {
 class Run {
  public:
   Run(const v1::Job& job, const Target& target, int ptx_version,
-      Frontend& frontend, const Backend& backend, std::string_view libdevice)
+      Frontend& frontend, std::string_view libdevice)
       : job_(job),
         target_(target),
         gpu_{target.capability, ptx_version,
              Log2(kWarpSize * uint64_t{job.options().num_warps()})},
         frontend_(frontend),
-        backend_(backend),
+        backend_(job.arch(), ptx_version),
         failure_(frontend.context(), llvm_),
         libraries_(libdevice, llvm_) {
     llvm_.setDiscardValueNames(job.options().extern_libs().empty());
@@ -150,7 +151,7 @@ class Run {
   const Target& target_;
   Gpu gpu_;
   Frontend& frontend_;
-  const Backend& backend_;
+  Backend backend_;
   llvm::LLVMContext llvm_;
   FirstFailure failure_;
   Libraries libraries_;
@@ -197,8 +198,7 @@ v1::JobResult Pipeline::Compile(const v1::Job& job) {
           ? static_cast<int>(job.options().ptx_version())
           : std::max(target->min_ptx_version, kDefaultPtxVersion);
   const auto run = [&](Locations locations) {
-    return Run(job, *target, ptx_version, FrontendFor(job),
-               BackendFor(job.arch(), ptx_version), libdevice_)
+    return Run(job, *target, ptx_version, FrontendFor(job), libdevice_)
         .Through(locations);
   };
   v1::JobResult result = run(Locations::kSource);
@@ -216,13 +216,6 @@ Frontend& Pipeline::FrontendFor(const v1::Job& job) {
   }
   bytes_parsed_ += job.ir().size();
   return *frontend_;
-}
-
-const Backend& Pipeline::BackendFor(const std::string& arch, int ptx_version) {
-  std::unique_ptr<Backend>& backend = backends_[{arch, ptx_version}];
-  if (backend == nullptr)
-    backend = std::make_unique<Backend>(arch, ptx_version);
-  return *backend;
 }
 
 }  // namespace cubind

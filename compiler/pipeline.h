@@ -3,16 +3,13 @@
 #define CUBIND_COMPILER_PIPELINE_H_
 
 #include <cstddef>
-#include <map>
 #include <memory>
 #include <string>
-#include <utility>
 
 #include "proto/worker.pb.h"
 
 namespace cubind {
 
-class Backend;
 class Frontend;
 
 // Keeps what is slow to set up from one job to the next. A result depends on
@@ -27,12 +24,10 @@ class Pipeline {
 
  private:
   Frontend& FrontendFor(const v1::Job& job);
-  const Backend& BackendFor(const std::string& arch, int ptx_version);
 
   std::string libdevice_;
   std::unique_ptr<Frontend> frontend_;
   size_t bytes_parsed_ = 0;  // By `frontend_`.
-  std::map<std::pair<std::string, int>, std::unique_ptr<Backend>> backends_;
 };
 
 }  // namespace cubind

@@ -14,6 +14,8 @@ class TargetMachine;
 
 namespace cubind {
 
+// Serves one module: LLVM's target machine keeps state, such as the count by
+// which it numbers calls, that would show in the PTX of the next.
 class Backend {
  public:
   Backend(std::string_view arch, int ptx_version);

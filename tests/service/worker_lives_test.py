@@ -1,6 +1,7 @@
 """Workers that die, hang, grow or idle."""
 
 import os
+import shutil
 import signal
 import sys
 
@@ -19,6 +20,30 @@ def test_one_worker_serves_a_series_of_good_and_bad_kernels(launch):
     assert failure(client.compile("not IR")).startswith("invalid_ir")
     assert origin(client.compile(kernel(2))) == "compiled"
     assert daemon.workers() == [worker]
+
+
+def asserting_kernel(limit):
+    """A failed assertion is a call, and LLVM numbers the calls that it has emitted."""
+    return f"""tt.func public @check(%value: i32) {{
+  %limit = arith.constant {limit} : i32
+  %below = arith.cmpi slt, %value, %limit : i32
+  tt.assert %below, "too large" : i1
+  tt.return
+}}"""
+
+
+def test_a_kernel_does_not_depend_on_what_its_worker_compiled_before(launch, sandbox):
+    binaries = []
+    for earlier_limits in ([], [2, 3]):
+        daemon = launch("--workers", "1")
+        client = daemon.connect()
+        replies = [client.compile(asserting_kernel(limit)) for limit in [*earlier_limits, 1]]
+        assert {origin(reply) for reply in replies} == {"compiled"}
+        binaries.append(replies[-1].kernel.binary)
+        daemon.close()
+        shutil.rmtree(sandbox.cache)
+    assert b"__assertfail" in binaries[0]
+    assert binaries[0] == binaries[1]
 
 
 def test_no_more_compiles_run_than_there_are_workers(launch, gate):
