@@ -1,6 +1,7 @@
 #include "client/client.h"
 
 #include <chrono>
+#include <new>
 
 #include "client/backoff.h"
 #include "client/launcher.h"
@@ -10,10 +11,13 @@
 namespace cubind::client {
 namespace {
 
-constexpr std::string_view kHandshake = "/cubind.v1.Compiler/Handshake";
-constexpr std::string_view kCompile = "/cubind.v1.Compiler/Compile";
-constexpr std::string_view kStats = "/cubind.v1.Compiler/Stats";
-constexpr std::string_view kStop = "/cubind.v1.Compiler/Stop";
+constexpr Method kHandshake = {"/cubind.v1.Compiler/Handshake"};
+constexpr Method kCompile = {"/cubind.v1.Compiler/Compile"};
+constexpr Method kFind = {"/cubind.v1.Compiler/Find"};
+constexpr Method kClaim = {"/cubind.v1.Compiler/Claim", /*stays_open=*/true};
+constexpr Method kStore = {"/cubind.v1.Compiler/Store"};
+constexpr Method kStats = {"/cubind.v1.Compiler/Stats"};
+constexpr Method kStop = {"/cubind.v1.Compiler/Stop"};
 
 // Long enough for a daemon to be restarted.
 constexpr std::chrono::seconds kReconnectTime{2};
@@ -30,15 +34,48 @@ Status StillRunning(const Address& address) {
 
 }  // namespace
 
+Claim::~Claim() {
+  try {
+    if (connection_ && connection_->Cancel()) pool_.Put(std::move(connection_));
+  } catch (const std::bad_alloc&) {
+    connection_.reset();  // That ends the call just as well.
+  }
+}
+
 StatusOr<Outcome> Client::Compile(const CompileRequest& request) {
   ASSIGN_OR_RETURN(const std::string bytes, EncodeCompileRequest(request));
   ASSIGN_OR_RETURN(const auto reply, Call(kCompile, bytes, IfAbsent::kLaunch));
   return DecodeCompileResponse(*reply);
 }
 
-StatusOr<DaemonInfo> Client::Ping() {
-  ASSIGN_OR_RETURN(const auto reply, Call(kHandshake, EncodeHandshakeRequest(),
-                                          IfAbsent::kLaunch));
+StatusOr<Value> Client::Find(std::string_view key) {
+  ASSIGN_OR_RETURN(const std::string bytes, EncodeFindRequest(key));
+  ASSIGN_OR_RETURN(const auto reply, Call(kFind, bytes, IfAbsent::kLaunch));
+  return DecodeValueResponse(*reply);
+}
+
+StatusOr<std::variant<std::string, Claim>> Client::FindOrClaim(
+    std::string_view key) {
+  using Answer = std::variant<std::string, Claim>;
+  ASSIGN_OR_RETURN(const std::string bytes, EncodeFindRequest(key));
+  std::unique_ptr<Connection> connection;
+  ASSIGN_OR_RETURN(const auto reply,
+                   Call(kClaim, bytes, IfAbsent::kLaunch, &connection));
+  Claim call(std::move(connection), pool_);
+  ASSIGN_OR_RETURN(Value value, DecodeValueResponse(*reply));
+  return value ? Answer(*std::move(value)) : Answer(std::move(call));
+}
+
+StatusOr<Value> Client::Store(std::string_view key, std::string_view value) {
+  ASSIGN_OR_RETURN(const std::string bytes, EncodeStoreRequest(key, value));
+  ASSIGN_OR_RETURN(const auto reply, Call(kStore, bytes, IfAbsent::kLaunch));
+  return DecodeValueResponse(*reply);
+}
+
+StatusOr<DaemonInfo> Client::Ping(bool describe_native) {
+  ASSIGN_OR_RETURN(const auto reply,
+                   Call(kHandshake, EncodeHandshakeRequest(describe_native),
+                        IfAbsent::kLaunch));
   return DecodeHandshakeResponse(*reply);
 }
 
@@ -63,9 +100,9 @@ Status Client::Stop() {
   return StillRunning(settings_.address);
 }
 
-StatusOr<std::optional<std::string>> Client::Call(std::string_view method,
-                                                  std::string_view request,
-                                                  IfAbsent if_absent) {
+StatusOr<std::optional<std::string>> Client::Call(
+    const Method& method, std::string_view request, IfAbsent if_absent,
+    std::unique_ptr<Connection>* keep) {
   Backoff backoff(kReconnectTime);
   for (int broken_calls = 0;;) {
     StatusOr<std::unique_ptr<Connection>> connection = pool_.Take();
@@ -81,7 +118,11 @@ StatusOr<std::optional<std::string>> Client::Call(std::string_view method,
       if (*connection == nullptr) return std::optional<std::string>();
       StatusOr<std::string> reply = CallOn(**connection, method, request);
       if (reply.ok()) {
-        pool_.Put(*std::move(connection));
+        if (keep != nullptr) {
+          *keep = *std::move(connection);
+        } else {
+          pool_.Put(*std::move(connection));
+        }
         return std::optional(*std::move(reply));
       }
       status = reply.status();
@@ -119,7 +160,7 @@ StatusOr<DaemonInfo> Client::Handshake(Connection& connection) const {
 }
 
 StatusOr<std::string> Client::CallOn(Connection& connection,
-                                     std::string_view method,
+                                     const Method& method,
                                      std::string_view request) const {
   auto reply = connection.Call(method, request, settings_.ping_timeout);
   if (reply.ok()) return reply;

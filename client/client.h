@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "client/connection.h"
@@ -21,6 +22,19 @@ struct Stats {
   std::vector<Counter> counters;
 };
 
+// A Claim call that has stayed open. It must not outlive its client.
+class Claim {
+ public:
+  Claim(std::unique_ptr<Connection> connection, ConnectionPool& pool)
+      : connection_(std::move(connection)), pool_(pool) {}
+  Claim(Claim&&) = default;
+  ~Claim();
+
+ private:
+  std::unique_ptr<Connection> connection_;
+  ConnectionPool& pool_;
+};
+
 // The service's calls, with the policy for reaching the daemon: when to start
 // one, and how often to try again. Thread-safe, and usable after fork().
 // cubind.h has each call's contract.
@@ -29,7 +43,10 @@ class Client {
   explicit Client(Settings settings) : settings_(std::move(settings)) {}
 
   StatusOr<Outcome> Compile(const CompileRequest& request);
-  StatusOr<DaemonInfo> Ping();
+  StatusOr<Value> Find(std::string_view key);
+  StatusOr<std::variant<std::string, Claim>> FindOrClaim(std::string_view key);
+  StatusOr<Value> Store(std::string_view key, std::string_view value);
+  StatusOr<DaemonInfo> Ping(bool describe_native);
   StatusOr<Stats> GetStats();
   Status Stop();
 
@@ -40,14 +57,15 @@ class Client {
 
   // Repeats the call if its connection breaks, which every method allows.
   // Gives nothing if the default daemon is absent and is not to be launched.
-  StatusOr<std::optional<std::string>> Call(std::string_view method,
-                                            std::string_view request,
-                                            IfAbsent if_absent);
+  // The connection goes to `keep` if that is given, else back to the pool.
+  StatusOr<std::optional<std::string>> Call(
+      const Method& method, std::string_view request, IfAbsent if_absent,
+      std::unique_ptr<Connection>* keep = nullptr);
   // Returns null in that same case.
   StatusOr<std::unique_ptr<Connection>> Connect(IfAbsent if_absent);
   StatusOr<DaemonInfo> Handshake(Connection& connection) const;
   // One attempt. An error names the daemon.
-  StatusOr<std::string> CallOn(Connection& connection, std::string_view method,
+  StatusOr<std::string> CallOn(Connection& connection, const Method& method,
                                std::string_view request) const;
   Status StopAndWait(Connection& connection) const;
 

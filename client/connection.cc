@@ -96,19 +96,20 @@ Connection::Connection(std::unique_ptr<Socket> socket)
 
 Connection::~Connection() { nghttp2_session_del(session_); }
 
-StatusOr<std::string> Connection::Call(std::string_view method,
+StatusOr<std::string> Connection::Call(const Method& method,
                                        std::string_view request,
                                        Milliseconds ping_timeout) {
   if (session_ == nullptr) RETURN_IF_ERROR(StartSession());
   call_.emplace(request);
   call_ended_ = false;
-  RETURN_IF_ERROR(Submit(method));
+  RETURN_IF_ERROR(Submit(method.path));
 
   const Milliseconds turn =
       std::max(ping_timeout / kPingsPerTimeout, Milliseconds(1));
   int silent_turns = 0;
   RETURN_IF_ERROR(Flush());
   while (!call_ended_) {
+    if (method.stays_open && call_->replied_empty()) return std::string();
     if (!nghttp2_session_want_read(session_)) {
       return Status(CUBIND_ERROR_UNREACHABLE, "the HTTP/2 session ended");
     }
@@ -127,6 +128,13 @@ StatusOr<std::string> Connection::Call(std::string_view method,
     if (Status sent = Flush(); !sent.ok() && !call_ended_) return sent;
   }
   return std::move(*call_).Finish();
+}
+
+bool Connection::Cancel() {
+  if (socket_->inherited()) return false;
+  if (call_ended_) return true;
+  return nghttp2_submit_rst_stream(session_, 0, stream_, NGHTTP2_CANCEL) == 0 &&
+         Flush().ok() && outbox_.empty();
 }
 
 Status Connection::StartSession() {
@@ -154,16 +162,17 @@ Status Connection::StartSession() {
       nghttp2_session_set_local_window_size(session_, 0, 0, kWindowSize));
 }
 
-Status Connection::Submit(std::string_view method) {
+Status Connection::Submit(std::string_view path) {
   const nghttp2_nv headers[] = {Header(":method", "POST"),
                                 Header(":scheme", "http"),
-                                Header(":path", method),
+                                Header(":path", path),
                                 Header(":authority", "localhost"),
                                 Header("content-type", "application/grpc"),
                                 Header("te", "trailers")};
   const nghttp2_data_provider2 body = {.read_callback = Callbacks::ReadBody};
-  return Check(nghttp2_submit_request2(session_, nullptr, headers,
-                                       std::size(headers), &body, nullptr));
+  stream_ = nghttp2_submit_request2(session_, nullptr, headers,
+                                    std::size(headers), &body, nullptr);
+  return Check(stream_);
 }
 
 Status Connection::Flush() {

@@ -17,6 +17,12 @@ struct nghttp2_session;
 
 namespace cubind::client {
 
+struct Method {
+  std::string_view path;  // Such as "/package.Service/Name".
+  // The server keeps the call open after an empty reply.
+  bool stays_open = false;
+};
+
 // An HTTP/2 connection that carries one gRPC call at a time, on the calling
 // thread. Not thread-safe.
 class Connection {
@@ -26,12 +32,15 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  // Sends the serialized `request` to a method such as "/package.Service/Name"
-  // and returns the serialized reply. It waits for as long as the peer answers
-  // pings, and gives CUBIND_ERROR_FROZEN after `ping_timeout` of silence.
-  // After an error the connection must be dropped.
-  StatusOr<std::string> Call(std::string_view method, std::string_view request,
+  // Sends the serialized `request` and returns the serialized reply. It waits
+  // for as long as the peer answers pings, and gives CUBIND_ERROR_FROZEN after
+  // `ping_timeout` of silence. After an error the connection must be dropped.
+  StatusOr<std::string> Call(const Method& method, std::string_view request,
                              Milliseconds ping_timeout);
+
+  // Ends a call that stayed open, without waiting. Returns whether the
+  // connection can carry another.
+  bool Cancel();
 
   const Socket& socket() const { return *socket_; }
 
@@ -39,7 +48,7 @@ class Connection {
   struct Callbacks;
 
   Status StartSession();
-  Status Submit(std::string_view method);
+  Status Submit(std::string_view path);
   // Writes until nothing is left, or the socket is full.
   Status Flush();
   // Hands nghttp2 what has arrived.
@@ -48,6 +57,7 @@ class Connection {
   std::unique_ptr<Socket> socket_;
   nghttp2_session* session_ = nullptr;
   std::optional<UnaryCall> call_;
+  int32_t stream_ = 0;
   bool call_ended_ = false;
   std::string outbox_;
   std::array<char, 128 << 10> inbox_;

@@ -15,6 +15,7 @@ namespace {
 // The header's constants travel as they are.
 static_assert(+CUBIND_INPUT_CU == +cubind_v1_INPUT_KIND_CU);
 static_assert(+CUBIND_ENGINE_AUTO == +cubind_v1_ENGINE_AUTO);
+static_assert(+CUBIND_LANGUAGE_GLUON == +cubind_v1_LANGUAGE_GLUON);
 static_assert(+CUBIND_ORIGIN_COMPILED == +cubind_v1_ORIGIN_COMPILED);
 static_assert(+CUBIND_ERROR_INTERNAL == +cubind_v1_Failure_KIND_INTERNAL);
 
@@ -58,6 +59,13 @@ Status Malformed() {
   return {CUBIND_ERROR_INCOMPATIBLE, "the daemon's reply is malformed"};
 }
 
+Status CheckSize(size_t size) {
+  if (size <= kLargestRequest) return {};
+  return {
+      CUBIND_ERROR_LIMIT_EXCEEDED,
+      "the request has " + std::to_string(size) + " bytes, too many to send"};
+}
+
 // The daemon could only say that the whole request does not parse.
 Status CheckEncodable(const CompileRequest& request) {
   Status status;
@@ -71,6 +79,14 @@ Status CheckEncodable(const CompileRequest& request) {
   check("the arch", request.arch);
   check("the metadata", request.metadata_json);
   check("the path of ptxas", request.ptxas_path);
+  check("the digest of ptxas", request.ptxas_digest);
+  check("the path of Python", request.triton.python);
+  check("the path of Triton", request.triton.package);
+  check("Triton's fingerprint", request.triton.fingerprint);
+  for (const auto& [name, value] : request.knobs) {
+    check("a knob's name", name);
+    check("a knob's value", value);
+  }
   for (const std::string& stage : request.emit) check("a stage's name", stage);
   for (const auto& [name, value] : request.options) {
     check("an option's name", name);
@@ -80,10 +96,26 @@ Status CheckEncodable(const CompileRequest& request) {
     check("a library's name", name);
     size += content.size();
   }
-  if (size <= kLargestRequest) return status;
-  return {
-      CUBIND_ERROR_LIMIT_EXCEEDED,
-      "the request has " + std::to_string(size) + " bytes, too many to send"};
+  RETURN_IF_ERROR(CheckSize(size));
+  return status;
+}
+
+void SetToolchain(const CompileRequest& request,
+                  cubind_v1_CompileRequest* message, upb_Arena* arena) {
+  cubind_v1_CompileRequest_set_engine(message, request.engine);
+  cubind_v1_CompileRequest_set_prefer_native(message, request.prefer_native);
+  cubind_v1_CompileRequest_set_ptxas_path(message, View(request.ptxas_path));
+  cubind_v1_CompileRequest_set_ptxas_digest(message,
+                                            View(request.ptxas_digest));
+  auto* triton =
+      Allocated(cubind_v1_CompileRequest_mutable_triton(message, arena));
+  cubind_v1_Triton_set_python(triton, View(request.triton.python));
+  cubind_v1_Triton_set_package(triton, View(request.triton.package));
+  cubind_v1_Triton_set_fingerprint(triton, View(request.triton.fingerprint));
+  for (const auto& [name, value] : request.knobs) {
+    Allocated(cubind_v1_CompileRequest_knobs_set(message, View(name),
+                                                 View(value), arena));
+  }
 }
 
 Diagnostic ToDiagnostic(const cubind_v1_Diagnostic* message) {
@@ -101,7 +133,8 @@ Kernel ToKernel(const cubind_v1_CompileResponse* response) {
       .metadata_json = Copy(cubind_v1_Kernel_metadata_json(message)),
       .engine = cubind_v1_Kernel_engine(message),
       .origin = cubind_v1_CompileResponse_origin(response),
-      .key = Copy(cubind_v1_CompileResponse_key(response))};
+      .key = Copy(cubind_v1_CompileResponse_key(response)),
+      .fallback_cause = Copy(cubind_v1_Kernel_fallback_cause(message))};
   for (const auto* warning : Repeated(message, cubind_v1_Kernel_warnings)) {
     kernel.warnings.push_back(ToDiagnostic(warning));
   }
@@ -123,10 +156,10 @@ StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
   cubind_v1_CompileRequest_set_ir(message, View(request.ir));
   cubind_v1_CompileRequest_set_kind(message, request.kind);
   cubind_v1_CompileRequest_set_arch(message, View(request.arch));
-  cubind_v1_CompileRequest_set_engine(message, request.engine);
+  cubind_v1_CompileRequest_set_language(message, request.language);
+  SetToolchain(request, message, arena);
   cubind_v1_CompileRequest_set_metadata_json(message,
                                              View(request.metadata_json));
-  cubind_v1_CompileRequest_set_ptxas_path(message, View(request.ptxas_path));
   cubind_v1_CompileRequest_set_disable_line_info(message,
                                                  request.disable_line_info);
   cubind_v1_CompileRequest_set_disable_ptxas_opt(message,
@@ -149,11 +182,30 @@ StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
   return Serialize(message, cubind_v1_CompileRequest_serialize, arena);
 }
 
-std::string EncodeHandshakeRequest() {
+std::string EncodeHandshakeRequest(bool describe_native) {
   const auto arena = NewArena();
   auto* message = Allocated(cubind_v1_HandshakeRequest_new(arena.get()));
   cubind_v1_HandshakeRequest_set_protocol(message, cubind_v1_PROTOCOL_CURRENT);
+  cubind_v1_HandshakeRequest_set_describe_native(message, describe_native);
   return Serialize(message, cubind_v1_HandshakeRequest_serialize, arena.get());
+}
+
+StatusOr<std::string> EncodeFindRequest(std::string_view key) {
+  RETURN_IF_ERROR(CheckSize(key.size()));
+  const auto arena = NewArena();
+  auto* message = Allocated(cubind_v1_FindRequest_new(arena.get()));
+  cubind_v1_FindRequest_set_key(message, View(key));
+  return Serialize(message, cubind_v1_FindRequest_serialize, arena.get());
+}
+
+StatusOr<std::string> EncodeStoreRequest(std::string_view key,
+                                         std::string_view value) {
+  RETURN_IF_ERROR(CheckSize(key.size() + value.size()));
+  const auto arena = NewArena();
+  auto* message = Allocated(cubind_v1_StoreRequest_new(arena.get()));
+  cubind_v1_StoreRequest_set_key(message, View(key));
+  cubind_v1_StoreRequest_set_value(message, View(value));
+  return Serialize(message, cubind_v1_StoreRequest_serialize, arena.get());
 }
 
 StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes) {
@@ -169,7 +221,8 @@ StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes) {
   if (failure == nullptr) return Malformed();
   const int kind = cubind_v1_Failure_kind(failure);
   return Outcome(Failure{kind > 0 ? kind : CUBIND_ERROR_INTERNAL,
-                         ToDiagnostic(cubind_v1_Failure_cause(failure))});
+                         ToDiagnostic(cubind_v1_Failure_cause(failure)),
+                         static_cast<int>(cubind_v1_Failure_signal(failure))});
 }
 
 StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes) {
@@ -184,13 +237,27 @@ StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes) {
                       ", and this client " +
                       std::to_string(cubind_v1_PROTOCOL_CURRENT));
   }
-  DaemonInfo info = {Copy(cubind_v1_HandshakeResponse_version(response)),
-                     cubind_v1_HandshakeResponse_pid(response)};
+  DaemonInfo info = {
+      .version = Copy(cubind_v1_HandshakeResponse_version(response)),
+      .pid = cubind_v1_HandshakeResponse_pid(response),
+      .native_fingerprint =
+          Copy(cubind_v1_HandshakeResponse_native_fingerprint(response)),
+      .cuda_version = cubind_v1_HandshakeResponse_cuda_version(response)};
   for (const auto arch :
        Repeated(response, cubind_v1_HandshakeResponse_archs)) {
     info.archs.push_back(Copy(arch));
   }
   return info;
+}
+
+StatusOr<Value> DecodeValueResponse(std::string_view bytes) {
+  const auto arena = NewArena();
+  const auto* response = cubind_v1_ValueResponse_parse_ex(
+      bytes.data(), bytes.size(), nullptr, kUpb_DecodeOption_AliasString,
+      arena.get());
+  if (response == nullptr) return Malformed();
+  if (!cubind_v1_ValueResponse_has_value(response)) return Value();
+  return Value(Copy(cubind_v1_ValueResponse_value(response)));
 }
 
 StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
@@ -208,7 +275,12 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
       {"cache_errors", cubind_v1_StatsResponse_cache_errors(stats)},
       {"cache_entries", cubind_v1_StatsResponse_cache_entries(stats)},
       {"cache_bytes", cubind_v1_StatsResponse_cache_bytes(stats)},
-      {"workers", cubind_v1_StatsResponse_workers(stats)}};
+      {"workers", cubind_v1_StatsResponse_workers(stats)},
+      {"claims", cubind_v1_StatsResponse_claims(stats)},
+      {"value_hits", cubind_v1_StatsResponse_value_hits(stats)},
+      {"fallbacks_unsupported", cubind_v1_StatsResponse_fallbacks_unsupported(stats)},
+      {"fallbacks_unmeasured", cubind_v1_StatsResponse_fallbacks_unmeasured(stats)},
+      {"fallbacks_failed", cubind_v1_StatsResponse_fallbacks_failed(stats)}};
 }
 
 }  // namespace cubind::client

@@ -5,8 +5,10 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -15,6 +17,12 @@
 namespace cubind::client {
 
 // proto/service.proto explains the members of all these.
+struct Triton {
+  std::string python;
+  std::string package;
+  std::string fingerprint;
+};
+
 struct CompileRequest {
   std::string ir;
   int kind = 0;
@@ -22,12 +30,17 @@ struct CompileRequest {
   int engine = 0;
   std::map<std::string, std::string> options;
   std::string metadata_json;
-  std::map<std::string, std::string> extern_libs;
+  std::vector<std::pair<std::string, std::string>> extern_libs;
   std::string ptxas_path;
   bool disable_line_info = false;
   bool disable_ptxas_opt = false;
   bool keep_source_paths = false;
   std::vector<std::string> emit;
+  int language = 0;
+  Triton triton;
+  std::map<std::string, std::string> knobs;
+  std::string ptxas_digest;
+  bool prefer_native = false;
 };
 
 struct Diagnostic {
@@ -39,6 +52,7 @@ struct Diagnostic {
 struct Failure {
   int code = 0;  // A CUBIND_ERROR_ constant.
   Diagnostic cause;
+  int signal = 0;
 };
 
 struct Stage {
@@ -55,6 +69,7 @@ struct Kernel {
   int engine = 0;
   int origin = 0;
   std::string key;
+  std::string fallback_cause;
 };
 
 using Outcome = std::variant<Kernel, Failure>;
@@ -63,7 +78,11 @@ struct DaemonInfo {
   std::string version;
   int64_t pid = 0;
   std::vector<std::string> archs;
+  std::string native_fingerprint;
+  uint32_t cuda_version = 0;
 };
+
+using Value = std::optional<std::string>;
 
 struct Counter {
   const char* name;
@@ -72,11 +91,15 @@ struct Counter {
 
 // Fails if a field that the protocol has as text is not UTF-8.
 StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request);
-std::string EncodeHandshakeRequest();
+std::string EncodeHandshakeRequest(bool describe_native = false);
+StatusOr<std::string> EncodeFindRequest(std::string_view key);
+StatusOr<std::string> EncodeStoreRequest(std::string_view key,
+                                         std::string_view value);
 
 // Each gives CUBIND_ERROR_INCOMPATIBLE for a reply that makes no sense.
 StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes);
 StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes);
+StatusOr<Value> DecodeValueResponse(std::string_view bytes);
 // No bytes at all are a valid reply, in which every counter is 0.
 StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes);
 

@@ -46,7 +46,7 @@ std::string PercentDecode(std::string_view text) {
 int ErrorCode(std::string_view grpc_status) {
   constexpr std::string_view kCancelled = "1", kFailedPrecondition = "9",
                              kUnimplemented = "12", kUnavailable = "14";
-  // This client cancels nothing, so it was a daemon on its way out.
+  // This client has not cancelled, so it was a daemon on its way out.
   if (grpc_status == kCancelled || grpc_status == kUnavailable) {
     return CUBIND_ERROR_UNREACHABLE;
   }
@@ -87,6 +87,8 @@ void UnaryCall::OnData(std::string_view data) {
   }
   reply_ += data;
 }
+
+bool UnaryCall::replied_empty() const { return reply_prefix_ == MakePrefix(0); }
 
 StatusOr<std::string> UnaryCall::Finish() && {
   if (grpc_status_.empty()) {

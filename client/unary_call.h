@@ -24,6 +24,9 @@ class UnaryCall {
   void OnHeader(std::string_view name, std::string_view value);
   void OnData(std::string_view data);
 
+  // Whether an empty message has arrived, though the stream may go on.
+  bool replied_empty() const;
+
   // Once the stream has ended, gives the serialized reply.
   // CUBIND_ERROR_UNREACHABLE means that another attempt may do better.
   StatusOr<std::string> Finish() &&;

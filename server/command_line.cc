@@ -27,6 +27,8 @@ std::variant<Invocation, ExitStatus> ParseCommandLine(int argc, char** argv) {
   add("--workers", invocation.workers, "N", "How many compiles run at once");
   add("--config", invocation.config_file, "FILE",
       "Settings, as share/cubind/proto/config.proto describes them");
+  add("--triton-python", invocation.triton_python, "PATH",
+      "A Python whose Triton every client may use");
   add("--exit-when-idle", invocation.exit_when_idle, "DURATION",
       "Exit after this long without a call, such as 10m");
   add("--log-file", invocation.log_file, "FILE",

@@ -30,12 +30,16 @@ absl::Status Fail(const Failure& failure) {
   return status;
 }
 
-absl::Status Fail(Failure::Kind kind, std::string_view message, uint32_t line) {
+Failure MakeFailure(Failure::Kind kind, std::string_view message, uint32_t line) {
   Failure failure;
   failure.set_kind(kind);
   failure.mutable_cause()->set_message(AsUtf8(message));
   failure.mutable_cause()->set_line(line);
-  return Fail(failure);
+  return failure;
+}
+
+absl::Status Fail(Failure::Kind kind, std::string_view message, uint32_t line) {
+  return Fail(MakeFailure(kind, message, line));
 }
 
 std::optional<Failure> FailureOf(const absl::Status& status) {

@@ -16,9 +16,11 @@ namespace cubind {
 
 using v1::Failure;
 
-absl::Status Fail(const Failure& failure);
-
 // Bytes of `message` that are not UTF-8 are replaced.
+Failure MakeFailure(Failure::Kind kind, std::string_view message,
+                    uint32_t line = 0);
+
+absl::Status Fail(const Failure& failure);
 absl::Status Fail(Failure::Kind kind, std::string_view message,
                   uint32_t line = 0);
 

@@ -33,9 +33,18 @@ create_conda_environment() {
   exit 1
 }
 
+# create_python_environment REQUIREMENTS DIR
 create_python_environment() {
-  python -m venv "$1"
-  "$1/bin/pip" install -q -r "$root/requirements.txt"
+  "$CONDA_PREFIX/bin/python" -m venv "$2"
+  "$2/bin/pip" install -q --no-cache-dir -r "$1"
+}
+
+# Prints the folder of the virtual environment for a requirements file.
+python_environment() {
+  local venv
+  venv=$CONDA_PREFIX-python-$(short_digest "$1")
+  create_once "$venv" create_python_environment "$1"
+  echo "$venv"
 }
 
 # One prefix for each version of environment.yml, shared by all clones, so that Bazel's disk
@@ -49,7 +58,6 @@ use_conda_environment() {
 
 use_python_environment() {
   local venv
-  venv=$CONDA_PREFIX-python-$(short_digest "$root/requirements.txt")
-  create_once "$venv" create_python_environment
+  venv=$(python_environment "$root/requirements.txt")
   PATH=$venv/bin:$PATH
 }

@@ -59,15 +59,24 @@ const char* cubind_client_cache_dir(const cubind_client* client) {
 
 void cubind_client_free(cubind_client* client) { delete client; }
 
-cubind_error* cubind_ping(cubind_client* client, cubind_daemon_info** out) {
+static cubind_error* Ping(cubind_client* client, bool describe_native,
+                          cubind_daemon_info** out) {
   Store(out, nullptr);
   const auto body = [&]() -> cubind_error* {
-    auto info = client->Ping();
+    auto info = client->Ping(describe_native);
     if (!info.ok()) return ToError(info.status());
     if (out != nullptr) *out = new cubind_daemon_info{*std::move(info)};
     return nullptr;
   };
   return Guard(body, client);
+}
+
+cubind_error* cubind_ping(cubind_client* client, cubind_daemon_info** out) {
+  return Ping(client, /*describe_native=*/false, out);
+}
+
+cubind_error* cubind_describe(cubind_client* client, cubind_daemon_info** out) {
+  return Ping(client, /*describe_native=*/true, out);
 }
 
 const char* cubind_daemon_info_version(const cubind_daemon_info* info) {
@@ -86,6 +95,15 @@ const char* cubind_daemon_info_arch(const cubind_daemon_info* info,
                                     size_t index) {
   const auto* arch = At(info->archs, index);
   return arch ? arch->c_str() : nullptr;
+}
+
+const char* cubind_daemon_info_native_fingerprint(
+    const cubind_daemon_info* info) {
+  return info->native_fingerprint.c_str();
+}
+
+uint32_t cubind_daemon_info_cuda_version(const cubind_daemon_info* info) {
+  return info->cuda_version;
 }
 
 void cubind_daemon_info_free(cubind_daemon_info* info) { delete info; }

@@ -77,6 +77,8 @@ uint32_t cubind_error_column(const cubind_error* error) {
   return error->cause.column;
 }
 
+int cubind_error_signal(const cubind_error* error) { return error->signal; }
+
 void cubind_error_free(cubind_error* error) {
   if (error != cubind::client::OutOfMemory()) delete error;
 }

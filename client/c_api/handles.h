@@ -71,6 +71,11 @@ void Store(T* out, Value value) {
   if (out != nullptr) *out = value;
 }
 
+// No bytes need no pointer.
+inline const char* Bytes(const void* data, size_t size) {
+  return size == 0 ? "" : static_cast<const char*>(data);
+}
+
 // Null past the end.
 template <typename T>
 const T* At(const std::vector<T>& elements, size_t index) {
@@ -84,6 +89,8 @@ struct cubind_config : cubind::client::Draft<cubind::client::Config> {};
 struct cubind_request : cubind::client::Draft<cubind::client::CompileRequest> {
 };
 struct cubind_kernel : cubind::client::Kernel {};
+struct cubind_value : std::string {};
+struct cubind_claim : cubind::client::Claim {};
 struct cubind_daemon_info : cubind::client::DaemonInfo {};
 struct cubind_stats : cubind::client::Stats {};
 struct cubind_client : cubind::client::Client {

@@ -45,6 +45,10 @@ int cubind_kernel_origin(const cubind_kernel* kernel) { return kernel->origin; }
 
 int cubind_kernel_engine(const cubind_kernel* kernel) { return kernel->engine; }
 
+const char* cubind_kernel_fallback_cause(const cubind_kernel* kernel) {
+  return kernel->fallback_cause.c_str();
+}
+
 size_t cubind_kernel_warning_count(const cubind_kernel* kernel) {
   return kernel->warnings.size();
 }

@@ -1,19 +1,13 @@
 #include <new>
+#include <string>
+#include <vector>
 
 #include "client/c_api/handles.h"
 #include "cubind.h"
 
+using cubind::client::Bytes;
 using cubind::client::CompileRequest;
 using cubind::client::Edit;
-
-namespace {
-
-// No bytes need no pointer.
-const char* Bytes(const void* data, size_t size) {
-  return size == 0 ? "" : static_cast<const char*>(data);
-}
-
-}  // namespace
 
 cubind_request* cubind_request_new() {
   return new (std::nothrow) cubind_request;
@@ -29,12 +23,30 @@ void cubind_request_set_input(cubind_request* request, int kind,
   Edit(request, body, bytes);
 }
 
+void cubind_request_set_language(cubind_request* request, int language) {
+  Edit(request, [&](CompileRequest& value) { value.language = language; });
+}
+
 void cubind_request_set_arch(cubind_request* request, const char* arch) {
   Edit(request, [&](CompileRequest& value) { value.arch = arch; }, arch);
 }
 
 void cubind_request_set_engine(cubind_request* request, int engine) {
   Edit(request, [&](CompileRequest& value) { value.engine = engine; });
+}
+
+void cubind_request_set_triton(cubind_request* request, const char* python,
+                               const char* package, const char* fingerprint) {
+  const auto body = [&](CompileRequest& value) {
+    value.triton = {python, package, fingerprint};
+  };
+  Edit(request, body, python, package, fingerprint);
+}
+
+void cubind_request_set_knob(cubind_request* request, const char* name,
+                             const char* value) {
+  const auto body = [&](CompileRequest& draft) { draft.knobs[name] = value; };
+  Edit(request, body, name, value);
 }
 
 void cubind_request_set_option(cubind_request* request, const char* name,
@@ -52,13 +64,21 @@ void cubind_request_add_library(cubind_request* request, const char* name,
                                 const void* content, size_t size) {
   const char* bytes = Bytes(content, size);
   const auto body = [&](CompileRequest& value) {
-    value.extern_libs[name].assign(bytes, size);
+    std::erase_if(value.extern_libs,
+                  [&](const auto& library) { return library.first == name; });
+    value.extern_libs.emplace_back(name, std::string(bytes, size));
   };
   Edit(request, body, name, bytes);
 }
 
 void cubind_request_set_ptxas(cubind_request* request, const char* path) {
   Edit(request, [&](CompileRequest& value) { value.ptxas_path = path; }, path);
+}
+
+void cubind_request_set_ptxas_digest(cubind_request* request,
+                                     const char* digest) {
+  const auto body = [&](CompileRequest& value) { value.ptxas_digest = digest; };
+  Edit(request, body, digest);
 }
 
 void cubind_request_set_flag(cubind_request* request, int flag, int on) {
@@ -72,6 +92,9 @@ void cubind_request_set_flag(cubind_request* request, int flag, int on) {
         break;
       case CUBIND_FLAG_KEEP_SOURCE_PATHS:
         value.keep_source_paths = on != 0;
+        break;
+      case CUBIND_FLAG_PREFER_NATIVE:
+        value.prefer_native = on != 0;
         break;
       default:
         request->Reject(

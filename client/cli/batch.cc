@@ -18,17 +18,18 @@ namespace {
 
 Status WriteOutputs(const cubind_kernel* kernel, const Input& input,
                     const std::vector<std::string>& emit) {
-  std::vector<OutputFile> files;
   size_t size = 0;
+  const void* bytes = cubind_kernel_binary(kernel, &size);
+  const std::string_view binary(static_cast<const char*>(bytes), size);
+  std::vector<OutputFile> files;
   for (size_t i = 0; i < cubind_kernel_stage_count(kernel); ++i) {
     const std::string_view name = cubind_kernel_stage_name(kernel, i);
     if (name == "cubin" || std::ranges::count(emit, name) == 0) continue;
     const char* text = cubind_kernel_stage_text(kernel, i, &size);
-    files.push_back({input.OutputPath(name), {text, size}});
+    files.push_back({input.OutputPath(name),
+                     name == "hsaco" ? binary : std::string_view(text, size)});
   }
-  const void* binary = cubind_kernel_binary(kernel, &size);
-  files.push_back(
-      {input.OutputPath("cubin"), {static_cast<const char*>(binary), size}});
+  files.push_back({input.OutputPath("cubin"), binary});
   const std::string metadata =
       std::string(cubind_kernel_metadata(kernel)) + '\n';
   files.push_back({input.OutputPath("json"), metadata});

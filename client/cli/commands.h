@@ -3,6 +3,9 @@
 #ifndef CUBIND_CLIENT_CLI_COMMANDS_H_
 #define CUBIND_CLIENT_CLI_COMMANDS_H_
 
+#include <string>
+#include <vector>
+
 #include "client/cli/flags.h"
 #include "client/cli/library.h"
 
@@ -10,6 +13,9 @@ namespace cubind::cli {
 
 // Reports each kernel's problems itself, and returns whether all were written.
 StatusOr<bool> Compile(const CompileFlags& flags);
+
+// Runs a job with the Python plug-in on, and returns its wait status.
+StatusOr<int> RunJob(const std::vector<std::string>& command);
 
 // Becomes the daemon, and so returns only an error.
 Status Serve(const ServeFlags& flags);

@@ -23,6 +23,8 @@ StatusOr<std::string> DefaultArch(const CompileFlags& flags, const Plan& plan,
     if (std::ranges::none_of(plan.inputs, lacks_arch)) return arch;
     arch = ArchOfFirstGpu();
   }
+  // Triton knows more targets than the native engine.
+  if (!arch.empty() && flags.MayUseTriton()) return arch;
   std::string choices;
   for (size_t i = 0; i < cubind_daemon_info_arch_count(daemon); ++i) {
     const std::string choice = cubind_daemon_info_arch(daemon, i);

@@ -7,6 +7,7 @@
 
 #include "base/exec_array.h"
 #include "client/cli/commands.h"
+#include "client/cli/variables.h"
 #include "client/launcher.h"
 #include "client/settings.h"
 
@@ -21,6 +22,8 @@ Status Serve(const ServeFlags& flags) {
     command.insert(command.end(), {"--workers", std::to_string(flags.workers)});
   if (!flags.config.empty())
     command.insert(command.end(), {"--config", flags.config});
+  if (const std::string python = NamedPython(); !python.empty())
+    command.insert(command.end(), {"--triton-python", python});
   execv(command[0].c_str(), ExecArray(command).data());
   const int error = errno;
   return ErrnoStatus(CUBIND_ERROR_START_FAILED, "cannot run " + command[0],
@@ -40,13 +43,13 @@ Status PrintStats(bool as_json) {
   if (as_json) {
     std::printf("{\"running\": %d", running);
   } else {
-    std::printf("%-14s %s%s\n", "daemon", cubind_client_address(client.get()),
+    std::printf("%-22s %s%s\n", "daemon", cubind_client_address(client.get()),
                 running ? "" : " (not running)");
     if (const char* cache = cubind_client_cache_dir(client.get()))
-      std::printf("%-14s %s\n", "cache", cache);
+      std::printf("%-22s %s\n", "cache", cache);
   }
   for (size_t i = 0; i < cubind_stats_count(stats.get()); ++i) {
-    std::printf(as_json ? ", \"%s\": %" PRIu64 : "%-14s %" PRIu64 "\n",
+    std::printf(as_json ? ", \"%s\": %" PRIu64 : "%-22s %" PRIu64 "\n",
                 cubind_stats_name(stats.get(), i),
                 cubind_stats_value(stats.get(), i));
   }

@@ -27,6 +27,11 @@ inline constexpr auto kInputKinds = std::to_array<InputKind>({
     {"ptx", CUBIND_INPUT_PTX},
 });
 
+inline const std::map<std::string, int> kEngines = {
+    {"native", CUBIND_ENGINE_NATIVE},
+    {"triton", CUBIND_ENGINE_TRITON},
+    {"auto", CUBIND_ENGINE_AUTO}};
+
 // The command line of `cubind compile`. What was not given is empty or 0.
 struct CompileFlags {
   std::vector<std::string> paths;
@@ -34,11 +39,16 @@ struct CompileFlags {
   std::string arch;
   std::string from;
   int engine = CUBIND_ENGINE_DEFAULT;
+  int language = CUBIND_LANGUAGE_INFER;
   std::vector<std::string> emit;
   unsigned jobs = 0;
   // Triton's options by name, with their values as typed.
   std::map<std::string, std::string> options;
   bool keep_source_paths = false;
+
+  bool MayUseTriton() const {
+    return engine == CUBIND_ENGINE_TRITON || engine == CUBIND_ENGINE_AUTO;
+  }
 };
 
 // The command line of `cubind serve`.

@@ -2,11 +2,14 @@
 #include <exception>
 #include <iostream>
 #include <map>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "client/cli/child.h"
 #include "client/cli/commands.h"
 #include "client/cli/flags.h"
 
@@ -49,13 +52,21 @@ void AddOptionFlags(CLI::App& command, CompileFlags& flags) {
       });
 }
 
+CLI::Option* AddChoice(CLI::App& command, const std::string& flag,
+                       const std::map<std::string, int>& choices, int& chosen,
+                       const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          flag, [&](const std::string& name) { chosen = choices.at(name); },
+          help)
+      ->check(CLI::IsMember(choices));
+}
+
 CLI::App* AddCompile(CLI::App& app, CompileFlags& flags) {
   std::vector<std::string> kinds;
   for (const InputKind& kind : kInputKinds) kinds.emplace_back(kind.name);
-  static const std::map<std::string, int> engines = {
-      {"native", CUBIND_ENGINE_NATIVE},
-      {"triton", CUBIND_ENGINE_TRITON},
-      {"auto", CUBIND_ENGINE_AUTO}};
+  static const std::map<std::string, int> languages = {
+      {"triton", CUBIND_LANGUAGE_TRITON}, {"gluon", CUBIND_LANGUAGE_GLUON}};
 
   CLI::App* command =
       app.add_subcommand("compile", "Compile kernels to cubins");
@@ -74,7 +85,7 @@ CLI::App* AddCompile(CLI::App& app, CompileFlags& flags) {
   command
       ->add_option(
           "--arch", flags.arch,
-          "Such as sm_90a; by default that of STEM.json, else the GPU's")
+          "Such as sm_90a or gfx942; by default that of STEM.json, else the GPU's")
       ->check(NotEmpty)
       ->option_text("ARCH");
   command
@@ -87,21 +98,18 @@ CLI::App* AddCompile(CLI::App& app, CompileFlags& flags) {
                    "The kind of input; by default the earliest stage present")
       ->check(CLI::IsMember(kinds))
       ->type_name("KIND");
-  command
-      ->add_option_function<std::string>(
-          "--engine",
-          [&flags](const std::string& name) {
-            flags.engine = engines.at(name);
-          },
-          "The compiler; by default native")
-      ->check(CLI::IsMember(engines))
+  AddChoice(*command, "--engine", kEngines, flags.engine,
+            "The compiler; by default native")
       ->type_name("ENGINE");
+  AddChoice(*command, "--language", languages, flags.language,
+            "The front end that made a .source; by default the IR tells")
+      ->type_name("LANGUAGE");
   command
       ->add_option("--emit", flags.emit,
                    "Also write these stages, as STEM.STAGE")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(CLI::IsMember({"ttir", "layout", "llir", "ptx", "cubin"}))
+      ->check(CLI::IsMember({"ttir", "layout", "ttgir", "llir", "ptx", "cubin", "amdgcn", "hsaco"}))
       ->type_name("STAGE");
   AddOptionFlags(*command, flags);
   command->add_flag(
@@ -131,6 +139,26 @@ CLI::App* AddServe(CLI::App& app, ServeFlags& flags) {
   return command;
 }
 
+// For the help and for usage errors alone.
+void AddRun(CLI::App& app, std::vector<std::string>& job) {
+  CLI::App* command = app.add_subcommand(
+      "run", "Run a job whose Triton and torch.compile use the daemon");
+  command->footer(
+      "Example: cubind run -- torchrun --nproc-per-node 8 train.py");
+  command->add_option("COMMAND", job, "The job and its arguments")
+      ->required()
+      ->type_name("");
+}
+
+// The words after "cubind run [--]". They bypass the parser, which would take
+// some for flags or subcommands, and split those that look like lists.
+std::vector<std::string> JobOf(std::span<char*> words) {
+  if (words.size() < 3 || words[1] != std::string_view("run")) return {};
+  if (words[2] == std::string_view("--")) return {words.begin() + 3, words.end()};
+  if (words[2][0] == '-') return {};
+  return {words.begin() + 2, words.end()};
+}
+
 int ExitStatus(const Status& status) {
   if (status.ok()) return 0;
   std::cerr << "cubind: " << status.message() << '\n';
@@ -138,12 +166,20 @@ int ExitStatus(const Status& status) {
 }
 
 int Run(int argc, char** argv) {
+  std::vector<std::string> job = JobOf({argv, argv + argc});
+  if (!job.empty()) {
+    StatusOr<int> wait_status = RunJob(job);
+    if (!wait_status.ok()) return ExitStatus(wait_status.status());
+    ExitLike(*wait_status);
+  }
+
   CLI::App app("Compiles GPU kernels through a caching daemon.", "cubind");
   app.set_version_flag("--version", std::string("cubind ") + cubind_version());
   app.require_subcommand(0, 1);
   CompileFlags compile_flags;
   ServeFlags serve_flags;
   const CLI::App* compile = AddCompile(app, compile_flags);
+  AddRun(app, job);
   const CLI::App* serve = AddServe(app, serve_flags);
   const CLI::App* stop = app.add_subcommand(
       "stop", "Stop the daemon, and wait until it has exited");

@@ -16,10 +16,14 @@ using Libraries = std::map<std::string, fs::path>;
 
 constexpr char kInvalidOption[] = "invalid option";
 
-// Triton writes the path of its own copy into every kernel's metadata. That is
-// its default, not a choice, and is gone when a cache has moved.
-constexpr std::string_view kTritonsLibdevice =
-    "/backends/nvidia/lib/libdevice.10.bc";
+// Triton writes the paths of its own libraries into every kernel's metadata.
+// Those are its defaults, not a choice, and are gone when a cache has moved.
+bool IsTritonsOwn(const std::string& name, const std::string& path) {
+  if (name != "libdevice") {
+    return path.ends_with("/backends/amd/lib/" + name + ".bc");
+  }
+  return path.empty() || path.ends_with("/backends/nvidia/lib/libdevice.10.bc");
+}
 
 Problem At(Problem problem, std::string_view text, size_t offset) {
   std::string_view before = text.substr(0, offset);
@@ -74,10 +78,7 @@ std::optional<Libraries> ParseLibraries(const Json& value,
     const auto* path =
         (is_pair ? element[1] : element).get_ptr<const std::string*>();
     if (path == nullptr) return std::nullopt;
-    if (name == "libdevice" &&
-        (path->empty() || path->ends_with(kTritonsLibdevice)))
-      continue;
-    libraries[name] = base / *path;
+    if (!IsTritonsOwn(name, *path)) libraries[name] = base / *path;
   }
   return libraries;
 }

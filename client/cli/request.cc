@@ -1,16 +1,9 @@
 #include "client/cli/request.h"
 
-#include <strings.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <cstdlib>
-#include <initializer_list>
-#include <sstream>
 #include <string>
-#include <system_error>
 
 #include "client/cli/files.h"
+#include "client/cli/variables.h"
 #include "client/settings.h"
 
 namespace cubind::cli {
@@ -18,38 +11,14 @@ namespace {
 
 using client::Variable;
 
-// As in Triton, every other value is off, even an empty one.
-bool IsOn(const char* variable, bool if_unset = false) {
-  const char* value = std::getenv(variable);
-  if (value == nullptr) return if_unset;
-  return std::ranges::any_of(
-      std::initializer_list{"1", "y", "yes", "on", "true"},
-      [&](const char* on) { return strcasecmp(value, on) == 0; });
-}
-
-// The daemon has neither this directory nor this PATH.
-std::string AbsoluteProgram(const std::string& program) {
-  fs::path path = program;
-  std::istringstream folders(
-      program.find('/') == std::string::npos ? Variable("PATH") : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (access((folder / path).c_str(), X_OK) != 0) continue;
-    path = folder / path;
-    break;
+void SetEngine(cubind_request* request, const CompileFlags& flags) {
+  cubind_request_set_engine(request, flags.engine);
+  cubind_request_set_language(request, flags.language);
+  if (!flags.MayUseTriton()) return;
+  cubind_request_set_triton(request, NamedPython().c_str(), "", "");
+  for (const auto& [name, value] : BackEndKnobs()) {
+    cubind_request_set_knob(request, name.c_str(), value.c_str());
   }
-  std::error_code ignored;
-  return (fs::current_path(ignored) / path).string();
-}
-
-// Empty for the built-in assembler.
-std::string Ptxas(const std::string& arch) {
-  constexpr int kBlackwell = 100;
-  const size_t digits = std::min(arch.find_first_of("0123456789"), arch.size());
-  std::string program = Variable("TRITON_PTXAS_PATH");
-  if (std::strtol(arch.c_str() + digits, nullptr, 10) >= kBlackwell) {
-    program = Variable("TRITON_PTXAS_BLACKWELL_PATH", program.c_str());
-  }
-  return program.empty() ? program : AbsoluteProgram(program);
 }
 
 void SetOptions(cubind_request* request, const Options& options) {
@@ -62,7 +31,7 @@ void SetOptions(cubind_request* request, const Options& options) {
       !IsOn("TRITON_DEFAULT_FP_FUSION", /*if_unset=*/true)) {
     cubind_request_set_option(request, "enable_fp_fusion", "false");
   }
-  cubind_request_set_ptxas(request, Ptxas(options.arch).c_str());
+  cubind_request_set_ptxas(request, NamedPtxas(options.arch).c_str());
   cubind_request_set_flag(request, CUBIND_FLAG_DISABLE_LINE_INFO,
                           IsOn("TRITON_DISABLE_LINE_INFO"));
   cubind_request_set_flag(request, CUBIND_FLAG_DISABLE_PTXAS_OPT,
@@ -79,7 +48,7 @@ ProblemOr<Owned<cubind_request>> MakeRequest(const Input& input,
   Owned<cubind_request> request(cubind_request_new());
   cubind_request_set_input(request.get(), input.kind->code, ir->data(),
                            ir->size());
-  cubind_request_set_engine(request.get(), flags.engine);
+  SetEngine(request.get(), flags);
   cubind_request_set_flag(request.get(), CUBIND_FLAG_KEEP_SOURCE_PATHS,
                           flags.keep_source_paths);
   for (const std::string& stage : flags.emit)

@@ -61,6 +61,8 @@ const char* cubind_error_message(const cubind_error* error);
 /* The position in the request's IR, counted from 1; 0 if there is none. */
 uint32_t cubind_error_line(const cubind_error* error);
 uint32_t cubind_error_column(const cubind_error* error);
+/* The signal that ended a crashed worker; 0 if there is none. */
+int cubind_error_signal(const cubind_error* error);
 void cubind_error_free(cubind_error* error);
 
 /* ---- Clients ---- */
@@ -114,12 +116,21 @@ enum {
   CUBIND_ENGINE_AUTO = 3
 };
 
+/* Which of Triton's front ends emitted a CUBIND_INPUT_SOURCE. */
+enum {
+  CUBIND_LANGUAGE_INFER = 0,
+  CUBIND_LANGUAGE_TRITON = 1,
+  CUBIND_LANGUAGE_GLUON = 2
+};
+
 /* All are off in a new request. */
 enum {
   CUBIND_FLAG_DISABLE_LINE_INFO = 1,
   CUBIND_FLAG_DISABLE_PTXAS_OPT = 2,
   /* Keeps the file names in the IR's locations, which then join the key. */
-  CUBIND_FLAG_KEEP_SOURCE_PATHS = 3
+  CUBIND_FLAG_KEEP_SOURCE_PATHS = 3,
+  /* Makes the auto engine try the native one on every target that it has. */
+  CUBIND_FLAG_PREFER_NATIVE = 4
 };
 
 /* Returns NULL if memory ran out. */
@@ -127,9 +138,18 @@ cubind_request* cubind_request_new(void);
 /* Required. `kind` is a CUBIND_INPUT_ constant. */
 void cubind_request_set_input(cubind_request* request, int kind,
                               const void* text, size_t size);
-/* Required; such as "sm_90a". */
+void cubind_request_set_language(cubind_request* request, int language);
+/* Required; such as "sm_90a", or for the Triton engine "gfx942". */
 void cubind_request_set_arch(cubind_request* request, const char* arch);
 void cubind_request_set_engine(cubind_request* request, int engine);
+/* Names the Triton for the Triton and auto engines by a Python that has it, its
+ * package's folder and its fingerprint. Each may be empty; see the message
+ * `Triton` in service.proto. */
+void cubind_request_set_triton(cubind_request* request, const char* python,
+                               const char* package, const char* fingerprint);
+/* One of Triton's variables that change code: "DISABLE_MMA_V3", "1". */
+void cubind_request_set_knob(cubind_request* request, const char* name,
+                             const char* value);
 /* One of Triton's CUDAOptions, with its value as JSON: "num_warps", "8". */
 void cubind_request_set_option(cubind_request* request, const char* name,
                                const char* json);
@@ -138,11 +158,14 @@ void cubind_request_set_metadata(cubind_request* request, const char* json);
 /* LLVM bitcode or text to link. The name "libdevice" replaces the daemon's. */
 void cubind_request_add_library(cubind_request* request, const char* name,
                                 const void* content, size_t size);
-/* The absolute path of a ptxas to run in place of the built-in assembler. */
+/* The absolute path of a ptxas to run in place of the engine's assembler. */
 void cubind_request_set_ptxas(cubind_request* request, const char* path);
+/* The SHA-256 that the daemon must find at that path, in hexadecimal. */
+void cubind_request_set_ptxas_digest(cubind_request* request,
+                                     const char* digest);
 /* Turns one CUBIND_FLAG_ constant on or off. */
 void cubind_request_set_flag(cubind_request* request, int flag, int on);
-/* Asks for the text of a stage, such as "ptx". */
+/* Asks for the text of a stage, such as "ptx", or of "all". */
 void cubind_request_emit(cubind_request* request, const char* stage);
 void cubind_request_free(cubind_request* request);
 
@@ -162,7 +185,7 @@ cubind_error* cubind_compile(cubind_client* client,
                              const cubind_request* request,
                              cubind_kernel** out);
 
-/* The cubin, aligned for any type. */
+/* The cubin or AMD code object, aligned for any type. */
 const void* cubind_kernel_binary(const cubind_kernel* kernel, size_t* size);
 /* A JSON object with `name`, `num_warps`, `shared` and every option. */
 const char* cubind_kernel_metadata(const cubind_kernel* kernel);
@@ -170,6 +193,8 @@ const char* cubind_kernel_metadata(const cubind_kernel* kernel);
 const char* cubind_kernel_key(const cubind_kernel* kernel);
 int cubind_kernel_origin(const cubind_kernel* kernel);
 int cubind_kernel_engine(const cubind_kernel* kernel);
+/* Why the auto engine passed the kernel on to Triton; empty if it did not. */
+const char* cubind_kernel_fallback_cause(const cubind_kernel* kernel);
 
 size_t cubind_kernel_warning_count(const cubind_kernel* kernel);
 /* `line` and `column` are as in an error, and may be NULL. */
@@ -187,6 +212,33 @@ uint64_t cubind_kernel_stage_microseconds(const cubind_kernel* kernel,
                                           size_t index);
 void cubind_kernel_free(cubind_kernel* kernel);
 
+/* ---- Values and claims ---- */
+
+/* These share work that only a client can do. A value is any bytes under any
+ * key, seen only by clients of the same user. It never changes, but may be
+ * evicted. Each call starts the default daemon if none runs. */
+typedef struct cubind_value cubind_value;
+typedef struct cubind_claim cubind_claim;
+
+/* Never waits. If the key has no value, it succeeds and `out` is NULL. */
+cubind_error* cubind_find(cubind_client* client, const void* key,
+                          size_t key_size, cubind_value** out);
+/* Gives either the key's value or its claim, and waits while another caller
+ * has the claim. With the claim, make the value, store it, then free the claim.
+ * A claim also ends with its process, and after the daemon's time limit. */
+cubind_error* cubind_find_or_claim(cubind_client* client, const void* key,
+                                   size_t key_size, cubind_value** out,
+                                   cubind_claim** claim);
+/* The first value for a key stays. `out`, which may be NULL, is that one. */
+cubind_error* cubind_store(cubind_client* client, const void* key,
+                           size_t key_size, const void* value,
+                           size_t value_size, cubind_value** out);
+
+const void* cubind_value_bytes(const cubind_value* value, size_t* size);
+void cubind_value_free(cubind_value* value);
+/* Releases the claim, whose client must still exist. */
+void cubind_claim_free(cubind_claim* claim);
+
 /* ---- The daemon ---- */
 
 typedef struct cubind_daemon_info cubind_daemon_info;
@@ -194,11 +246,18 @@ typedef struct cubind_daemon_info cubind_daemon_info;
 /* Makes one empty call. Starts the default daemon if none runs. `out` may be
  * NULL. */
 cubind_error* cubind_ping(cubind_client* client, cubind_daemon_info** out);
+/* The same, and learns the native engine's fingerprint too. */
+cubind_error* cubind_describe(cubind_client* client, cubind_daemon_info** out);
 const char* cubind_daemon_info_version(const cubind_daemon_info* info);
 int64_t cubind_daemon_info_pid(const cubind_daemon_info* info);
 size_t cubind_daemon_info_arch_count(const cubind_daemon_info* info);
 const char* cubind_daemon_info_arch(const cubind_daemon_info* info,
                                     size_t index);
+/* In hexadecimal; empty after cubind_ping. */
+const char* cubind_daemon_info_native_fingerprint(
+    const cubind_daemon_info* info);
+/* Of the built-in assembler, as the driver counts: 13000 is CUDA 13.0. */
+uint32_t cubind_daemon_info_cuda_version(const cubind_daemon_info* info);
 void cubind_daemon_info_free(cubind_daemon_info* info);
 
 /* Named counters, such as "hits". Their order may change between releases. */

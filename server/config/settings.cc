@@ -52,6 +52,16 @@ absl::Status Set(std::string_view name, absl::StatusOr<T> value, T& setting) {
   return absl::OkStatus();
 }
 
+absl::Status AddPython(std::string_view name, const std::string& python,
+                       Settings& settings) {
+  if (!python.starts_with('/')) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, ": ", Quoted(python), " is not an absolute path"));
+  }
+  settings.worker.triton_pythons.push_back(python);
+  return absl::OkStatus();
+}
+
 absl::Status ApplyConfig(const v1::Config& config, Settings& settings) {
 #define APPLY(field, parse, setting) \
   if (config.has_##field())          \
@@ -63,14 +73,19 @@ absl::Status ApplyConfig(const v1::Config& config, Settings& settings) {
   APPLY(recycle_after_compiles, absl::StatusOr<uint32_t>,
         worker.recycle_after_compiles);
   APPLY(recycle_above_memory, ParseSize, worker.recycle_above_bytes);
+  APPLY(recycle_triton_above_memory, ParseSize, worker.recycle_triton_above_bytes);
   APPLY(worker_idle_time, ParseDuration, worker.idle_time);
   APPLY(cache_size, Positive<ParseSize>, cache.max_bytes);
   APPLY(memory_cache_size, ParseSize, cache.memory_bytes);
   APPLY(lease_timeout, Positive<ParseDuration>, cache.lease_timeout);
+  APPLY(claim_time_limit, Positive<ParseDuration>, claim_time_limit);
   APPLY(drain_time_limit, ParseDuration, drain_time_limit);
   APPLY(exit_when_idle, ParseIdleTime, exit_when_idle);
   APPLY(log_level, ParseLevel, log_level);
 #undef APPLY
+  for (const std::string& python : config.triton_python()) {
+    RETURN_IF_ERROR(AddPython("triton_python", python, settings));
+  }
   return absl::OkStatus();
 }
 
@@ -85,6 +100,7 @@ Settings Defaults(const Invocation& invocation, const Resources& resources) {
   const std::filesystem::path programs = invocation.executable.parent_path();
   WorkerOptions& worker = settings.worker;
   worker.program = programs / "cubind-native-worker";
+  worker.triton_program = programs / "cubind-triton-worker.pyz";
   worker.libdevice =
       (programs / "../../share/cubind/libdevice.10.bc").lexically_normal();
   worker.scratch_directory = settings.cache.state_directory / "scratch";
@@ -101,6 +117,9 @@ absl::StatusOr<Settings> ResolveSettings(const Invocation& invocation,
     return absl::InvalidArgumentError("--cache-dir and --state-dir need paths");
   }
   Settings settings = Defaults(invocation, resources);
+  if (const std::string& python = invocation.triton_python; !python.empty()) {
+    RETURN_IF_ERROR(AddPython("--triton-python", python, settings));
+  }
   if (const std::string& file = invocation.config_file; !file.empty()) {
     ASSIGN_OR_RETURN(const v1::Config config, ReadConfigFile(file));
     RETURN_IF_ERROR(AtPath(file, ApplyConfig(config, settings)));

@@ -22,6 +22,7 @@ struct Invocation {
   std::string listen;
   std::string config_file;  // Empty for none.
   std::string log_file;     // Empty for stderr.
+  std::string triton_python;  // Empty for none.
   std::optional<uint32_t> workers;
   std::optional<std::string> exit_when_idle;
   std::optional<std::string> cache_size;  // CUBIND_CACHE_SIZE.
@@ -34,6 +35,7 @@ struct Settings {
   CacheOptions cache;
   WorkerOptions worker;
   uint32_t workers = 1;
+  absl::Duration claim_time_limit = absl::Minutes(2);
   absl::Duration drain_time_limit = absl::Minutes(1);
   absl::Duration exit_when_idle = absl::InfiniteDuration();
   spdlog::level::level_enum log_level = spdlog::level::info;

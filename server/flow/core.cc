@@ -35,12 +35,29 @@ bool IsTrouble(const absl::Status& status) {
   }
 }
 
+absl::StatusOr<Entry> MakeEntry(Plan& plan,
+                                const std::atomic<bool>& cancelled) {
+  const Stopwatch time;
+  Errand errand = {cancelled};
+  ASSIGN_OR_RETURN(Product product, plan.compile(errand));
+  spdlog::info("{}: compiled {} with {} in {} ms", ToHex(plan.key),
+               Quoted(product.kernel.name()), v1::Engine_Name(product.engine),
+               absl::ToInt64Milliseconds(time.Elapsed()));
+  return PackKernel(std::move(product));
+}
+
 }  // namespace
 
-Core::Core(CacheOptions cache, const WorkerOptions& worker, uint32_t workers)
-    : toolchains_(worker.program, worker.libdevice, worker.time_limit),
+Core::Core(CacheOptions cache, const WorkerOptions& worker, uint32_t workers,
+           absl::Duration claim_time_limit)
+    : worker_options_(worker),
+      tools_(worker.program, worker.libdevice, worker.time_limit),
       cache_(WithLogging(std::move(cache))),
-      pool_(worker),
+      claims_(cache_, claim_time_limit),
+      pool_(worker, workers),
+      native_(worker_options_, tools_, pool_),
+      triton_(worker_options_, tools_, pool_),
+      auto_(native_, triton_),
       scheduler_(cache_, workers) {}
 
 absl::StatusOr<v1::CompileResponse> Core::Compile(
@@ -67,18 +84,14 @@ absl::Status Core::FillReply(const v1::CompileRequest& request,
                              const Identity& identity,
                              absl::FunctionRef<bool()> caller_left,
                              v1::CompileResponse& reply) {
-  ASSIGN_OR_RETURN(NormalizedRequest normalized,
-                   Normalize(request, identity, options_));
-  ASSIGN_OR_RETURN(Toolchain toolchain,
-                   toolchains_.Resolve(normalized.job.ptxas_path()));
-  const CacheKey key = KeyOf(normalized, toolchain.Fingerprint());
+  ASSIGN_OR_RETURN(Plan plan, MakePlan(request, identity));
+  const CacheKey key = plan.key;
   reply.set_key(ToHex(key));
 
   const Scheduler::Outcome outcome = scheduler_.Get(
       key,
-      [this, key, normalized = std::move(normalized),
-       toolchain = std::move(toolchain)](const std::atomic<bool>& cancelled) {
-        return MakeEntry(key, normalized, toolchain, cancelled);
+      [plan = std::move(plan)](const std::atomic<bool>& cancelled) mutable {
+        return MakeEntry(plan, cancelled);
       },
       caller_left);
   reply.set_origin(outcome.origin);
@@ -88,18 +101,26 @@ absl::Status Core::FillReply(const v1::CompileRequest& request,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Entry> Core::MakeEntry(const CacheKey& key,
-                                      const NormalizedRequest& request,
-                                      const Toolchain& toolchain,
-                                      const std::atomic<bool>& cancelled) {
-  const Stopwatch time;
-  ASSIGN_OR_RETURN(v1::CompiledKernel kernel,
-                   pool_.Compile(request.job, toolchain, cancelled));
-  spdlog::info("{}: compiled {} for {} in {} ms", ToHex(key),
-               Quoted(kernel.name()), request.job.arch(),
-               absl::ToInt64Milliseconds(time.Elapsed()));
-  std::string metadata = KernelMetadata(*request.options, kernel);
-  return PackKernel(std::move(kernel), std::move(metadata));
+absl::StatusOr<Plan> Core::MakePlan(const v1::CompileRequest& request,
+                                    const Identity& identity) {
+  switch (request.engine()) {
+    case v1::ENGINE_UNSPECIFIED:
+    case v1::ENGINE_NATIVE:
+      return native_.MakePlan(request, identity);
+    case v1::ENGINE_TRITON: {
+      ASSIGN_OR_RETURN(auto order, triton_.TakeOrder(request, identity));
+      return triton_.MakePlan(std::move(order));
+    }
+    case v1::ENGINE_AUTO:
+      return auto_.MakePlan(request, identity);
+    default:
+      return Fail(Failure::KIND_UNSUPPORTED, "this daemon has no such engine");
+  }
+}
+
+absl::StatusOr<Digest> Core::NativeFingerprint() {
+  ASSIGN_OR_RETURN(const Toolchain toolchain, tools_.Resolve(""));
+  return toolchain.Fingerprint();
 }
 
 v1::StatsResponse Core::Stats() {
@@ -115,6 +136,9 @@ v1::StatsResponse Core::Stats() {
   stats.set_cache_entries(cache.entries);
   stats.set_cache_bytes(cache.bytes);
   stats.set_workers(pool_.workers());
+  stats.set_claims(claims_.granted());
+  stats.set_value_hits(claims_.hits());
+  auto_.Report(stats);
   return stats;
 }
 

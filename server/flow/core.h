@@ -8,10 +8,12 @@
 #include "absl/status/statusor.h"
 #include "cache/cache.h"
 #include "proto/service.pb.h"
+#include "server/claims/claims.h"
+#include "server/engines/auto_engine.h"
+#include "server/engines/native_engine.h"
+#include "server/engines/triton_engine.h"
 #include "server/flow/scheduler.h"
 #include "server/identity.h"
-#include "server/request/job.h"
-#include "server/request/options_memo.h"
 #include "server/toolchain/toolchain.h"
 #include "server/workers/worker_pool.h"
 
@@ -21,13 +23,19 @@ namespace cubind {
 // gRPC, and all identities share it. Thread-safe.
 class Core {
  public:
-  Core(CacheOptions cache, const WorkerOptions& worker, uint32_t workers);
+  Core(CacheOptions cache, const WorkerOptions& worker, uint32_t workers,
+       absl::Duration claim_time_limit);
 
   // Blocks until there is a reply, or `caller_left` is true. What is wrong with
   // the request or its kernel is in the reply, and is no error here.
   absl::StatusOr<v1::CompileResponse> Compile(
       const v1::CompileRequest& request, const Identity& identity,
       absl::FunctionRef<bool()> caller_left);
+
+  // Of the native engine with its built-in assembler.
+  absl::StatusOr<Digest> NativeFingerprint();
+
+  Claims& claims() { return claims_; }
 
   v1::StatsResponse Stats();
 
@@ -40,17 +48,19 @@ class Core {
                          absl::FunctionRef<bool()> caller_left,
                          v1::CompileResponse& reply);
 
-  absl::StatusOr<Entry> MakeEntry(const CacheKey& key,
-                                  const NormalizedRequest& request,
-                                  const Toolchain& toolchain,
-                                  const std::atomic<bool>& cancelled);
+  absl::StatusOr<Plan> MakePlan(const v1::CompileRequest& request,
+                                const Identity& identity);
 
+  const WorkerOptions worker_options_;
   std::atomic<uint64_t> requests_ = 0;
   std::atomic<uint64_t> errors_ = 0;
-  OptionsMemo options_;
-  ToolchainResolver toolchains_;
+  ToolchainResolver tools_;
   Cache cache_;
+  Claims claims_;
   WorkerPool pool_;
+  NativeEngine native_;
+  TritonEngine triton_;
+  AutoEngine auto_;
   Scheduler scheduler_;  // Last: its threads use the members above.
 };
 

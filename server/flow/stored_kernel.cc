@@ -26,7 +26,8 @@ absl::Status NotAKernel() {
 
 }  // namespace
 
-Entry PackKernel(v1::CompiledKernel compiled, std::string metadata_json) {
+Entry PackKernel(Product product) {
+  v1::CompiledKernel& compiled = product.kernel;
   v1::Kernel kernel;
   kernel.mutable_stages()->Swap(compiled.mutable_stages());
   Entry entry;
@@ -37,9 +38,10 @@ Entry PackKernel(v1::CompiledKernel compiled, std::string metadata_json) {
 
   for (v1::Stage& stage : *kernel.mutable_stages()) stage.clear_text();
   kernel.set_binary(std::move(*compiled.mutable_binary()));
-  kernel.set_metadata_json(std::move(metadata_json));
+  kernel.set_metadata_json(std::move(*compiled.mutable_metadata_json()));
   kernel.mutable_warnings()->Swap(compiled.mutable_warnings());
-  kernel.set_engine(v1::ENGINE_NATIVE);
+  kernel.set_engine(product.engine);
+  kernel.set_fallback_cause(product.fallback_cause);
   entry.parts[kKernelPart] = kernel.SerializeAsString();
   return entry;
 }
@@ -61,8 +63,9 @@ absl::StatusOr<v1::Kernel> UnpackKernel(
       texts.stages_size() != kernel.stages_size()) {
     return NotAKernel();
   }
+  const bool all = std::ranges::count(emit, "all") > 0;
   for (int i = 0; i < kernel.stages_size(); ++i) {
-    if (std::ranges::count(emit, kernel.stages(i).name()) > 0) {
+    if (all || std::ranges::count(emit, kernel.stages(i).name()) > 0) {
       kernel.mutable_stages(i)->Swap(texts.mutable_stages(i));
     }
   }

@@ -14,11 +14,11 @@
 #include "absl/status/statusor.h"
 #include "cache/entry.h"
 #include "proto/service.pb.h"
-#include "proto/worker.pb.h"
+#include "server/engines/plan.h"
 
 namespace cubind {
 
-Entry PackKernel(v1::CompiledKernel compiled, std::string metadata_json);
+Entry PackKernel(Product product);
 
 // Only the stages that `emit` names get their text.
 absl::StatusOr<v1::Kernel> UnpackKernel(

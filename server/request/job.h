@@ -1,8 +1,7 @@
-// From what a client sent to what is keyed and compiled.
+// From what a client sent to what the native engine keys and compiles.
 #ifndef CUBIND_SERVER_REQUEST_JOB_H_
 #define CUBIND_SERVER_REQUEST_JOB_H_
 
-#include <cstddef>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -10,13 +9,11 @@
 #include "proto/service.pb.h"
 #include "proto/worker.pb.h"
 #include "server/identity.h"
+#include "server/request/common_checks.h"
 #include "server/request/options.h"
 #include "server/request/options_memo.h"
 
 namespace cubind {
-
-// For all of a request's extern libraries together.
-inline constexpr size_t kMaxLibraryBytes = size_t{64} << 20;
 
 struct NormalizedRequest {
   v1::Job job;

@@ -1,8 +1,7 @@
 #include "server/request/options.h"
 
-#include <algorithm>
 #include <string_view>
-#include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -17,66 +16,12 @@ namespace {
 
 using Json = nlohmann::json;
 
-bool NestsDeeperThan(const Json& value, int levels) {
-  if (!value.is_structured()) return false;
-  return levels == 0 || std::ranges::any_of(value, [&](const Json& element) {
-           return NestsDeeperThan(element, levels - 1);
-         });
-}
-
-// The parser skips a byte-order mark, and does not recurse.
-absl::StatusOr<Json> ParseJson(std::string_view text, std::string_view what) {
-  if (text.size() > kMaxJsonBytes) {
-    return Fail(
-        Failure::KIND_LIMIT_EXCEEDED,
-        absl::StrCat(what, " has ", text.size(), " bytes; the limit is ",
-                     kMaxJsonBytes >> 20, " MiB"));
-  }
-  Json value;
-  try {
-    value = Json::parse(text);
-  } catch (const Json::exception& error) {
-    // "[json.exception.parse_error.101] parse error at line 2, column 7: ..."
-    const std::string_view detail = error.what();
-    return Fail(Failure::KIND_INVALID_OPTION,
-                absl::StrCat(what, " is not valid JSON: ",
-                             detail.substr(detail.find(' ') + 1, 300)));
-  }
-  if (NestsDeeperThan(value, kMaxJsonNesting)) {
-    return Fail(Failure::KIND_LIMIT_EXCEEDED,
-                absl::StrCat(what, " nests deeper than the limit of ",
-                             kMaxJsonNesting, " levels"));
-  }
-  return value;
-}
-
 template <typename Rows, typename Row>
-std::string ListOf(const Rows& rows, std::string_view Row::* name) {
-  return absl::StrJoin(rows, ", ", [&](std::string* out, const Row& row) {
-    out->append(row.*name);
-  });
-}
-
-// The metadata object, overlaid with the request's own options.
-absl::StatusOr<Json> GivenOptions(const v1::CompileRequest& request) {
-  Json given = Json::object();
-  if (!request.metadata_json().empty()) {
-    ASSIGN_OR_RETURN(given, ParseJson(request.metadata_json(), "the metadata"));
-    if (!given.is_object()) {
-      return Fail(Failure::KIND_INVALID_OPTION,
-                  "the metadata is not a JSON object");
-    }
-  }
-  for (const auto& [name, text] : request.options()) {
-    if (std::ranges::count(OptionTable(), name, &OptionSpec::name) == 0) {
-      return Fail(
-          Failure::KIND_INVALID_OPTION,
-          absl::StrCat("unknown option ", Quoted(name), "; the options are ",
-                       ListOf(OptionTable(), &OptionSpec::name)));
-    }
-    ASSIGN_OR_RETURN(given[name], ParseJson(text, "the value of " + name));
-  }
-  return given;
+std::vector<std::string_view> Column(const Rows& rows,
+                                     std::string_view Row::* name) {
+  std::vector<std::string_view> names;
+  for (const Row& row : rows) names.push_back(row.*name);
+  return names;
 }
 
 // Triton writes "sm80" for sm_80, and from Hopper on "sm90" for sm_90a.
@@ -101,7 +46,7 @@ absl::StatusOr<const Target*> ChooseTarget(std::string arch,
       Failure::KIND_INVALID_OPTION,
       absl::StrCat(
           arch.empty() ? "no arch is given" : "unknown arch " + Quoted(arch),
-          "; the choices are ", ListOf(kTargets, &Target::arch)));
+          "; the choices are ", absl::StrJoin(Column(kTargets, &Target::arch), ", ")));
 }
 
 v1::CodeOptions ToCodeOptions(const Json& values) {
@@ -128,6 +73,8 @@ v1::CodeOptions ToCodeOptions(const Json& values) {
 }  // namespace
 
 absl::StatusOr<Options> ResolveOptions(const v1::CompileRequest& request) {
+  RETURN_IF_ERROR(
+      CheckOptionNames(request, Column(OptionTable(), &OptionSpec::name)));
   ASSIGN_OR_RETURN(Json given, GivenOptions(request));
   ASSIGN_OR_RETURN(const Target* target,
                    ChooseTarget(request.arch(), given["arch"]));
@@ -152,6 +99,7 @@ std::string KernelMetadata(const Options& options,
                            const v1::CompiledKernel& kernel) {
   Json metadata = Json::parse(options.json);
   metadata.update({
+      {"engine", "native"},
       {"name", kernel.name()},
       {"shared", kernel.shared()},
       {"n_regs", kernel.registers()},

@@ -1,19 +1,15 @@
 #ifndef CUBIND_SERVER_REQUEST_OPTIONS_H_
 #define CUBIND_SERVER_REQUEST_OPTIONS_H_
 
-#include <cstddef>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "compiler/target.h"
 #include "proto/service.pb.h"
 #include "proto/worker.pb.h"
+#include "server/request/given_options.h"
 
 namespace cubind {
-
-// For the metadata object, and for each option's value.
-inline constexpr size_t kMaxJsonBytes = size_t{1} << 20;
-inline constexpr int kMaxJsonNesting = 64;
 
 // A request's options: checked, and with every default filled in.
 struct Options {

@@ -1,32 +1,16 @@
 #ifndef CUBIND_SERVER_TOOLCHAIN_TOOL_MEMO_H_
 #define CUBIND_SERVER_TOOLCHAIN_TOOL_MEMO_H_
 
-#include <cstdint>
 #include <functional>
-#include <memory>
 #include <string>
 #include <utility>
 
-#include "absl/base/thread_annotations.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
 #include "base/sha256.h"
+#include "server/toolchain/file_identity.h"
+#include "server/toolchain/keyed_memo.h"
 
 namespace cubind {
-
-// Changes whenever a file is written or replaced, even with its modification
-// time put back.
-struct FileIdentity {
-  uint64_t device;
-  uint64_t inode;
-  int64_t size;
-  absl::Time modified;
-  absl::Time changed;
-
-  bool operator==(const FileIdentity&) const = default;
-};
 
 // A file, as it was when its digest was taken.
 struct Tool {
@@ -52,15 +36,10 @@ class ToolMemo {
   absl::StatusOr<Tool> Examine(const std::string& path);
 
  private:
-  struct Record;
-
-  std::shared_ptr<Record> RecordFor(const std::string& path,
-                                    const FileIdentity& file);
+  absl::StatusOr<Tool> Read(const std::string& path) const;
 
   const DigestFunction digest_;
-  absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, std::shared_ptr<Record>> records_
-      ABSL_GUARDED_BY(mutex_);
+  KeyedMemo<Tool> memo_;
 };
 
 }  // namespace cubind

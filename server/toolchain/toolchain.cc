@@ -34,11 +34,11 @@ absl::StatusOr<std::string> VersionOf(const std::string& program,
       output.empty() ? "" : ":\n", absl::StripAsciiWhitespace(output)));
 }
 
-absl::StatusOr<Digest> DigestAssembler(const std::string& path,
+absl::StatusOr<Digest> DigestAssembler(ToolMemo& files, const std::string& path,
                                        absl::Duration time_limit) {
   ASSIGN_OR_RETURN(const std::string version, VersionOf(path, time_limit));
-  ASSIGN_OR_RETURN(const Digest contents, Sha256OfFile(path));
-  return Sha256().Update(AsBytes(contents)).Update(version).Finish();
+  ASSIGN_OR_RETURN(const Tool contents, files.Examine(path));
+  return Sha256().Update(AsBytes(contents.digest)).Update(version).Finish();
 }
 
 absl::StatusOr<Tool> Examine(ToolMemo& memo, const std::string& path,
@@ -64,22 +64,37 @@ ToolchainResolver::ToolchainResolver(std::string worker_path,
     : worker_path_(std::move(worker_path)),
       libdevice_path_(std::move(libdevice_path)),
       files_(Sha256OfFile),
-      assemblers_([version_time_limit](const std::string& path) {
-        return DigestAssembler(path, version_time_limit);
+      assemblers_([this, version_time_limit](const std::string& path) {
+        return DigestAssembler(files_, path, version_time_limit);
       }) {}
 
 absl::StatusOr<Toolchain> ToolchainResolver::Resolve(
-    const std::string& ptxas_path) {
+    const std::string& ptxas_path, std::string_view ptxas_digest) {
   Toolchain toolchain;
   ASSIGN_OR_RETURN(toolchain.worker,
-                   Examine(files_, worker_path_, "the worker program"));
+                   ResolveFile(worker_path_, "the worker program"));
   ASSIGN_OR_RETURN(toolchain.libdevice,
-                   Examine(files_, libdevice_path_, "libdevice"));
-  if (!ptxas_path.empty()) {
-    ASSIGN_OR_RETURN(toolchain.ptxas,
-                     Examine(assemblers_, ptxas_path, "ptxas"));
-  }
+                   ResolveFile(libdevice_path_, "libdevice"));
+  ASSIGN_OR_RETURN(toolchain.ptxas, ResolvePtxas(ptxas_path, ptxas_digest));
   return toolchain;
+}
+
+absl::StatusOr<std::optional<Tool>> ToolchainResolver::ResolvePtxas(
+    const std::string& ptxas_path, std::string_view ptxas_digest) {
+  if (ptxas_path.empty()) return std::nullopt;
+  if (!ptxas_digest.empty()) {
+    ASSIGN_OR_RETURN(const Tool file, ResolveFile(ptxas_path, "ptxas"));
+    if (ToHex(file.digest) != ptxas_digest) {
+      return Fail(Failure::KIND_TOOLCHAIN,
+                  "the daemon sees another file at " + ptxas_path);
+    }
+  }
+  return Examine(assemblers_, ptxas_path, "ptxas");
+}
+
+absl::StatusOr<Tool> ToolchainResolver::ResolveFile(const std::string& path,
+                                                    std::string_view role) {
+  return Examine(files_, path, role);
 }
 
 }  // namespace cubind

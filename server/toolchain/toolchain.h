@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -11,8 +12,8 @@
 
 namespace cubind {
 
-// The programs and data that turn a job into a kernel, as they were when its
-// key was made.
+// The programs and data that turn a native job into a kernel, as they were when
+// its key was made.
 struct Toolchain {
   Tool worker;
   Tool libdevice;
@@ -23,14 +24,23 @@ struct Toolchain {
   Digest Fingerprint() const;
 };
 
-// Thread-safe. An empty `ptxas_path` stands for the worker's own assembler.
+// Reads and runs the tools that are new or changed. Fails as KIND_TOOLCHAIN.
+// Thread-safe.
 class ToolchainResolver {
  public:
   ToolchainResolver(std::string worker_path, std::string libdevice_path,
                     absl::Duration version_time_limit);
 
-  // Reads and runs the tools that are new or changed. Fails as KIND_TOOLCHAIN.
-  absl::StatusOr<Toolchain> Resolve(const std::string& ptxas_path);
+  // An empty `ptxas_path` stands for the engine's own assembler. A
+  // `ptxas_digest` is the SHA-256, in hexadecimal, that the file must have.
+  absl::StatusOr<Toolchain> Resolve(const std::string& ptxas_path,
+                                    std::string_view ptxas_digest = "");
+  absl::StatusOr<std::optional<Tool>> ResolvePtxas(
+      const std::string& ptxas_path, std::string_view ptxas_digest);
+
+  // `role` names the file in an error.
+  absl::StatusOr<Tool> ResolveFile(const std::string& path,
+                                   std::string_view role);
 
  private:
   const std::string worker_path_;

@@ -100,7 +100,7 @@ void RpcServer::Adopt(UniqueFd socket) {
 }
 
 void RpcServer::BeginDrain() {
-  service_->RefuseCompiles();
+  service_->RefuseWork();
   server_->GetHealthCheckService()->Shutdown();
 }
 

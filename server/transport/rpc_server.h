@@ -32,7 +32,7 @@ class RpcServer {
   // `socket` must be non-blocking.
   void Adopt(UniqueFd socket);
 
-  // Refuses new compiles, and tells health checks so.
+  // Refuses new compiles and claims, and tells health checks so.
   void BeginDrain();
 
  private:

@@ -20,8 +20,8 @@ class CompilerService final : public v1::Compiler::Service {
   CompilerService(Core& core, Identity identity,
                   std::function<void()> request_stop);
 
-  // From now on, Compile answers UNAVAILABLE.
-  void RefuseCompiles() { draining_ = true; }
+  // Ends the claims. From now on, Compile and Claim answer UNAVAILABLE.
+  void RefuseWork() { draining_ = true; }
 
   grpc::Status Handshake(grpc::ServerContext* context,
                          const v1::HandshakeRequest* request,
@@ -29,6 +29,15 @@ class CompilerService final : public v1::Compiler::Service {
   grpc::Status Compile(grpc::ServerContext* context,
                        const v1::CompileRequest* request,
                        v1::CompileResponse* response) override;
+  grpc::Status Find(grpc::ServerContext* context,
+                    const v1::FindRequest* request,
+                    v1::ValueResponse* response) override;
+  grpc::Status Claim(grpc::ServerContext* context,
+                     const v1::FindRequest* request,
+                     grpc::ServerWriter<v1::ValueResponse>* writer) override;
+  grpc::Status Store(grpc::ServerContext* context,
+                     const v1::StoreRequest* request,
+                     v1::ValueResponse* response) override;
   grpc::Status Stats(grpc::ServerContext* context,
                      const v1::StatsRequest* request,
                      v1::StatsResponse* response) override;

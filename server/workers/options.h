@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "absl/time/time.h"
 
@@ -12,6 +14,9 @@ namespace cubind {
 struct WorkerOptions {
   std::filesystem::path program;
   std::filesystem::path libdevice;
+  // A zip application for any of these Pythons, or one that a client names.
+  std::filesystem::path triton_program;
+  std::vector<std::string> triton_pythons;
   // Each worker's TMPDIR is a folder in here. Created on demand.
   std::filesystem::path scratch_directory;
 
@@ -19,6 +24,7 @@ struct WorkerOptions {
   uint64_t memory_limit = uint64_t{8} << 30;
   uint32_t recycle_after_compiles = 1000;
   uint64_t recycle_above_bytes = 200'000'000;
+  uint64_t recycle_triton_above_bytes = 700'000'000;
   absl::Duration idle_time = absl::Minutes(1);
 };
 

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -43,8 +44,8 @@ std::optional<std::string_view> CompleteMessage(std::string_view bytes) {
 
 }  // namespace
 
-Worker::Worker(const WorkerOptions& options)
-    : options_(options), scratch_(options.scratch_directory) {}
+Worker::Worker(const WorkerOptions& options, Flavor flavor)
+    : options_(options), flavor_(std::move(flavor)), scratch_(options.scratch_directory) {}
 
 absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
   int ends[2];
@@ -52,11 +53,9 @@ absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
     return absl::ErrnoToStatus(errno, "cannot make a socket for a worker");
   }
   socket_.reset(ends[0]);
-  auto process = ChildProcess::Start({
-      .arguments = {options_.program, options_.libdevice},
-      .environment = {"TMPDIR=" + scratch_.path().native()},
-      .channel = UniqueFd(ends[1]),
-  });
+  Command command = {flavor_.arguments, flavor_.environment, UniqueFd(ends[1])};
+  command.environment.push_back("TMPDIR=" + scratch_.path().native());
+  auto process = ChildProcess::Start(std::move(command));
   if (!process.ok()) {
     return Fail(Failure::KIND_TOOLCHAIN, process.status().message());
   }
@@ -65,11 +64,18 @@ absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
   WriteFile(absl::StrCat("/proc/", process_->pid(), "/oom_score_adj"), "1000")
       .IgnoreError();
   Turn turn{cancelled};
-  return Receive(greeting_, turn);
+  const absl::Status greeted = Receive(greeting_, turn);
+  // No kernel is to blame for that.
+  const std::optional<Failure> failure = FailureOf(greeted);
+  if (failure && failure->kind() == Failure::KIND_WORKER_CRASHED) {
+    return Fail(Failure::KIND_TOOLCHAIN,
+                absl::StrCat("as it started, ", greeted.message()));
+  }
+  return greeted;
 }
 
 absl::StatusOr<v1::JobResult> Worker::Compile(
-    const v1::Job& job, const std::atomic<bool>& cancelled) {
+    const protobuf::MessageLite& job, const std::atomic<bool>& cancelled) {
   ++compiles_;
   process_->TakeOutput();  // A crash report quotes only this compile's output.
   Turn turn{cancelled};
@@ -80,14 +86,9 @@ absl::StatusOr<v1::JobResult> Worker::Compile(
   return result;
 }
 
-bool Worker::Serves(const Toolchain& toolchain) const {
-  return greeting_.program_digest() == AsBytes(toolchain.worker.digest) &&
-         greeting_.libdevice_digest() == AsBytes(toolchain.libdevice.digest);
-}
-
 bool Worker::IsWornOut() const {
   return compiles_ >= options_.recycle_after_compiles ||
-         process_->ResidentBytes() > options_.recycle_above_bytes;
+         process_->ResidentBytes() > flavor_.recycle_above_bytes;
 }
 
 absl::Status Worker::Send(const protobuf::MessageLite& message, Turn& turn) {
@@ -149,11 +150,15 @@ absl::Status Worker::Wait(short events, Turn& turn) {
 }
 
 absl::Status Worker::Crashed() {
-  const std::string how = DescribeExit(process_->Kill());
+  const int wait_status = process_->Kill();
   const std::string output = process_->TakeOutput();
-  return Fail(Failure::KIND_WORKER_CRASHED,
-              absl::StrCat("the worker ", how, output.empty() ? "" : ":\n",
-                           absl::StripAsciiWhitespace(output)));
+  Failure failure = MakeFailure(
+      Failure::KIND_WORKER_CRASHED,
+      absl::StrCat("the worker ", DescribeExit(wait_status),
+                   output.empty() ? "" : ":\n",
+                   absl::StripAsciiWhitespace(output)));
+  if (WIFSIGNALED(wait_status)) failure.set_signal(WTERMSIG(wait_status));
+  return Fail(failure);
 }
 
 }  // namespace cubind

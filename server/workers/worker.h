@@ -10,7 +10,7 @@
 #include "proto/worker.pb.h"
 #include "server/process/child_process.h"
 #include "server/stopwatch.h"
-#include "server/toolchain/toolchain.h"
+#include "server/workers/flavor.h"
 #include "server/workers/options.h"
 #include "server/workers/scratch_folder.h"
 
@@ -22,18 +22,18 @@ namespace cubind {
 class Worker {
  public:
   // `options` must outlive the worker.
-  explicit Worker(const WorkerOptions& options);
+  Worker(const WorkerOptions& options, Flavor flavor);
 
   // Runs the program, and waits for its greeting.
   absl::Status Start(const std::atomic<bool>& cancelled);
 
   // An error means that the process died, overran a limit or was cancelled.
   // What the compiler thinks of the job is in the result.
-  absl::StatusOr<v1::JobResult> Compile(const v1::Job& job,
+  absl::StatusOr<v1::JobResult> Compile(const google::protobuf::MessageLite& job,
                                         const std::atomic<bool>& cancelled);
 
-  // Whether the files that the process loaded are those of `toolchain`.
-  bool Serves(const Toolchain& toolchain) const;
+  const Flavor& flavor() const { return flavor_; }
+  const v1::Greeting& greeting() const { return greeting_; }
 
   bool HasExited() const { return process_->HasExited(); }
 
@@ -56,6 +56,7 @@ class Worker {
   absl::Status Crashed();
 
   const WorkerOptions& options_;
+  const Flavor flavor_;
   const ScratchFolder scratch_;
   UniqueFd socket_;
   std::unique_ptr<ChildProcess> process_;

@@ -9,13 +9,12 @@
 
 namespace cubind {
 
-WorkerPool::WorkerPool(WorkerOptions options) : options_(std::move(options)) {
+WorkerPool::WorkerPool(WorkerOptions options, uint32_t size) : options_(std::move(options)), size_(size) {
   ScratchFolder::Sweep(options_.scratch_directory);
 }
 
 absl::StatusOr<v1::CompiledKernel> WorkerPool::Compile(
-    const v1::Job& job, const Toolchain& toolchain,
-    const std::atomic<bool>& cancelled) {
+    const Flavor& flavor, const google::protobuf::MessageLite& job, Errand& errand) {
   std::unique_ptr<Worker> reusable;
   {
     absl::MutexLock lock(mutex_);
@@ -28,13 +27,11 @@ absl::StatusOr<v1::CompiledKernel> WorkerPool::Compile(
   };
 
   ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker,
-                   Acquire(toolchain, cancelled));
-  ++compiles_;
-  ASSIGN_OR_RETURN(v1::JobResult result, worker->Compile(job, cancelled));
+                   Acquire(flavor, errand.cancelled));
+  if (!std::exchange(errand.reached_worker, true)) ++compiles_;
+  ASSIGN_OR_RETURN(v1::JobResult result, worker->Compile(job, errand.cancelled));
   if (!worker->IsWornOut()) reusable = std::move(worker);
 
-  // The greeting vouches for the other tools, but ptxas is run for each job.
-  if (toolchain.ptxas) RETURN_IF_ERROR(toolchain.ptxas->CheckUnchanged());
   if (result.has_failure()) return Fail(result.failure());
   if (result.kernel().binary().empty()) {
     return Fail(Failure::KIND_INTERNAL, "the worker sent no kernel");
@@ -42,28 +39,41 @@ absl::StatusOr<v1::CompiledKernel> WorkerPool::Compile(
   return std::move(*result.mutable_kernel());
 }
 
+absl::StatusOr<v1::Greeting> WorkerPool::Interview(const Flavor& flavor) const {
+  const std::atomic<bool> never_cancelled = false;
+  Worker worker(options_, flavor);
+  RETURN_IF_ERROR(worker.Start(never_cancelled));
+  return worker.greeting();
+}
+
 absl::StatusOr<std::unique_ptr<Worker>> WorkerPool::Acquire(
-    const Toolchain& toolchain, const std::atomic<bool>& cancelled) {
-  while (std::unique_ptr<Worker> worker = TakeIdle()) {
-    if (!worker->HasExited() && worker->Serves(toolchain)) return worker;
+    const Flavor& flavor, const std::atomic<bool>& cancelled) {
+  while (std::unique_ptr<Worker> worker = TakeIdle(flavor)) {
+    if (!worker->HasExited()) return worker;
   }
-  auto worker = std::make_unique<Worker>(options_);
+  auto worker = std::make_unique<Worker>(options_, flavor);
   RETURN_IF_ERROR(worker->Start(cancelled));
-  if (worker->Serves(toolchain)) return worker;
-  RETURN_IF_ERROR(toolchain.worker.CheckUnchanged());
-  RETURN_IF_ERROR(toolchain.libdevice.CheckUnchanged());
+  if (flavor.Matches(worker->greeting())) return worker;
   return Fail(
       Failure::KIND_TOOLCHAIN,
-      options_.program.native() +
+      flavor.arguments.front() +
           " loaded other files than those that the daemon fingerprinted");
 }
 
-std::unique_ptr<Worker> WorkerPool::TakeIdle() {
+std::unique_ptr<Worker> WorkerPool::TakeIdle(const Flavor& flavor) {
+  std::unique_ptr<Worker> displaced;  // Destroyed outside the lock.
   absl::MutexLock lock(mutex_);
-  if (idle_.empty()) return nullptr;
-  std::unique_ptr<Worker> worker = std::move(idle_.back());
-  idle_.pop_back();
-  return worker;
+  for (auto it = idle_.end(); it != idle_.begin();) {
+    if ((*--it)->flavor() != flavor) continue;
+    std::unique_ptr<Worker> worker = std::move(*it);
+    idle_.erase(it);
+    return worker;
+  }
+  if (!idle_.empty() && busy_ + idle_.size() > size_) {
+    displaced = std::move(idle_.front());
+    idle_.erase(idle_.begin());
+  }
+  return nullptr;
 }
 
 void WorkerPool::Shrink() {

@@ -10,37 +10,48 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "proto/worker.pb.h"
-#include "server/toolchain/toolchain.h"
+#include "server/workers/flavor.h"
 #include "server/workers/options.h"
 #include "server/workers/worker.h"
 
 namespace cubind {
 
-// Keeps workers warm between compiles. It starts one whenever none is free, so
-// the number of concurrent callers bounds its size. Thread-safe.
+// One request's dealings with the pool, which may be more than one job.
+struct Errand {
+  const std::atomic<bool>& cancelled;
+  bool reached_worker = false;
+};
+
+// Keeps workers of every flavor warm between compiles. Thread-safe.
 class WorkerPool {
  public:
-  explicit WorkerPool(WorkerOptions options);
+  // With at most `size` concurrent callers there are at most `size` workers: a
+  // new one takes the place of an idle one of another flavor.
+  WorkerPool(WorkerOptions options, uint32_t size);
 
-  // Returns a kernel only if `toolchain` is what made it. If a tool has been
-  // replaced since, the error is Unavailable: the request needs a new key.
+  // Runs the job on a worker that greeted as its flavor should.
   absl::StatusOr<v1::CompiledKernel> Compile(
-      const v1::Job& job, const Toolchain& toolchain,
-      const std::atomic<bool>& cancelled);
+      const Flavor& flavor, const google::protobuf::MessageLite& job,
+      Errand& errand);
+
+  // Starts a worker only to hear its greeting.
+  absl::StatusOr<v1::Greeting> Interview(const Flavor& flavor) const;
 
   // Ends the workers that have been idle for too long, and buries dead ones.
   void Shrink();
 
-  // Workers alive now, and jobs that have reached one.
+  // Workers alive now, and errands that have reached one.
   uint64_t workers() const;
   uint64_t compiles() const { return compiles_; }
 
  private:
   absl::StatusOr<std::unique_ptr<Worker>> Acquire(
-      const Toolchain& toolchain, const std::atomic<bool>& cancelled);
-  std::unique_ptr<Worker> TakeIdle();
+      const Flavor& flavor, const std::atomic<bool>& cancelled);
+  // If there is none of the flavor, it makes room for one.
+  std::unique_ptr<Worker> TakeIdle(const Flavor& flavor);
 
   const WorkerOptions options_;
+  const uint32_t size_;
   std::atomic<uint64_t> compiles_ = 0;
   mutable absl::Mutex mutex_;
   // Used from the back, so that a light load lets the others age and end.

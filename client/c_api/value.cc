@@ -1,0 +1,69 @@
+// Values that clients make, and the claims on them.
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "client/c_api/handles.h"
+#include "cubind.h"
+
+using cubind::client::Bytes;
+using cubind::client::Claim;
+using cubind::client::Guard;
+using cubind::client::StatusOr;
+using cubind::client::Store;
+using cubind::client::ToError;
+using cubind::client::Value;
+
+static cubind_error* Hand(StatusOr<Value> value, cubind_value** out) {
+  if (!value.ok()) return ToError(value.status());
+  if (*value && out != nullptr) *out = new cubind_value{**std::move(value)};
+  return nullptr;
+}
+
+cubind_error* cubind_find(cubind_client* client, const void* key,
+                          size_t key_size, cubind_value** out) {
+  Store(out, nullptr);
+  const char* name = Bytes(key, key_size);
+  const auto body = [&] { return Hand(client->Find({name, key_size}), out); };
+  return Guard(body, client, name, out);
+}
+
+cubind_error* cubind_find_or_claim(cubind_client* client, const void* key,
+                                   size_t key_size, cubind_value** out,
+                                   cubind_claim** claim) {
+  Store(out, nullptr);
+  Store(claim, nullptr);
+  const char* name = Bytes(key, key_size);
+  const auto body = [&]() -> cubind_error* {
+    auto answer = client->FindOrClaim({name, key_size});
+    if (!answer.ok()) return ToError(answer.status());
+    if (Claim* granted = std::get_if<Claim>(&*answer)) {
+      *claim = new cubind_claim{std::move(*granted)};
+    } else {
+      *out = new cubind_value{std::get<std::string>(*std::move(answer))};
+    }
+    return nullptr;
+  };
+  return Guard(body, client, name, out, claim);
+}
+
+cubind_error* cubind_store(cubind_client* client, const void* key,
+                           size_t key_size, const void* value,
+                           size_t value_size, cubind_value** out) {
+  Store(out, nullptr);
+  const char* name = Bytes(key, key_size);
+  const char* bytes = Bytes(value, value_size);
+  const auto body = [&] {
+    return Hand(client->Store({name, key_size}, {bytes, value_size}), out);
+  };
+  return Guard(body, client, name, bytes);
+}
+
+const void* cubind_value_bytes(const cubind_value* value, size_t* size) {
+  Store(size, value->size());
+  return value->data();
+}
+
+void cubind_value_free(cubind_value* value) { delete value; }
+
+void cubind_claim_free(cubind_claim* claim) { delete claim; }

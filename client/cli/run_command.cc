@@ -1,0 +1,47 @@
+#include <cstdlib>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "client/cli/child.h"
+#include "client/cli/commands.h"
+#include "client/cli/tally.h"
+#include "client/paths.h"
+#include "client/settings.h"
+
+namespace cubind::cli {
+namespace {
+
+// Holds a sitecustomize.py, which every Python runs as it starts.
+constexpr char kBootFolder[] = "/share/cubind/python/cubind/_boot";
+
+Status TurnPluginOn() {
+  const std::string engine = client::Variable("CUBIND_ENGINE", "triton");
+  if (!kEngines.contains(engine)) {
+    return WrongUsage("CUBIND_ENGINE is '" + engine +
+                      "', but must be triton, native or auto");
+  }
+  ASSIGN_OR_RETURN(const std::string tree, client::InstalledTree());
+  if (tree.find(':') != std::string::npos) {
+    return WrongUsage("PYTHONPATH cannot name " + tree +
+                      "; install cubind in a folder without a colon");
+  }
+  const std::string rest = client::Variable("PYTHONPATH");
+  const std::string path = tree + kBootFolder + (rest.empty() ? "" : ":") + rest;
+  setenv("PYTHONPATH", path.c_str(), 1);
+  setenv("CUBIND_ENABLE", "1", 1);
+  return {};
+}
+
+}  // namespace
+
+StatusOr<int> RunJob(const std::vector<std::string>& command) {
+  RETURN_IF_ERROR(TurnPluginOn());
+  const Tally tally;
+  setenv("CUBIND_TALLY", tally.folder().c_str(), 1);
+  ASSIGN_OR_RETURN(const int wait_status, RunChild(command));
+  std::cerr << "cubind: " + tally.Summary() + '\n';
+  return wait_status;
+}
+
+}  // namespace cubind::cli

@@ -1,0 +1,24 @@
+// What the command takes from the environment for a request.
+#ifndef CUBIND_CLIENT_CLI_VARIABLES_H_
+#define CUBIND_CLIENT_CLI_VARIABLES_H_
+
+#include <map>
+#include <string>
+
+namespace cubind::cli {
+
+// Reads a switch as Triton does.
+bool IsOn(const char* variable, bool if_unset = false);
+
+// The assembler that Triton's variables name for `arch`, or empty.
+std::string NamedPtxas(const std::string& arch);
+
+// The program that CUBIND_TRITON_PYTHON names, or empty.
+std::string NamedPython();
+
+// The variables that are set and that change the code of Triton's back ends.
+std::map<std::string, std::string> BackEndKnobs();
+
+}  // namespace cubind::cli
+
+#endif  // CUBIND_CLIENT_CLI_VARIABLES_H_

@@ -1,0 +1,106 @@
+#include "server/engines/auto_engine.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "server/failure.h"
+#include "server/key_builder.h"
+#include "server/request/option_table.h"
+
+namespace cubind {
+namespace {
+
+constexpr std::string_view kKeyFormat = "cubind auto key 1";
+
+// Where docs/benchmarks.md has native kernels running as fast as Triton's.
+constexpr std::string_view kMeasuredArch = "90";
+constexpr std::string_view kUnmeasured =
+    "native kernels have been measured only on sm_90";
+
+// These have had their effect on the IR and the options.
+constexpr std::string_view kSpentKnobs[] = {
+    "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "TRITON_DEFAULT_FP_FUSION",
+    "TRITON_F32_DEFAULT", "TRITON_FORCE_DISABLE_FP_FUSION"};
+
+// The same kernel, with the options that Triton would have used.
+v1::CompileRequest ForNativeEngine(v1::CompileRequest request,
+                                   const TritonRequest& triton) {
+  request.clear_emit();
+  request.clear_metadata_json();
+  request.clear_options();
+  request.clear_knobs();
+  if (request.arch().empty()) request.set_arch("sm" + triton.setting.arch);
+  for (const auto& [name, value] : triton.options.items()) {
+    // A newer Triton's options are harmless while they are off.
+    if (std::ranges::count(OptionTable(), name, &OptionSpec::name) != 0 ||
+        !(value.is_null() || value == false)) {
+      (*request.mutable_options())[name] = value.dump();
+    }
+  }
+  for (const auto& [name, value] : triton.setting.knobs) {
+    const bool is_switch = value == "1" || value == "0";
+    if (name == kDisableLineInfoKnob && is_switch) {
+      request.set_disable_line_info(value == "1");
+    } else if (name == kDisablePtxasOptKnob && is_switch) {
+      request.set_disable_ptxas_opt(value == "1");
+    } else if (std::ranges::count(kSpentKnobs, name) == 0) {
+      (*request.mutable_knobs())[name] = value;
+    }
+  }
+  return request;
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
+                                          const Identity& identity) {
+  if (!triton_.HasTritonFor(request)) return native_.MakePlan(request, identity);
+  ASSIGN_OR_RETURN(TritonEngine::Order order,
+                   triton_.TakeOrder(request, identity));
+  absl::StatusOr<Plan> native = Fail(Failure::KIND_UNSUPPORTED, kUnmeasured);
+  if (request.prefer_native() || order.request.setting.arch == kMeasuredArch) {
+    native =
+        native_.MakePlan(ForNativeEngine(request, order.request), identity);
+  }
+  Plan triton = triton_.MakePlan(std::move(order));
+  const Digest key = KeyBuilder(kKeyFormat)
+                         .Add(native.ok() ? AsBytes(native->key) : "")
+                         .Add(triton.key)
+                         .Finish();
+  return Plan{key, [this, native = std::move(native),
+                    triton = std::move(triton)](Errand& errand) mutable {
+                return Compile(native, triton, errand);
+              }};
+}
+
+absl::StatusOr<Product> AutoEngine::Compile(absl::StatusOr<Plan>& native,
+                                            Plan& triton, Errand& errand) {
+  absl::StatusOr<Product> first =
+      native.ok() ? native->compile(errand) : native.status();
+  const std::optional<Failure> failure = FailureOf(first.status());
+  if (!failure) return first;
+
+  const std::string& cause = failure->cause().message();
+  if (cause == kUnmeasured) {
+    ++unmeasured_;
+  } else if (!native.ok() || failure->kind() == Failure::KIND_UNSUPPORTED) {
+    ++unsupported_;
+  } else {
+    ++failed_;
+  }
+  ASSIGN_OR_RETURN(Product second, triton.compile(errand));
+  second.fallback_cause = cause;
+  return second;
+}
+
+void AutoEngine::Report(v1::StatsResponse& stats) const {
+  stats.set_fallbacks_unsupported(unsupported_);
+  stats.set_fallbacks_unmeasured(unmeasured_);
+  stats.set_fallbacks_failed(failed_);
+}
+
+}  // namespace cubind

@@ -1,0 +1,108 @@
+#include "server/engines/triton_finder.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "server/failure.h"
+#include "server/request/common_checks.h"
+
+namespace cubind {
+
+bool TritonFinder::IsNamed(const v1::Triton& named) const {
+  return !named.python().empty() || !named.fingerprint().empty() ||
+         !options_.triton_pythons.empty();
+}
+
+absl::StatusOr<Installation> TritonFinder::Find(const v1::Triton& named,
+                                                const TritonSetting& setting,
+                                                const Identity& identity) {
+  RETURN_IF_ERROR(CheckIsAbsolute("triton.python", named.python()));
+  RETURN_IF_ERROR(CheckIsAbsolute("triton.package", named.package()));
+  std::vector<v1::Triton> candidates;
+  std::string tried;
+  if (!named.python().empty()) {
+    if (MayNamePrograms(identity)) {
+      candidates.push_back(named);
+    } else {
+      tried = "; only the daemon's own user, on its Unix socket, may name one";
+    }
+  }
+  for (const std::string& python : options_.triton_pythons) {
+    // Without a fingerprint, nothing says that another Triton would do.
+    if (!named.fingerprint().empty() ||
+        (candidates.empty() && named.package().empty() &&
+         (named.python().empty() || named.python() == python))) {
+      v1::Triton& candidate = candidates.emplace_back();
+      candidate.set_python(python);
+      candidate.set_fingerprint(named.fingerprint());
+    }
+  }
+  for (const v1::Triton& candidate : candidates) {
+    absl::StatusOr<Installation> found = Try(candidate, setting);
+    if (found.ok() || absl::IsUnavailable(found.status())) return found;
+    absl::StrAppend(&tried, "; ", candidate.python(), ": ",
+                    found.status().message());
+  }
+  if (tried.empty()) {
+    tried = "; set CUBIND_TRITON_PYTHON to a Python that has Triton";
+  }
+  return Fail(Failure::KIND_TOOLCHAIN, "there is no Triton to run" + tried);
+}
+
+absl::StatusOr<Installation> TritonFinder::Try(const v1::Triton& candidate,
+                                               const TritonSetting& setting) {
+  Installation found = {candidate.python()};
+  if (candidate.package().empty() || candidate.fingerprint().empty()) {
+    ASSIGN_OR_RETURN(found, Ask(candidate, setting));
+  } else {
+    ASSIGN_OR_RETURN(found.package, packages_.Examine(candidate.package()));
+  }
+  if (candidate.fingerprint().empty() ||
+      candidate.fingerprint() == ToHex(found.package->fingerprint)) {
+    return found;
+  }
+  return absl::FailedPreconditionError(found.package->path +
+                                       " has another fingerprint");
+}
+
+absl::StatusOr<Installation> TritonFinder::Ask(const v1::Triton& candidate,
+                                               const TritonSetting& setting) {
+  const auto is_fresh = [&](const Installation& known) {
+    return packages_.Examine(known.package->path).value_or(nullptr) ==
+           known.package;
+  };
+  const auto ask = [&]() -> absl::StatusOr<Installation> {
+    ASSIGN_OR_RETURN(
+        const v1::Greeting greeting,
+        pool_.Interview(
+            FlavorFor(candidate.python(), candidate.package(), setting)));
+    ASSIGN_OR_RETURN(auto package,
+                     packages_.Examine(greeting.triton_package()));
+    return Installation{candidate.python(), std::move(package),
+                        greeting.triton_options_json()};
+  };
+  ASSIGN_OR_RETURN(
+      const auto answer,
+      answers_.Get(candidate.python() + '\0' + candidate.package() + '\0' +
+                       setting.Encode(),
+                   is_fresh, ask));
+  return *answer;
+}
+
+Flavor TritonFinder::FlavorFor(const std::string& python,
+                               const std::string& package,
+                               const TritonSetting& setting) const {
+  Flavor flavor = {
+      .arguments = {python, options_.triton_program, setting.backend,
+                    setting.arch},
+      .recycle_above_bytes = options_.recycle_triton_above_bytes};
+  if (!package.empty()) flavor.arguments.push_back(package);
+  for (const auto& [name, value] : setting.knobs) {
+    flavor.environment.push_back(absl::StrCat(name, "=", value));
+  }
+  return flavor;
+}
+
+}  // namespace cubind

@@ -1,0 +1,89 @@
+#include "server/request/common_checks.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "server/failure.h"
+#include "server/request/ir_text.h"
+
+namespace cubind {
+
+absl::Status CheckKind(v1::InputKind kind, v1::InputKind last,
+                       std::string_view what_is_read) {
+  if (kind == v1::INPUT_KIND_UNSPECIFIED || !v1::InputKind_IsValid(kind)) {
+    return Fail(Failure::KIND_INVALID_OPTION,
+                "the request does not say what kind of IR it holds");
+  }
+  if (kind <= last) return absl::OkStatus();
+  return Fail(Failure::KIND_UNSUPPORTED,
+              absl::StrCat(what_is_read, ", not ",
+                           absl::AsciiStrToLower(absl::StripPrefix(
+                               v1::InputKind_Name(kind), "INPUT_KIND_"))));
+}
+
+absl::Status CheckStages(const v1::CompileRequest& request,
+                         std::span<const std::string_view> stages) {
+  for (const std::string& stage : request.emit()) {
+    if (stage != "all" && std::ranges::count(stages, stage) == 0) {
+      return Fail(
+          Failure::KIND_INVALID_OPTION,
+          absl::StrCat("unknown stage ", Quoted(stage), "; the stages are ",
+                       absl::StrJoin(stages, ", ")));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLibraries(const v1::CompileRequest& request) {
+  size_t bytes = 0;
+  absl::flat_hash_set<std::string_view> names;
+  for (const v1::Library& library : request.extern_libs()) {
+    bytes += library.name().size() + library.content().size();
+    if (!names.insert(library.name()).second) {
+      return Fail(
+          Failure::KIND_INVALID_OPTION,
+          "extern_libs has two libraries named " + Quoted(library.name()));
+    }
+  }
+  if (bytes <= kMaxLibraryBytes) return absl::OkStatus();
+  return Fail(Failure::KIND_LIMIT_EXCEEDED,
+              absl::StrCat("extern_libs has ", bytes, " bytes; the limit is ",
+                           kMaxLibraryBytes >> 20, " MiB"));
+}
+
+bool MayNamePrograms(const Identity& identity) {
+  return identity.uid == geteuid();
+}
+
+absl::Status CheckIsAbsolute(std::string_view field, std::string_view path) {
+  if (path.empty() ||
+      (path.starts_with('/') && path.find('\0') == std::string_view::npos)) {
+    return absl::OkStatus();
+  }
+  return Fail(
+      Failure::KIND_INVALID_OPTION,
+      absl::StrCat(field, " must be an absolute path, not ", Quoted(path)));
+}
+
+absl::Status CheckPtxas(std::string_view path, const Identity& identity) {
+  if (!path.empty() && !MayNamePrograms(identity)) {
+    return Fail(
+        Failure::KIND_INVALID_OPTION,
+        "only the daemon's own user, on its Unix socket, may name a ptxas");
+  }
+  return CheckIsAbsolute("ptxas_path", path);
+}
+
+absl::StatusOr<std::string> NormalizedIrOf(const v1::CompileRequest& request) {
+  return NormalizeIr(request.ir(), request.keep_source_paths()
+                                       ? SourcePaths::kKeep
+                                       : SourcePaths::kReplace);
+}
+
+}  // namespace cubind

@@ -1,0 +1,40 @@
+// The fields of a request that mean the same to every engine.
+#ifndef CUBIND_SERVER_REQUEST_COMMON_CHECKS_H_
+#define CUBIND_SERVER_REQUEST_COMMON_CHECKS_H_
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "proto/service.pb.h"
+#include "server/identity.h"
+
+namespace cubind {
+
+// For all of a request's extern libraries together.
+inline constexpr size_t kMaxLibraryBytes = size_t{64} << 20;
+
+// `last` is the latest kind that the engine reads.
+absl::Status CheckKind(v1::InputKind kind, v1::InputKind last,
+                       std::string_view what_is_read);
+
+// Whether `emit` names only these, or "all".
+absl::Status CheckStages(const v1::CompileRequest& request,
+                         std::span<const std::string_view> stages);
+
+absl::Status CheckLibraries(const v1::CompileRequest& request);
+
+// Whether the identity may make the daemon run a program of its choosing.
+bool MayNamePrograms(const Identity& identity);
+
+// An empty `path` passes.
+absl::Status CheckIsAbsolute(std::string_view field, std::string_view path);
+absl::Status CheckPtxas(std::string_view path, const Identity& identity);
+
+// NormalizeIr, as the request asks for it.
+absl::StatusOr<std::string> NormalizedIrOf(const v1::CompileRequest& request);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_REQUEST_COMMON_CHECKS_H_

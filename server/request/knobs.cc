@@ -1,0 +1,54 @@
+#include "server/request/knobs.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "server/failure.h"
+
+namespace cubind {
+namespace {
+
+constexpr size_t kMaxKnobBytes = 4096;
+
+constexpr std::string_view kFirstWords[] = {
+    "ALLOW", "AMDGCN", "DISABLE", "LLVM", "MLIR", "NVPTX", "TRITON"};
+constexpr std::string_view kWordsWithEffects[] = {
+    "DEBUG", "DIR", "DUMP", "HOME", "KERNEL", "MANAGER",
+    "MIR",   "PATH", "PATHS", "PLUGIN", "TIMING"};
+
+// Triton's Python and C++ agree on these spellings, and only on these.
+constexpr std::string_view kOn[] = {"1", "on", "true"};
+constexpr std::string_view kOff[] = {"0", "off", "false"};
+
+bool IsKnobName(std::string_view name) {
+  const std::vector<std::string_view> words = absl::StrSplit(name, '_');
+  return std::ranges::count(kFirstWords, words.front()) != 0 &&
+         std::ranges::find_first_of(words, kWordsWithEffects) == words.end() &&
+         std::ranges::all_of(name, [](char c) {
+           return absl::ascii_isupper(c) || absl::ascii_isdigit(c) || c == '_';
+         });
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> NormalizeKnob(std::string_view name,
+                                          std::string_view value) {
+  if (name.size() + value.size() > kMaxKnobBytes) {
+    return Fail(Failure::KIND_LIMIT_EXCEEDED,
+                absl::StrCat("the knob ", Quoted(name), " has more than ",
+                             kMaxKnobBytes, " bytes"));
+  }
+  if (!IsKnobName(name) || value.find('\0') != std::string_view::npos) {
+    return Fail(Failure::KIND_UNSUPPORTED,
+                Quoted(name) + " is no knob that a worker can be given");
+  }
+  const std::string lower = absl::AsciiStrToLower(value);
+  if (std::ranges::count(kOn, lower) != 0) return "1";
+  if (std::ranges::count(kOff, lower) != 0) return "0";
+  return std::string(value);
+}
+
+}  // namespace cubind

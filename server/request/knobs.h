@@ -1,0 +1,20 @@
+#ifndef CUBIND_SERVER_REQUEST_KNOBS_H_
+#define CUBIND_SERVER_REQUEST_KNOBS_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace cubind {
+
+// Returns the value that a Triton worker is to have in its environment. Fails
+// for a variable that is not Triton's, or that makes Triton read, write or
+// print anything. Names are judged by their parts, since every release of
+// Triton adds some.
+absl::StatusOr<std::string> NormalizeKnob(std::string_view name,
+                                          std::string_view value);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_REQUEST_KNOBS_H_

@@ -1,0 +1,59 @@
+#ifndef CUBIND_SERVER_TOOLCHAIN_KEYED_MEMO_H_
+#define CUBIND_SERVER_TOOLCHAIN_KEYED_MEMO_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/status_macros.h"
+
+namespace cubind {
+
+// A bounded memory of answers that are slow to get and can go stale. Callers
+// with one key take turns, and those with different keys do not wait for each
+// other. Failures are not remembered. Thread-safe.
+template <typename Answer>
+class KeyedMemo {
+ public:
+  absl::StatusOr<std::shared_ptr<const Answer>> Get(
+      const std::string& key, absl::FunctionRef<bool(const Answer&)> is_fresh,
+      absl::FunctionRef<absl::StatusOr<Answer>()> compute) {
+    const std::shared_ptr<Slot> slot = SlotFor(key);
+    absl::MutexLock lock(slot->mutex);
+    if (!slot->answer || !is_fresh(*slot->answer)) {
+      ASSIGN_OR_RETURN(Answer answer, compute());
+      slot->answer = std::make_shared<const Answer>(std::move(answer));
+    }
+    return slot->answer;
+  }
+
+ private:
+  static constexpr size_t kMaxSlots = 256;
+
+  struct Slot {
+    absl::Mutex mutex;
+    std::shared_ptr<const Answer> answer ABSL_GUARDED_BY(mutex);
+  };
+
+  std::shared_ptr<Slot> SlotFor(const std::string& key) {
+    absl::MutexLock lock(mutex_);
+    if (slots_.size() > kMaxSlots) slots_.clear();
+    std::shared_ptr<Slot>& slot = slots_[key];
+    if (!slot) slot = std::make_shared<Slot>();
+    return slot;
+  }
+
+  absl::Mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<Slot>> slots_
+      ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_TOOLCHAIN_KEYED_MEMO_H_

@@ -1,0 +1,39 @@
+#ifndef CUBIND_SERVER_WORKERS_FLAVOR_H_
+#define CUBIND_SERVER_WORKERS_FLAVOR_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "proto/worker.pb.h"
+
+namespace cubind {
+
+// A kind of worker. Compilers keep state for the life of their process, so a
+// worker serves only jobs of the flavor that it was started for.
+struct Flavor {
+  // The first is the program's path.
+  std::vector<std::string> arguments;
+  // As NAME=VALUE.
+  std::vector<std::string> environment;
+  // What it must say that it has loaded, apart from its options.
+  v1::Greeting greeting;
+  // Whatever else must be equal for two jobs to share a worker.
+  std::string state;
+  uint64_t recycle_above_bytes = 0;
+
+  bool Matches(const v1::Greeting& said) const {
+    return said.program_digest() == greeting.program_digest() &&
+           said.libdevice_digest() == greeting.libdevice_digest() &&
+           said.triton_package() == greeting.triton_package();
+  }
+
+  bool operator==(const Flavor& other) const {
+    return arguments == other.arguments && environment == other.environment &&
+           state == other.state && Matches(other.greeting);
+  }
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_WORKERS_FLAVOR_H_
