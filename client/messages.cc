@@ -278,8 +278,10 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
       {"workers", cubind_v1_StatsResponse_workers(stats)},
       {"claims", cubind_v1_StatsResponse_claims(stats)},
       {"value_hits", cubind_v1_StatsResponse_value_hits(stats)},
-      {"fallbacks_unsupported", cubind_v1_StatsResponse_fallbacks_unsupported(stats)},
-      {"fallbacks_unmeasured", cubind_v1_StatsResponse_fallbacks_unmeasured(stats)},
+      {"fallbacks_unsupported",
+       cubind_v1_StatsResponse_fallbacks_unsupported(stats)},
+      {"fallbacks_unmeasured",
+       cubind_v1_StatsResponse_fallbacks_unmeasured(stats)},
       {"fallbacks_failed", cubind_v1_StatsResponse_fallbacks_failed(stats)}};
 }
 

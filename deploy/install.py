@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -29,7 +30,13 @@ DATA = {
     "share/cubind/libdevice.10.bc": ENVIRONMENT / "nvvm/libdevice/libdevice.10.bc",
     "share/systemd/user/cubind.service": ROOT / "deploy/systemd/cubind.service",
     **{f"share/cubind/proto/{path.name}": path for path in ROOT.glob("proto/*.proto")},
+    **{
+        f"share/cubind/{path.relative_to(ROOT / 'client')}": path
+        for pattern in ("cubind/**/*.py", "cubind/py.typed", "cubind.pth", "pyproject.toml")
+        for path in (ROOT / "client/python").glob(pattern)
+    },
 }
+TRITON_WORKER = Path("libexec/cubind/cubind-triton-worker.pyz")
 PRIVATE_LIBRARIES = Path("lib/cubind")
 # Remembers what each file was made from, so that unchanged ones are skipped.
 STAMPS = Path("share/cubind/install-stamps.json")
@@ -69,6 +76,19 @@ def binary(path: Path, source: Path, needs_private_libraries: bool) -> File:
     return File(path, source, make, 0o755)
 
 
+def pack_worker(package: Path, target: Path) -> None:
+    """Makes a zip application. Its digest is in keys, so it records no time."""
+    members = {f"{package.name}/{path.name}": path.read_text() for path in sources(package)}
+    members["__main__.py"] = f"from {package.name}.main import main\nmain()\n"
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+
+
+def sources(source: Path) -> list[Path]:
+    return sorted(source.glob("*.py")) if source.is_dir() else [source]
+
+
 def plan() -> tuple[list[File], list[File]]:
     """The files that the programs need, and the programs."""
     programs, libraries = [], set()
@@ -78,6 +98,7 @@ def plan() -> tuple[list[File], list[File]]:
         libraries |= needed
         programs.append(binary(Path(path), source, bool(needed)))
     support = [binary(PRIVATE_LIBRARIES / source.name, source, True) for source in libraries]
+    programs.append(File(TRITON_WORKER, ROOT / "compiler/triton_worker", pack_worker))
     return support + [File(Path(path), source) for path, source in DATA.items()], programs
 
 
@@ -87,7 +108,7 @@ def stamp(*paths: Path) -> str:
 
 def install_file(prefix: Path, stamps: dict[str, str], file: File) -> None:
     target = prefix / file.path
-    inputs = stamp(Path(__file__), file.source)
+    inputs = stamp(Path(__file__), *sources(file.source))
     if target.exists() and stamps.get(str(file.path)) == f"{inputs} {stamp(target)}":
         return
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -37,7 +37,8 @@ Daemon::Daemon(const Settings& settings, std::unique_ptr<Listener> listener,
       listener_(std::move(listener)),
       signals_(std::move(signals)),
       stop_called_(eventfd(0, EFD_CLOEXEC)),
-      core_(settings.cache, settings.worker, settings.workers, settings.claim_time_limit) {}
+      core_(settings.cache, settings.worker, settings.workers,
+            settings.claim_time_limit) {}
 
 void Daemon::Run() {
   spdlog::info("listening on {} with up to {} workers; the cache is {}",

@@ -30,7 +30,8 @@ absl::Status Fail(const Failure& failure) {
   return status;
 }
 
-Failure MakeFailure(Failure::Kind kind, std::string_view message, uint32_t line) {
+Failure MakeFailure(Failure::Kind kind, std::string_view message,
+                    uint32_t line) {
   Failure failure;
   failure.set_kind(kind);
   failure.mutable_cause()->set_message(AsUtf8(message));

@@ -83,9 +83,9 @@ CLI::App* AddCompile(CLI::App& app, CompileFlags& flags) {
       ->check(NotEmpty)
       ->type_name("DIR");
   command
-      ->add_option(
-          "--arch", flags.arch,
-          "Such as sm_90a or gfx942; by default that of STEM.json, else the GPU's")
+      ->add_option("--arch", flags.arch,
+                   "Such as sm_90a or gfx942; by default that of STEM.json, "
+                   "else the GPU's")
       ->check(NotEmpty)
       ->option_text("ARCH");
   command
@@ -109,7 +109,8 @@ CLI::App* AddCompile(CLI::App& app, CompileFlags& flags) {
                    "Also write these stages, as STEM.STAGE")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(CLI::IsMember({"ttir", "layout", "ttgir", "llir", "ptx", "cubin", "amdgcn", "hsaco"}))
+      ->check(CLI::IsMember({"ttir", "layout", "ttgir", "llir", "ptx", "cubin",
+                             "amdgcn", "hsaco"}))
       ->type_name("STAGE");
   AddOptionFlags(*command, flags);
   command->add_flag(
@@ -154,7 +155,8 @@ void AddRun(CLI::App& app, std::vector<std::string>& job) {
 // some for flags or subcommands, and split those that look like lists.
 std::vector<std::string> JobOf(std::span<char*> words) {
   if (words.size() < 3 || words[1] != std::string_view("run")) return {};
-  if (words[2] == std::string_view("--")) return {words.begin() + 3, words.end()};
+  if (words[2] == std::string_view("--"))
+    return {words.begin() + 3, words.end()};
   if (words[2][0] == '-') return {};
   return {words.begin() + 2, words.end()};
 }

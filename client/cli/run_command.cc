@@ -27,7 +27,8 @@ Status TurnPluginOn() {
                       "; install cubind in a folder without a colon");
   }
   const std::string rest = client::Variable("PYTHONPATH");
-  const std::string path = tree + kBootFolder + (rest.empty() ? "" : ":") + rest;
+  const std::string path =
+      tree + kBootFolder + (rest.empty() ? "" : ":") + rest;
   setenv("PYTHONPATH", path.c_str(), 1);
   setenv("CUBIND_ENABLE", "1", 1);
   return {};

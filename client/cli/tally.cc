@@ -22,9 +22,9 @@ std::string Count(size_t count, const std::string& noun) {
 }  // namespace
 
 Tally::Tally() {
-  for (const std::string& place : {client::Variable("TMPDIR"),
-                                   std::string("/tmp"),
-                                   std::string("/dev/shm")}) {
+  for (const std::string& place :
+       {client::Variable("TMPDIR"), std::string("/tmp"),
+        std::string("/dev/shm")}) {
     std::string folder = place + "/cubind-run-XXXXXX";
     if (place.starts_with('/') && mkdtemp(folder.data()) != nullptr) {
       folder_ = folder;
@@ -39,7 +39,8 @@ Tally::~Tally() {
 }
 
 std::string Tally::Summary() const {
-  if (folder_.empty()) return "no summary, since no temporary folder can be made";
+  if (folder_.empty())
+    return "no summary, since no temporary folder can be made";
   std::set<std::string> kernels;
   size_t hits = 0;
   size_t graphs = 0;

@@ -73,7 +73,8 @@ absl::Status ApplyConfig(const v1::Config& config, Settings& settings) {
   APPLY(recycle_after_compiles, absl::StatusOr<uint32_t>,
         worker.recycle_after_compiles);
   APPLY(recycle_above_memory, ParseSize, worker.recycle_above_bytes);
-  APPLY(recycle_triton_above_memory, ParseSize, worker.recycle_triton_above_bytes);
+  APPLY(recycle_triton_above_memory, ParseSize,
+        worker.recycle_triton_above_bytes);
   APPLY(worker_idle_time, ParseDuration, worker.idle_time);
   APPLY(cache_size, Positive<ParseSize>, cache.max_bytes);
   APPLY(memory_cache_size, ParseSize, cache.memory_bytes);

@@ -20,8 +20,8 @@ struct Invocation {
   std::string cache_dir;
   std::string state_dir;
   std::string listen;
-  std::string config_file;  // Empty for none.
-  std::string log_file;     // Empty for stderr.
+  std::string config_file;    // Empty for none.
+  std::string log_file;       // Empty for stderr.
   std::string triton_python;  // Empty for none.
   std::optional<uint32_t> workers;
   std::optional<std::string> exit_when_idle;

@@ -58,7 +58,8 @@ v1::CompileRequest ForNativeEngine(v1::CompileRequest request,
 
 absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
                                           const Identity& identity) {
-  if (!triton_.HasTritonFor(request)) return native_.MakePlan(request, identity);
+  if (!triton_.HasTritonFor(request))
+    return native_.MakePlan(request, identity);
   ASSIGN_OR_RETURN(TritonEngine::Order order,
                    triton_.TakeOrder(request, identity));
   absl::StatusOr<Plan> native = Fail(Failure::KIND_UNSUPPORTED, kUnmeasured);

@@ -66,12 +66,13 @@ absl::StatusOr<Product> TritonEngine::Compile(const Order& order,
                    finder_.Find(order.triton, request.setting, order.identity));
   const TritonPackage& package = *found.package;
 
-  Flavor flavor = finder_.FlavorFor(found.python, package.path, request.setting);
+  Flavor flavor =
+      finder_.FlavorFor(found.python, package.path, request.setting);
   flavor.greeting.set_program_digest(AsBytes(order.program.digest));
   flavor.greeting.set_triton_package(package.path);
-  flavor.state =
-      absl::StrCat(package.generation,
-                   request.options.value(kStickyOption, nlohmann::json()).dump());
+  flavor.state = absl::StrCat(
+      package.generation,
+      request.options.value(kStickyOption, nlohmann::json()).dump());
   if (order.ptxas) {
     // Which of the two a target uses differs between releases.
     flavor.environment.push_back("TRITON_PTXAS_PATH=" + order.ptxas->path);

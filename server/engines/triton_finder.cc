@@ -74,30 +74,27 @@ absl::StatusOr<Installation> TritonFinder::Ask(const v1::Triton& candidate,
            known.package;
   };
   const auto ask = [&]() -> absl::StatusOr<Installation> {
-    ASSIGN_OR_RETURN(
-        const v1::Greeting greeting,
-        pool_.Interview(
-            FlavorFor(candidate.python(), candidate.package(), setting)));
+    ASSIGN_OR_RETURN(const v1::Greeting greeting,
+                     pool_.Interview(FlavorFor(candidate.python(),
+                                               candidate.package(), setting)));
     ASSIGN_OR_RETURN(auto package,
                      packages_.Examine(greeting.triton_package()));
     return Installation{candidate.python(), std::move(package),
                         greeting.triton_options_json()};
   };
-  ASSIGN_OR_RETURN(
-      const auto answer,
-      answers_.Get(candidate.python() + '\0' + candidate.package() + '\0' +
-                       setting.Encode(),
-                   is_fresh, ask));
+  ASSIGN_OR_RETURN(const auto answer, answers_.Get(candidate.python() + '\0' +
+                                                       candidate.package() +
+                                                       '\0' + setting.Encode(),
+                                                   is_fresh, ask));
   return *answer;
 }
 
 Flavor TritonFinder::FlavorFor(const std::string& python,
                                const std::string& package,
                                const TritonSetting& setting) const {
-  Flavor flavor = {
-      .arguments = {python, options_.triton_program, setting.backend,
-                    setting.arch},
-      .recycle_above_bytes = options_.recycle_triton_above_bytes};
+  Flavor flavor = {.arguments = {python, options_.triton_program,
+                                 setting.backend, setting.arch},
+                   .recycle_above_bytes = options_.recycle_triton_above_bytes};
   if (!package.empty()) flavor.arguments.push_back(package);
   for (const auto& [name, value] : setting.knobs) {
     flavor.environment.push_back(absl::StrCat(name, "=", value));

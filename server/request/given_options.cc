@@ -67,9 +67,10 @@ absl::Status CheckOptionNames(const v1::CompileRequest& request,
                               std::span<const std::string_view> names) {
   for (const auto& [name, text] : request.options()) {
     if (std::ranges::count(names, name) == 0) {
-      return Fail(Failure::KIND_INVALID_OPTION,
-                  absl::StrCat("unknown option ", Quoted(name),
-                               "; the options are ", absl::StrJoin(names, ", ")));
+      return Fail(
+          Failure::KIND_INVALID_OPTION,
+          absl::StrCat("unknown option ", Quoted(name), "; the options are ",
+                       absl::StrJoin(names, ", ")));
     }
   }
   return absl::OkStatus();

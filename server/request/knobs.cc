@@ -16,7 +16,7 @@ constexpr size_t kMaxKnobBytes = 4096;
 constexpr std::string_view kFirstWords[] = {
     "ALLOW", "AMDGCN", "DISABLE", "LLVM", "MLIR", "NVPTX", "TRITON"};
 constexpr std::string_view kWordsWithEffects[] = {
-    "DEBUG", "DIR", "DUMP", "HOME", "KERNEL", "MANAGER",
+    "DEBUG", "DIR",  "DUMP",  "HOME",   "KERNEL", "MANAGER",
     "MIR",   "PATH", "PATHS", "PLUGIN", "TIMING"};
 
 // Triton's Python and C++ agree on these spellings, and only on these.

@@ -46,7 +46,8 @@ absl::StatusOr<const Target*> ChooseTarget(std::string arch,
       Failure::KIND_INVALID_OPTION,
       absl::StrCat(
           arch.empty() ? "no arch is given" : "unknown arch " + Quoted(arch),
-          "; the choices are ", absl::StrJoin(Column(kTargets, &Target::arch), ", ")));
+          "; the choices are ",
+          absl::StrJoin(Column(kTargets, &Target::arch), ", ")));
 }
 
 v1::CodeOptions ToCodeOptions(const Json& values) {

@@ -20,8 +20,9 @@ namespace {
 using Json = nlohmann::json;
 
 // "layout" is the native engine's, which ENGINE_AUTO may choose.
-constexpr std::string_view kStages[] = {"ttir", "glir", "ttgir",  "layout", "llir",
-                                        "ptx",  "cubin", "amdgcn", "hsaco"};
+constexpr std::string_view kStages[] = {"ttir",   "glir",   "ttgir",
+                                        "layout", "llir",   "ptx",
+                                        "cubin",  "amdgcn", "hsaco"};
 
 // Metadata describes the target that it was made for, which may be another.
 constexpr const char* kOptionsOfTheTarget[] = {"arch", "backend_name",
@@ -29,7 +30,9 @@ constexpr const char* kOptionsOfTheTarget[] = {"arch", "backend_name",
 
 absl::Status ParseArch(const std::string& arch, TritonSetting& setting) {
   constexpr size_t kMaxAmdNameBytes = 32;
-  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '-'; };
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || c == '-';
+  };
   if (arch.starts_with("gfx") && arch.size() <= kMaxAmdNameBytes &&
       std::ranges::all_of(arch, is_plain)) {
     setting.backend = "hip";
@@ -46,9 +49,10 @@ absl::Status ParseArch(const std::string& arch, TritonSetting& setting) {
     setting.arch = absl::StrCat(capability);
     return absl::OkStatus();
   }
-  return Fail(Failure::KIND_INVALID_OPTION,
-              (arch.empty() ? "no arch is given" : "unknown arch " + Quoted(arch)) +
-                  "; give one such as sm_90a or gfx942");
+  return Fail(
+      Failure::KIND_INVALID_OPTION,
+      (arch.empty() ? "no arch is given" : "unknown arch " + Quoted(arch)) +
+          "; give one such as sm_90a or gfx942");
 }
 
 bool IsSet(const Json& options, std::string_view name) {
@@ -107,7 +111,8 @@ absl::Status FillInDefaults(const v1::CompileRequest& request,
   for (auto& [name, value] : options.get_ref<Json::object_t&>()) {
     names.push_back(name);
     const Json& given = normalized.options[name];
-    if (!given.is_null() && std::ranges::count(kOptionsOfTheTarget, name) == 0) {
+    if (!given.is_null() &&
+        std::ranges::count(kOptionsOfTheTarget, name) == 0) {
       value = given;
     }
   }
@@ -123,8 +128,9 @@ absl::Status CompleteOptions(const Identity& identity,
   for (const char* name : {"ir_override", "instrumentation_mode"}) {
     if (IsSet(options, name)) {
       return Fail(Failure::KIND_UNSUPPORTED,
-                  absl::StrCat(name, " must be unset: it works only in the "
-                                     "process that set it up"));
+                  absl::StrCat(name,
+                               " must be unset: it works only in the "
+                               "process that set it up"));
     }
   }
   // Some of the assembler's flags name files.

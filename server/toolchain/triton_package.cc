@@ -50,7 +50,8 @@ absl::StatusOr<Files> ListFiles(const std::string& package) {
                        IdentifyFile(path));
     }
   }
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot list " + package);
+  if (error)
+    return absl::ErrnoToStatus(error.value(), "cannot list " + package);
   return files;
 }
 

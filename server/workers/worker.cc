@@ -28,6 +28,10 @@ namespace protobuf = ::google::protobuf;
 // How often a running compile is checked against its limits.
 constexpr absl::Duration kCheckInterval = absl::Milliseconds(25);
 
+// A worker that reads its own stderr keeps it in this file of its folder.
+constexpr char kRedirectedOutput[] = "stderr";
+constexpr size_t kMaxRedirectedBytes = 8 << 10;
+
 bool WouldBlock() { return errno == EAGAIN || errno == EINTR; }
 
 // The message after the length prefix, once all of it has arrived.
@@ -45,7 +49,9 @@ std::optional<std::string_view> CompleteMessage(std::string_view bytes) {
 }  // namespace
 
 Worker::Worker(const WorkerOptions& options, Flavor flavor)
-    : options_(options), flavor_(std::move(flavor)), scratch_(options.scratch_directory) {}
+    : options_(options),
+      flavor_(std::move(flavor)),
+      scratch_(options.scratch_directory) {}
 
 absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
   int ends[2];
@@ -151,12 +157,15 @@ absl::Status Worker::Wait(short events, Turn& turn) {
 
 absl::Status Worker::Crashed() {
   const int wait_status = process_->Kill();
-  const std::string output = process_->TakeOutput();
-  Failure failure = MakeFailure(
-      Failure::KIND_WORKER_CRASHED,
-      absl::StrCat("the worker ", DescribeExit(wait_status),
-                   output.empty() ? "" : ":\n",
-                   absl::StripAsciiWhitespace(output)));
+  const std::string output =
+      process_->TakeOutput() + ReadFile(scratch_.path() / kRedirectedOutput)
+                                   .value_or("")
+                                   .substr(0, kMaxRedirectedBytes);
+  Failure failure =
+      MakeFailure(Failure::KIND_WORKER_CRASHED,
+                  absl::StrCat("the worker ", DescribeExit(wait_status),
+                               output.empty() ? "" : ":\n",
+                               absl::StripAsciiWhitespace(output)));
   if (WIFSIGNALED(wait_status)) failure.set_signal(WTERMSIG(wait_status));
   return Fail(failure);
 }

@@ -29,8 +29,9 @@ class Worker {
 
   // An error means that the process died, overran a limit or was cancelled.
   // What the compiler thinks of the job is in the result.
-  absl::StatusOr<v1::JobResult> Compile(const google::protobuf::MessageLite& job,
-                                        const std::atomic<bool>& cancelled);
+  absl::StatusOr<v1::JobResult> Compile(
+      const google::protobuf::MessageLite& job,
+      const std::atomic<bool>& cancelled);
 
   const Flavor& flavor() const { return flavor_; }
   const v1::Greeting& greeting() const { return greeting_; }

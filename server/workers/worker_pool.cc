@@ -9,12 +9,14 @@
 
 namespace cubind {
 
-WorkerPool::WorkerPool(WorkerOptions options, uint32_t size) : options_(std::move(options)), size_(size) {
+WorkerPool::WorkerPool(WorkerOptions options, uint32_t size)
+    : options_(std::move(options)), size_(size) {
   ScratchFolder::Sweep(options_.scratch_directory);
 }
 
 absl::StatusOr<v1::CompiledKernel> WorkerPool::Compile(
-    const Flavor& flavor, const google::protobuf::MessageLite& job, Errand& errand) {
+    const Flavor& flavor, const google::protobuf::MessageLite& job,
+    Errand& errand) {
   std::unique_ptr<Worker> reusable;
   {
     absl::MutexLock lock(mutex_);
@@ -29,7 +31,8 @@ absl::StatusOr<v1::CompiledKernel> WorkerPool::Compile(
   ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker,
                    Acquire(flavor, errand.cancelled));
   if (!std::exchange(errand.reached_worker, true)) ++compiles_;
-  ASSIGN_OR_RETURN(v1::JobResult result, worker->Compile(job, errand.cancelled));
+  ASSIGN_OR_RETURN(v1::JobResult result,
+                   worker->Compile(job, errand.cancelled));
   if (!worker->IsWornOut()) reusable = std::move(worker);
 
   if (result.has_failure()) return Fail(result.failure());

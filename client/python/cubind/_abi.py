@@ -1,0 +1,71 @@
+"""Loads libcubind, with the types that cubind.h declares. ctypes releases the GIL in each call."""
+
+import ctypes
+import shutil
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+_HANDLE = _ERROR = c_void_p
+_OUT = POINTER(c_void_p)
+_SIZE_OUT = POINTER(c_size_t)
+_BYTES = [c_char_p, c_size_t]
+
+# The result, then the arguments.
+_FUNCTIONS: dict[str, list[Any]] = {
+    "error_code": [c_int, _HANDLE],
+    "error_message": [c_char_p, _HANDLE],
+    "error_signal": [c_int, _HANDLE],
+    "client_new": [_ERROR, _HANDLE, _OUT],
+    "request_new": [_HANDLE],
+    "request_set_input": [None, _HANDLE, c_int, *_BYTES],
+    "request_set_language": [None, _HANDLE, c_int],
+    "request_set_arch": [None, _HANDLE, c_char_p],
+    "request_set_engine": [None, _HANDLE, c_int],
+    "request_set_triton": [None, _HANDLE, c_char_p, c_char_p, c_char_p],
+    "request_set_knob": [None, _HANDLE, c_char_p, c_char_p],
+    "request_set_metadata": [None, _HANDLE, c_char_p],
+    "request_add_library": [None, _HANDLE, c_char_p, *_BYTES],
+    "request_set_ptxas": [None, _HANDLE, c_char_p],
+    "request_set_ptxas_digest": [None, _HANDLE, c_char_p],
+    "request_set_flag": [None, _HANDLE, c_int, c_int],
+    "request_emit": [None, _HANDLE, c_char_p],
+    "compile": [_ERROR, _HANDLE, _HANDLE, _OUT],
+    "kernel_binary": [c_void_p, _HANDLE, _SIZE_OUT],
+    "kernel_metadata": [c_char_p, _HANDLE],
+    "kernel_key": [c_char_p, _HANDLE],
+    "kernel_origin": [c_int, _HANDLE],
+    "kernel_fallback_cause": [c_char_p, _HANDLE],
+    "kernel_warning_count": [c_size_t, _HANDLE],
+    "kernel_warning": [c_char_p, _HANDLE, c_size_t, c_void_p, c_void_p],
+    "kernel_stage_count": [c_size_t, _HANDLE],
+    "kernel_stage_name": [c_char_p, _HANDLE, c_size_t],
+    "kernel_stage_text": [c_void_p, _HANDLE, c_size_t, _SIZE_OUT],
+    "kernel_stage_microseconds": [c_uint64, _HANDLE, c_size_t],
+    "find": [_ERROR, _HANDLE, *_BYTES, _OUT],
+    "find_or_claim": [_ERROR, _HANDLE, *_BYTES, _OUT, _OUT],
+    "store": [_ERROR, _HANDLE, *_BYTES, *_BYTES, _OUT],
+    "value_bytes": [c_void_p, _HANDLE, _SIZE_OUT],
+    "describe": [_ERROR, _HANDLE, _OUT],
+    "daemon_info_native_fingerprint": [c_char_p, _HANDLE],
+    "daemon_info_cuda_version": [c_uint32, _HANDLE],
+    **{
+        f"{handle}_free": [None, _HANDLE]
+        for handle in ("error", "request", "kernel", "value", "claim", "daemon_info")
+    },
+}
+
+
+def load() -> ctypes.CDLL:
+    """From the installed tree that holds this package, else from that of the `cubind` on PATH."""
+    here = Path(__file__).resolve()
+    trees = [tree for tree in here.parents if here.parent == tree / "share/cubind/python/cubind"]
+    if command := shutil.which("cubind"):
+        trees.append(Path(command).resolve().parent.parent)
+    if not trees:
+        raise OSError("libcubind.so cannot be found, since no `cubind` is on PATH")
+    library = ctypes.CDLL(str(trees[0] / "lib/libcubind.so"))
+    for name, (result, *arguments) in _FUNCTIONS.items():
+        function = getattr(library, f"cubind_{name}")
+        function.restype, function.argtypes = result, arguments
+    return library

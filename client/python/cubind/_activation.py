@@ -1,0 +1,69 @@
+"""Turns the plug-in on. Every Python of a job imports this, so the real work waits for Triton."""
+
+import functools
+import importlib
+import os
+import sys
+
+from ._patching import when_imported
+from ._report import warn_once
+
+ENGINES = ("triton", "native", "auto")
+
+_BOOT_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "_boot")
+# Which of our functions adapts which of their modules.
+_ADAPTERS = [
+    ("triton", "_triton.compile", "install"),
+    ("triton", "_triton.launcher", "install"),
+    ("triton", "_triton.autotune", "install"),
+    ("triton", "_folders", "provide_triton_home"),
+    ("torch", "_folders", "provide_inductor_folder"),
+    ("torch._inductor.codecache", "_inductor", "share_fx_graphs"),
+    ("torch._inductor.codecache", "_inductor", "share_template_timings"),
+    ("torch._inductor.runtime.autotune_cache", "_inductor", "share_best_configs"),
+    ("torch._functorch._aot_autograd.autograd_cache", "_inductor", "share_autograd_graphs"),
+]
+
+
+def enable() -> None:
+    """Turns cubind on for this process and for the Pythons that it starts.
+
+    Call it before the first kernel is launched. Calling it again does nothing.
+    """
+    os.environ["CUBIND_ENABLE"] = "1"
+    folders = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+    if _BOOT_FOLDER not in folders:
+        os.environ["PYTHONPATH"] = os.pathsep.join([_BOOT_FOLDER, *folders])
+    # Inductor makes its workers' PYTHONPATH from this.
+    if _BOOT_FOLDER not in sys.path:
+        sys.path.insert(0, _BOOT_FOLDER)
+    _adapt_modules()
+
+
+def enable_from_environment() -> None:
+    """Runs as Python starts, if CUBIND_ENABLE is set or the boot folder is on its path."""
+    if os.environ.get("CUBIND_ENABLE", "").strip().lower() not in ("0", "false", "no", "off"):
+        _adapt_modules()
+
+
+@functools.cache
+def engine() -> str:
+    """One of ENGINES. It is read once, since it names the process's caches."""
+    name = os.environ.get("CUBIND_ENGINE") or "triton"
+    if name in ENGINES:
+        return name
+    warn_once(f"CUBIND_ENGINE is {name!r}, but must be triton, native or auto; using triton")
+    return "triton"
+
+
+@functools.cache
+def _adapt_modules() -> None:
+    for theirs, ours, function in _ADAPTERS:
+        when_imported(theirs, functools.partial(_adapt, theirs, ours, function))
+
+
+def _adapt(theirs: str, ours: str, function: str, module: object) -> None:
+    try:
+        getattr(importlib.import_module(f"{__package__}.{ours}"), function)(module)
+    except Exception as error:
+        warn_once(f"a part of {theirs} works without cubind, which cannot adapt to it: {error!r}")

@@ -1,0 +1,168 @@
+"""libcubind's client, in Python's terms. Threads and forked children may share one."""
+
+import contextlib
+import ctypes
+import enum
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from . import _abi
+
+INPUT_KINDS = {"source": 1, "ttir": 2, "ttgir": 3}
+_LANGUAGES = {"TRITON": 1, "GLUON": 2}
+_ENGINES = {"triton": 2, "auto": 3, "native": 3}
+_KEEP_SOURCE_PATHS, _PREFER_NATIVE = 3, 4
+_ORIGIN_COMPILED = 4
+
+
+class Code(enum.IntEnum):
+    INVALID_IR = 1
+    INVALID_OPTION = 2
+    TOOLCHAIN = 6
+    ASSEMBLER = 7
+    WORKER_CRASHED = 8
+    FIRST_WITHOUT_ANSWER = 100
+    REFUSED = 107
+
+
+@dataclass
+class CallFailed(Exception):
+    code: int
+    message: str
+    signal: int
+
+
+@dataclass
+class Request:
+    ir: bytes
+    kind: str
+    language: str
+    arch: str
+    engine: str
+    # Its Python, its folder and its fingerprint.
+    triton: tuple[str, str, str]
+    options: dict[str, Any]
+    knobs: dict[str, str]
+    libraries: dict[str, bytes]
+    # Its path and its digest, unless the engine is to use its own.
+    ptxas: tuple[str, str] | None
+    keep_source_paths: bool
+
+
+@dataclass
+class Kernel:
+    key: str
+    was_hit: bool
+    metadata: dict[str, Any]
+    # In order; the last is the binary.
+    stages: dict[str, bytes]
+    microseconds: dict[str, int]
+    warnings: list[str]
+    fallback_cause: str
+
+
+@dataclass(frozen=True)
+class NativeEngine:
+    fingerprint: str
+    cuda_version: int
+
+
+class Client:
+    def __init__(self) -> None:
+        self._c = _abi.load()
+        self._handle = ctypes.c_void_p()
+        self._check(self._c.cubind_client_new(None, self._handle))
+
+    def compile(self, request: Request) -> Kernel:
+        with self._owned("request") as handle, self._owned("kernel") as kernel:
+            handle.value = self._c.cubind_request_new()
+            self._fill(handle, request)
+            self._check(self._c.cubind_compile(self._handle, handle, kernel))
+            return self._read(kernel)
+
+    def find(self, key: bytes) -> bytes | None:
+        with self._owned("value") as value:
+            self._check(self._c.cubind_find(self._handle, key, len(key), value))
+            return self._bytes(self._c.cubind_value_bytes, value) if value else None
+
+    def find_or_claim(self, key: bytes, holder: contextlib.ExitStack) -> bytes | None:
+        """Without a value, the caller has the key's claim until `holder` closes."""
+        claim = holder.enter_context(self._owned("claim"))
+        with self._owned("value") as value:
+            self._check(self._c.cubind_find_or_claim(self._handle, key, len(key), value, claim))
+            return self._bytes(self._c.cubind_value_bytes, value) if value else None
+
+    def store(self, key: bytes, value: bytes) -> bytes:
+        """Returns the value that stays."""
+        with self._owned("value") as first:
+            self._check(self._c.cubind_store(self._handle, key, len(key), value, len(value), first))
+            return self._bytes(self._c.cubind_value_bytes, first)
+
+    def describe_native(self) -> NativeEngine:
+        with self._owned("daemon_info") as info:
+            self._check(self._c.cubind_describe(self._handle, info))
+            fingerprint = self._c.cubind_daemon_info_native_fingerprint(info).decode()
+            return NativeEngine(fingerprint, self._c.cubind_daemon_info_cuda_version(info))
+
+    def _fill(self, handle: ctypes.c_void_p, request: Request) -> None:
+        c = self._c
+        c.cubind_request_set_input(handle, INPUT_KINDS[request.kind], request.ir, len(request.ir))
+        c.cubind_request_set_language(handle, _LANGUAGES[request.language])
+        c.cubind_request_set_arch(handle, request.arch.encode())
+        c.cubind_request_set_engine(handle, _ENGINES[request.engine])
+        # A job needs every kernel, so even "native" leaves some to Triton.
+        c.cubind_request_set_flag(handle, _PREFER_NATIVE, request.engine == "native")
+        c.cubind_request_set_flag(handle, _KEEP_SOURCE_PATHS, request.keep_source_paths)
+        c.cubind_request_set_triton(handle, *map(os.fsencode, request.triton))
+        c.cubind_request_set_metadata(handle, json.dumps(request.options).encode())
+        for name, value in request.knobs.items():
+            c.cubind_request_set_knob(handle, name.encode(), os.fsencode(value))
+        for name, content in request.libraries.items():
+            c.cubind_request_add_library(handle, name.encode(), content, len(content))
+        if request.ptxas:
+            c.cubind_request_set_ptxas(handle, os.fsencode(request.ptxas[0]))
+            c.cubind_request_set_ptxas_digest(handle, request.ptxas[1].encode())
+        c.cubind_request_emit(handle, b"all")
+
+    def _read(self, kernel: ctypes.c_void_p) -> Kernel:
+        c = self._c
+        indices = range(c.cubind_kernel_stage_count(kernel))
+        names = [c.cubind_kernel_stage_name(kernel, i).decode() for i in indices]
+        stages = {names[i]: self._bytes(c.cubind_kernel_stage_text, kernel, i) for i in indices}
+        return Kernel(
+            key=c.cubind_kernel_key(kernel).decode(),
+            was_hit=c.cubind_kernel_origin(kernel) != _ORIGIN_COMPILED,
+            metadata=json.loads(c.cubind_kernel_metadata(kernel)),
+            stages=stages | {names[-1]: self._bytes(c.cubind_kernel_binary, kernel)},
+            microseconds={names[i]: c.cubind_kernel_stage_microseconds(kernel, i) for i in indices},
+            warnings=[
+                c.cubind_kernel_warning(kernel, i, None, None).decode(errors="replace")
+                for i in range(c.cubind_kernel_warning_count(kernel))
+            ],
+            fallback_cause=c.cubind_kernel_fallback_cause(kernel).decode(errors="replace"),
+        )
+
+    @staticmethod
+    def _bytes(accessor: Any, *arguments: object) -> bytes:
+        size = ctypes.c_size_t()
+        address = accessor(*arguments, size)
+        return ctypes.string_at(address, size.value)
+
+    @contextlib.contextmanager
+    def _owned(self, kind: str) -> Iterator[ctypes.c_void_p]:
+        handle = ctypes.c_void_p()
+        try:
+            yield handle
+        finally:
+            getattr(self._c, f"cubind_{kind}_free")(handle)
+
+    def _check(self, error: int | None) -> None:
+        if error:
+            c = self._c
+            message = c.cubind_error_message(error).decode(errors="replace")
+            failure = CallFailed(c.cubind_error_code(error), message, c.cubind_error_signal(error))
+            c.cubind_error_free(error)
+            raise failure

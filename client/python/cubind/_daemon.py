@@ -1,0 +1,88 @@
+"""The process's link to the daemon. Trouble with it costs one warning, and never the job."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import math
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from ._client import CallFailed, Client, Code
+from ._report import warn_once
+
+_T = TypeVar("_T")
+
+# Each try of a frozen daemon costs the ping time-out, so the pauses between them double.
+_FIRST_PAUSE_SECONDS = 60.0
+_pause = _FIRST_PAUSE_SECONDS
+_next_try = -math.inf
+
+
+class Unavailable(Exception):
+    """The daemon gave no answer, so the caller is to do the work itself."""
+
+
+class Refused(Unavailable):
+    """The daemon is well, but did not take this call."""
+
+
+def is_available() -> bool:
+    return time.monotonic() >= _next_try
+
+
+def call(action: Callable[[Client], _T]) -> _T:
+    """Raises Unavailable, or CallFailed with the daemon's answer about a kernel."""
+    global _pause, _next_try
+    if not is_available():
+        raise Unavailable
+    try:
+        return action(_client())
+    except CallFailed as error:
+        if error.code < Code.FIRST_WITHOUT_ANSWER:
+            raise
+        if error.code == Code.REFUSED:
+            raise Refused(error.message) from None
+        cause = error.message
+    except OSError as error:
+        cause = str(error)
+    if is_available():  # Else another thread has just found out.
+        _next_try, _pause = time.monotonic() + _pause, 2 * _pause
+    warn_once(f"{cause}; the job compiles by itself")
+    raise Unavailable
+
+
+def key(kind: str, *parts: object) -> bytes:
+    """Names a value. `kind` ends in a number, which rises when the value's format changes."""
+    return f"{kind} {hashlib.sha256(json.dumps(parts).encode()).hexdigest()}".encode()
+
+
+def find(key: bytes) -> bytes | None:
+    with contextlib.suppress(Unavailable):
+        return call(lambda client: client.find(key))
+    return None
+
+
+def publish(key: bytes, value: bytes) -> bytes:
+    """Returns the first value that was published for the key."""
+    with contextlib.suppress(Unavailable):
+        return call(lambda client: client.store(key, value))
+    return value
+
+
+def once(key: bytes, make: Callable[[], bytes]) -> tuple[bytes, bool]:
+    """Returns the key's value, and whether it was found rather than made.
+
+    Of all who ask, one runs `make` while the others wait. If it raises, the next one runs it.
+    """
+    with contextlib.ExitStack() as claim:
+        with contextlib.suppress(Unavailable):
+            if (value := call(lambda client: client.find_or_claim(key, claim))) is not None:
+                return value, True
+        return publish(key, make()), False
+
+
+@functools.cache
+def _client() -> Client:
+    return Client()

@@ -1,0 +1,18 @@
+"""The two exceptions that a job can get from cubind. All others are Triton's own."""
+
+import shlex
+import subprocess
+
+
+class CompilerCrashed(RuntimeError):
+    """Triton crashed on a kernel in a worker, and would have taken the job's process down."""
+
+
+class BuildFailed(subprocess.CalledProcessError):
+    """The host's compiler could not build one of Triton's launcher modules."""
+
+    def __str__(self) -> str:
+        return (
+            f"Building a module for Triton failed with status {self.returncode}:\n"
+            f"{self.output}\nTo repeat it, run: {shlex.join(self.cmd)}"
+        )

@@ -1,0 +1,74 @@
+"""Changes other packages' modules, whether they are imported before or after this one."""
+
+import functools
+import importlib.util
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+Function = Callable[..., Any]
+
+
+class _ImportWatcher:
+    """A finder that lets the others find a module, and acts once it has been executed."""
+
+    def __init__(self) -> None:
+        self.actions: dict[str, list[Callable[[ModuleType], None]]] = defaultdict(list)
+        self._searching: set[str] = set()
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name not in self.actions or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching.discard(name)
+        if spec and spec.loader and spec.has_location:
+            wrap(spec.loader, "exec_module", self._execute)
+        return spec
+
+    def _execute(self, stock: Function, module: ModuleType) -> None:
+        stock(module)
+        for action in self.actions.pop(module.__name__, []):
+            action(module)
+
+
+_watcher = _ImportWatcher()
+
+
+def when_imported(name: str, action: Callable[[ModuleType], None]) -> None:
+    if module := sys.modules.get(name):
+        action(module)
+        return
+    if _watcher not in sys.meta_path:
+        sys.meta_path.insert(0, _watcher)
+    _watcher.actions[name].append(action)
+
+
+def wrap(owner: Any, name: str, wrapper: Function) -> None:
+    """Makes calls of `owner.name(...)` go to `wrapper(stock, ...)`.
+
+    A module's function is also replaced in the modules that have imported it by name.
+    """
+    stock = getattr(owner, name)
+
+    @functools.wraps(stock)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(stock, *args, **kwargs)
+
+    if isinstance(owner, ModuleType):
+        for namespace in module_namespaces():
+            if namespace.get(name) is stock:
+                namespace[name] = wrapped
+    else:
+        setattr(owner, name, wrapped)
+
+
+def module_namespaces(prefix: str = "") -> list[dict[str, Any]]:
+    """Of the plain modules, since a look at a lazy one would load it."""
+    modules = sys.modules.copy().items()
+    return [vars(m) for name, m in modules if name.startswith(prefix) and type(m) is ModuleType]

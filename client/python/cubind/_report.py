@@ -1,0 +1,38 @@
+"""What the user hears from cubind: at most one warning, and the summary of `cubind run`."""
+
+import contextlib
+import os
+import sys
+from typing import Literal
+
+_warned = False
+
+
+def warn_once(message: str) -> None:
+    """Goes to stderr, since `warnings.warn` raises in a job that runs with `-W error`."""
+    global _warned
+    if _warned:
+        return
+    _warned = True
+    if _speaks_for_the_job():
+        with contextlib.suppress(OSError, ValueError):
+            print(f"cubind: warning: {' '.join(message.split())}", file=sys.stderr, flush=True)
+
+
+def tally(kind: Literal["compiled", "hit", "graph"], name: str, microseconds_saved: int) -> None:
+    if folder := os.environ.get("CUBIND_TALLY"):
+        with contextlib.suppress(OSError), open(f"{folder}/events", "ab", buffering=0) as events:
+            events.write(f"{kind} {name} {microseconds_saved}\n".encode())
+
+
+def _speaks_for_the_job() -> bool:
+    # Inductor's compile workers may have no stderr, and their parent meets the same trouble.
+    if "/compile_worker/" in "".join(sys.argv[:1]):
+        return False
+    if folder := os.environ.get("CUBIND_TALLY"):
+        try:
+            os.mkdir(f"{folder}/warned")
+        except OSError as error:
+            # The folder is missing on the job's other nodes.
+            return not isinstance(error, FileExistsError)
+    return True

@@ -1,0 +1,1 @@
+"""The adapters for Triton. They are imported only after Triton is."""

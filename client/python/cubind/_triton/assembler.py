@@ -1,0 +1,44 @@
+"""Chooses the ptxas that a request names."""
+
+import ctypes
+import functools
+import os
+import shutil
+import sys
+from typing import Any
+
+from .. import _daemon
+from .._activation import engine
+from .._client import Client, NativeEngine
+from . import installation
+
+VARIABLES = ("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH")
+
+
+def named_for(backend: Any) -> tuple[str, str] | None:
+    """The path and digest of the one that Triton would run now, unless the engine's own will do."""
+    if backend.target.backend != "cuda":
+        return None
+    path = sys.modules[type(backend).__module__].get_ptxas(backend.target.arch).path
+    is_default = installation.is_inside(path) and path not in map(os.environ.get, VARIABLES)
+    if is_default and (engine() == "triton" or driver_loads_built_in()):
+        return None
+    path = os.path.abspath(shutil.which(path) or path)
+    return path, installation.digest_of(path)
+
+
+@functools.cache
+def native_engine() -> NativeEngine:
+    return _daemon.call(Client.describe_native)
+
+
+@functools.cache
+def driver_loads_built_in() -> bool:
+    """A driver loads the cubins of its own major CUDA release, and of earlier ones."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return True
+    version = ctypes.c_int()
+    driver.cuDriverGetVersion(ctypes.byref(version))  # Needs no cuInit, so a fork may follow.
+    return version.value // 1000 >= native_engine().cuda_version // 1000

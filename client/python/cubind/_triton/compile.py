@@ -1,0 +1,91 @@
+"""Stands in for `triton.compile`, and decides who compiles: the daemon, one rank, or each."""
+
+import functools
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from triton.compiler import compiler
+from triton.runtime import cache, errors
+
+from .. import _daemon
+from .._activation import engine
+from .._client import CallFailed, Code
+from .._errors import CompilerCrashed
+from .._patching import Function, wrap
+from .._report import warn_once
+from . import identity, in_daemon, installation, knobs, under_claim
+from .order import Order
+
+# Triton's words for exit status 255, with which ptxas rejects its input.
+_REJECTED_BY_PTXAS = "Internal Triton PTX codegen error"
+# A worker that dies of these was ended from outside, as when memory runs out.
+_OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+def install(_: object) -> None:
+    wrap(cache if hasattr(cache, "triton_key") else compiler, "triton_key", identity.triton_key)
+    wrap(compiler, "compile", _compile)
+    _forget_stock_key()
+
+
+def _compile(
+    stock: Function, src: Any, target: Any = None, options: Any = None, **rest: Any
+) -> Any:
+    stock_compile = functools.partial(stock, src, target, options, **rest)
+    env_vars = rest.get("_env_vars")
+    travelling = knobs.travelling(env_vars)
+    is_understood = rest.keys() <= {"_env_vars"} and isinstance(src, str | compiler.ASTSource)
+    if travelling is None or not is_understood or not _daemon.is_available():
+        return _by_itself(stock_compile)
+    order = Order.resolve(src, target, options, env_vars, travelling)
+    if any(getattr(order.options, name, None) for name in ("ir_override", "instrumentation_mode")):
+        return _by_itself(stock_compile)
+    try:
+        return _shared(order, stock_compile)
+    except (_daemon.Refused, installation.Replaced) as cause:
+        warn_once(f"{cause}; the job compiles by itself")
+    except _daemon.Unavailable:
+        pass
+    return _by_itself(stock_compile)
+
+
+def _shared(order: Order, stock: Callable[[], Any]) -> Any:
+    if not in_daemon.can_compile(order):
+        if engine() == "native":
+            warn_once(f"the native engine cannot serve this Triton's {order.source.name}")
+        return under_claim.compile(order, stock)
+    try:
+        return in_daemon.compile(order)
+    except CallFailed as error:
+        failure = error
+
+    if failure.code == Code.ASSEMBLER and failure.message.startswith(_REJECTED_BY_PTXAS):
+        raise errors.PTXASError(failure.message)
+    if failure.code == Code.WORKER_CRASHED and failure.signal not in _OUTSIDE_SIGNALS:
+        raise CompilerCrashed(f"Triton crashed on {order.source.name}: {failure.message}")
+    cause = f"the daemon cannot compile {order.source.name}: {failure.message}"
+    if failure.code in (Code.INVALID_IR, Code.INVALID_OPTION, Code.ASSEMBLER):
+        kernel = _by_itself(stock)  # Most likely raises, and then exactly as Triton does.
+        warn_once(f"{cause}; the job compiles by itself")
+        return kernel
+    warn_once(f"{cause}; the job's processes compile such kernels, each once")
+    return under_claim.compile(order, stock)
+
+
+def _by_itself(stock: Callable[[], Any]) -> Any:
+    with identity.forcing(identity.STOCK):
+        return stock()
+
+
+def _forget_stock_key() -> None:
+    """PyTorch remembers it, if cubind is turned on late."""
+    codecache = sys.modules.get("torch._inductor.codecache")
+    for remembering in (
+        getattr(sys.modules.get("torch.utils._triton"), "triton_hash_with_backend", None),
+        getattr(getattr(codecache, "CacheBase", None), "get_system", None),
+        getattr(codecache, "triton_key", None),
+    ):
+        if forget := getattr(remembering, "cache_clear", getattr(remembering, "clear", None)):
+            forget()

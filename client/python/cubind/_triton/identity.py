@@ -1,0 +1,63 @@
+"""Stands in for `triton_key`, which names Triton's and Inductor's caches."""
+
+import contextlib
+import functools
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+import triton
+
+from .. import _daemon
+from .._activation import engine
+from .._patching import Function
+from . import assembler, installation, knobs
+
+STOCK = "stock"
+# Set around a call of Triton's own compile: STOCK, or a key to use.
+_forced: ContextVar[str | None] = ContextVar("cubind_triton_key", default=None)
+
+
+def triton_key(stock: Function) -> str:
+    """Has the engine in it, so that no other engine's run, nor a stock one, finds our files."""
+    key = _forced.get() or _engine_key()
+    return stock() if key == STOCK else key
+
+
+@contextlib.contextmanager
+def forcing(key: str) -> Iterator[None]:
+    token = _forced.set(key)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def code_settings() -> str | None:
+    """All that decides a kernel's code beyond its source; None if that cannot be told."""
+    travelling = knobs.travelling()
+    if travelling is None or _engine_key() == STOCK:
+        return None
+    values = [os.environ.get(name) for name in ("PTXAS_OPTIONS", "TRITON_DEBUG")]
+    files = [os.environ.get(name, "") for name in (*assembler.VARIABLES, "TRITON_LIBDEVICE_PATH")]
+    # Inductor names its own ptxas at some point of a run, which must not change the keys.
+    torch = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or "") + "/"
+    digests = [
+        installation.digest_of(path) if os.path.isfile(path) else path
+        for path in ("" if path == torch + "bin/ptxas" else path for path in files)
+    ]
+    return json.dumps([_engine_key(), travelling, values, digests])
+
+
+@functools.cache
+def _engine_key() -> str:
+    try:
+        parts = [triton.__version__, "cubind", engine(), installation.fingerprint()]
+    except installation.Replaced:
+        return STOCK
+    if engine() != "triton":
+        with contextlib.suppress(_daemon.Unavailable):
+            parts += [assembler.native_engine().fingerprint, str(assembler.driver_loads_built_in())]
+    return "-".join(parts)

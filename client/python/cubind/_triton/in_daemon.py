@@ -1,0 +1,96 @@
+"""Compiles a kernel with the front end in a job's process, and all the rest in the daemon."""
+
+import hashlib
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import triton
+
+from .. import _daemon
+from .._activation import engine
+from .._client import INPUT_KINDS, Kernel, Request
+from .._report import tally, warn_once
+from . import assembler, front_end, installation, job_cache, knobs, listener
+from .order import Order
+
+# What the worker needs of a Triton came with the choice of an assembler by target.
+_HAS_WORKER = hasattr(getattr(getattr(triton, "knobs", None), "nvidia", None), "ptxas_blackwell")
+
+
+def can_compile(order: Order) -> bool:
+    return (
+        _HAS_WORKER
+        and knobs.is_own(type(order.backend))
+        and (order.is_python or order.source.ext in INPUT_KINDS)
+    )
+
+
+def compile(order: Order) -> Any:
+    """Raises what `_daemon.call` does, and whatever the front end does."""
+    started = time.perf_counter()
+    if order.is_python:
+        kind, front = "source", front_end.run_once(order)
+    else:
+        # Printed, it has the locations that Triton gave it while it read the file.
+        kind, front = (
+            order.source.ext,
+            front_end.FrontEndResult(str(order.source.module).encode(), 0),
+        )
+    request = _request(order, kind, front.ir)
+    kernel = _daemon.call(lambda client: client.compile(request))
+
+    if kernel.fallback_cause and engine() == "native":
+        warn_once(f"Triton compiles {order.source.name} and its like: {kernel.fallback_cause}")
+    for warning in kernel.warnings:
+        print(warning, file=sys.stderr)
+    saved = front.microseconds_saved + kernel.was_hit * sum(kernel.microseconds.values())
+    tally("hit" if kernel.was_hit else "compiled", kernel.key, saved)
+
+    named = json.dumps([order.identity, kernel.key, kernel.metadata["engine"]])
+    kernel_hash = hashlib.sha256(named.encode()).hexdigest()
+    # Tools look for the stage with layouts under Triton's name.
+    files = {"ttgir" if name == "layout" else name: text for name, text in kernel.stages.items()}
+    files = {kind: front.ir, **files, "json": _metadata(order, kernel, kernel_hash)}
+    loaded = job_cache.load(order, kernel_hash, files)
+    listener.notify(loaded, started, kernel.microseconds, kernel.was_hit)
+    return loaded
+
+
+def _request(order: Order, kind: str, ir: bytes) -> Request:
+    options, arch = vars(order.options).copy(), order.target.arch
+    libraries = dict(options.pop("extern_libs"))
+    return Request(
+        ir=ir,
+        kind=kind,
+        language=order.source.language.name,
+        arch=f"sm_{arch}" if order.target.backend == "cuda" else arch,
+        engine=engine(),
+        triton=(sys.executable, installation.PACKAGE, installation.fingerprint()),
+        options=options,
+        knobs=order.knobs,
+        libraries={
+            name: Path(path).read_bytes()
+            for name, path in libraries.items()
+            if not _is_default_library(name, os.fspath(path))
+        },
+        ptxas=assembler.named_for(order.backend),
+        keep_source_paths=order.keeps_source_paths,
+    )
+
+
+def _is_default_library(name: str, path: str) -> bool:
+    return installation.is_inside(path) and name in ("libdevice", "ocml", "ockl")
+
+
+def _metadata(order: Order, kernel: Kernel, kernel_hash: str) -> bytes:
+    """The job's options, and what the compiler has found out."""
+    given = {"hash": kernel_hash, "target": order.target, **vars(order.options), **order.env_vars}
+    given |= {"triton_version": triton.__version__, "tensordesc_meta": []}
+    # Warp specialization adds warps; no other option is the compiler's to change.
+    ignored = {"target", *vars(order.options)} - {"num_warps"}
+    found = {name: value for name, value in kernel.metadata.items() if name not in ignored}
+    return json.dumps(given | found, default=vars).encode()

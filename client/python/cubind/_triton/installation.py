@@ -1,0 +1,105 @@
+"""Identifies the Triton that this process has loaded, and other tools, by their contents."""
+
+import functools
+import hashlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import triton
+
+from .. import _daemon
+
+PACKAGE: str = os.path.realpath(os.path.dirname(triton.__file__))
+
+_MAX_DEPTH = 16
+# A file can change again within its file system's clock tick, and keep its times.
+_SETTLED_SECONDS = 2
+
+Stamp = tuple[int, int, int, int]
+
+
+class Replaced(Exception):
+    """The files on disk are no longer those that the process loaded."""
+
+
+def _stamp(path: str) -> Stamp:
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _covered_files(folder: str = "", depth: int = 0) -> Iterator[str]:
+    """By the rule in service.proto."""
+    for entry in os.scandir(os.path.join(PACKAGE, folder)):
+        name = entry.name
+        if entry.is_dir():
+            if name not in ("__pycache__", "include") and depth < _MAX_DEPTH:
+                yield from _covered_files(f"{folder}{name}/", depth + 1)
+        elif entry.is_file() and (
+            name.endswith((".py", ".bc", ".ll")) or name.startswith(("libtriton", "ptxas"))
+        ):
+            yield folder + name
+
+
+_loaded = {name: _stamp(f"{PACKAGE}/{name}") for name in sorted(_covered_files(), key=os.fsencode)}
+_modules_at_last_check = len(sys.modules)
+
+
+@functools.cache
+def fingerprint() -> str:
+    """Raises Replaced. The files are read once on a node, where Triton reads them in each process."""
+
+    def read() -> str:
+        check_files()
+        lines = "".join(f"{_sha256(f'{PACKAGE}/{name}')} {name}\n" for name in _loaded)
+        check_files()
+        return hashlib.sha256(os.fsencode(lines)).hexdigest()
+
+    return _remembered(PACKAGE, _loaded, read)
+
+
+def digest_of(path: str) -> str:
+    """The file's SHA-256."""
+    return _digest_of(path, _stamp(path))
+
+
+def is_inside(path: str) -> bool:
+    return path.startswith((PACKAGE + "/", os.path.dirname(triton.__file__) + "/"))
+
+
+def check_files() -> None:
+    """Raises Replaced."""
+    try:
+        changed = [name for name, stamp in _loaded.items() if _stamp(f"{PACKAGE}/{name}") != stamp]
+    except OSError as error:
+        changed = [error.filename]
+    if changed:
+        raise Replaced(f"Triton's {changed[0]} has changed since the job loaded it")
+
+
+def check_modules() -> None:
+    """Raises Replaced if a late import may have mixed two Tritons."""
+    global _modules_at_last_check
+    if (count := len(sys.modules)) != _modules_at_last_check:
+        check_files()
+        _modules_at_last_check = count
+
+
+@functools.cache
+def _digest_of(path: str, stamp: Stamp) -> str:
+    return _remembered(path, {"": stamp}, lambda: _sha256(path))
+
+
+def _remembered(path: str, stamps: dict[str, Stamp], read: Callable[[], str]) -> str:
+    if time.time() - max(stamp[-1] for stamp in stamps.values()) / 1e9 < _SETTLED_SECONDS:
+        return read()
+    return _daemon.once(_daemon.key("digest 1", path, stamps), lambda: read().encode())[0].decode()
+
+
+def _sha256(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()

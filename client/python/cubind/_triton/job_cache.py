@@ -1,0 +1,74 @@
+"""Writes a kernel where Triton would have, since Inductor and profilers load it from there."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from triton.compiler.compiler import CompiledKernel
+from triton.runtime import cache
+
+from . import knobs
+from .order import Order
+
+
+def load(order: Order, kernel_hash: str, files: dict[str, bytes]) -> Any:
+    """Returns Triton's kernel for the files, which are given by extension.
+
+    Copies from an earlier run are checked, since Triton's cache has no checksums.
+    """
+    binary = order.backend.binary_ext
+    if knobs.stores_binary_only():
+        first = "source" if order.is_python else order.source.ext
+        files = {
+            kind: content for kind, content in files.items() if kind in (first, binary, "json")
+        }
+    named = {f"{order.file_stem}.{kind}": content for kind, content in files.items()}
+    group_name = f"{order.file_stem}.json"
+    manager = cache.get_cache_manager(kernel_hash)
+    if type(manager) is cache.FileCacheManager:
+        group = _write_directly(manager.cache_dir, group_name, named)
+    else:
+        group = _write_through(manager, group_name, named, binary)
+    return CompiledKernel(order.source, group, kernel_hash)
+
+
+def read(order: Order, kernel_hash: str) -> dict[str, bytes]:
+    """The files that Triton has just written, by extension."""
+    group = cache.get_cache_manager(kernel_hash).get_group(f"{order.file_stem}.json") or {}
+    return {name.rpartition(".")[2]: Path(path).read_bytes() for name, path in group.items()}
+
+
+def _write_directly(folder: str, group_name: str, files: dict[str, bytes]) -> dict[str, str]:
+    """Triton's own `put` makes and removes a folder for each file, which would double a hit."""
+    group = {name: f"{folder}/{name}" for name in files}
+    listing = json.dumps({"child_paths": group}).encode()
+    temporary = f"{folder}/tmp.{os.urandom(8).hex()}"
+    for name, content in (files | {f"__grp__{group_name}": listing}).items():
+        if not _holds(f"{folder}/{name}", content):
+            with open(temporary, "wb") as file:
+                file.write(content)
+            os.replace(temporary, f"{folder}/{name}")
+    return group
+
+
+def _write_through(
+    manager: Any, group_name: str, files: dict[str, bytes], binary: str
+) -> dict[str, str]:
+    group = manager.get_group(group_name) or {}
+    if group.keys() != files.keys() or not all(_holds(group[name], files[name]) for name in files):
+        group = {
+            name: manager.put(content, name)
+            if name.endswith(binary)
+            else manager.put(content.decode(), name, binary=False)
+            for name, content in files.items()
+        }
+        manager.put_group(group_name, group)
+    return group
+
+
+def _holds(path: str, content: bytes) -> bool:
+    with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+        return file.readall() == content
+    return False

@@ -1,0 +1,84 @@
+"""Records the front end's warnings, so that a process that skips it still gets them.
+
+`warnings.catch_warnings` would take other threads' too, so Triton's modules get a stand-in.
+"""
+
+import builtins
+import contextlib
+import functools
+import importlib
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from types import FrameType, ModuleType
+from typing import Any
+
+from .._patching import module_namespaces
+
+# A message, the name of a built-in category, a file, a line and a module.
+Record = tuple[str, str, str, int, str]
+
+_log: ContextVar[list[Record] | None] = ContextVar("cubind_warnings", default=None)
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[list[Record]]:
+    """The warnings are issued as usual, too."""
+    importlib.import_module("triton.compiler.code_generator")
+    _tap(len(sys.modules))
+    records: list[Record] = []
+    with _logging_to(records):
+        yield records
+
+
+def replay(records: list[Record]) -> None:
+    for message, category, file, line, module in records:
+        namespace = getattr(sys.modules.get(module), "__dict__", {})
+        registry = namespace.setdefault("__warningregistry__", {})
+        warnings.warn_explicit(message, getattr(builtins, category), file, line, module, registry)
+
+
+def _warn(message: Any, category: Any = None, stacklevel: int = 1, **rest: Any) -> None:
+    kind = type(message) if isinstance(message, Warning) else category or UserWarning
+    _record(str(message), kind, sys._getframe(max(stacklevel, 1)))
+    warnings.warn(message, category, max(stacklevel, 1) + 1, **rest)
+
+
+def _warn_once(stock: Callable[[str], None], message: str) -> None:
+    _record(message, UserWarning, sys._getframe(1))
+    with _logging_to(None):
+        stock(message)
+
+
+def _record(message: str, kind: type, frame: FrameType) -> None:
+    built_in = next(base for base in kind.__mro__ if base.__module__ == "builtins").__name__
+    place = frame.f_code.co_filename, frame.f_lineno, frame.f_globals.get("__name__", "")
+    if (log := _log.get()) is not None and (message, built_in, *place) not in log:
+        log.append((message, built_in, *place))
+
+
+@contextlib.contextmanager
+def _logging_to(records: list[Record] | None) -> Iterator[None]:
+    token = _log.set(records)
+    try:
+        yield
+    finally:
+        _log.reset(token)
+
+
+_stand_in = ModuleType("warnings")
+vars(_stand_in).update(warn=_warn, __getattr__=functools.partial(getattr, warnings))
+
+
+@functools.lru_cache(maxsize=1)
+def _tap(module_count: int) -> None:
+    """Runs again whenever more modules have been imported."""
+    for namespace in module_namespaces("triton."):
+        if namespace.get("warnings") is warnings:
+            namespace["warnings"] = _stand_in
+        if namespace.get("warn") is warnings.warn:
+            namespace["warn"] = _warn
+    for namespace in module_namespaces("triton.language."):
+        if hasattr(namespace.get("warn_once"), "cache_clear"):
+            namespace["warn_once"] = functools.partial(_warn_once, namespace["warn_once"])
