@@ -48,7 +48,7 @@ _modules_at_last_check = len(sys.modules)
 
 @functools.cache
 def fingerprint() -> str:
-    """Raises Replaced. The files are read once on a node, where Triton reads them in each process."""
+    """Raises Replaced. One process on a node reads the files; Triton has each do it."""
 
     def read() -> str:
         check_files()

@@ -1,0 +1,147 @@
+"""The ranks of a job share the front end, the compile and the launcher modules."""
+
+import shlex
+import subprocess
+
+import pytest
+from jobs_rig import triton_package
+from sandbox import wait_until
+
+COUNTED = """
+    from kernels import *
+    make_ir = triton.compiler.ASTSource.make_ir
+    ran = []
+    triton.compiler.ASTSource.make_ir = lambda *args: ran.append(1) or make_ir(*args)
+    built = [scaled(factor) for factor in range(2, 8)]
+    report([len(ran), [digest(k) for k in built], [sorted(k.asm) for k in built]])
+"""
+
+
+@pytest.mark.parametrize("release, compiles", [("3.2", 0), ("3.6", 6), ("3.9", 6)])
+def test_ranks_run_the_front_end_and_compile_once(jobs, release, compiles):
+    ranks = jobs.together(4, COUNTED, triton=release)
+    assert [rank.warnings for rank in ranks] == [[]] * 4
+    assert sum(rank.value[0] for rank in ranks) == 6
+    stock = jobs.value(COUNTED, triton=release, plugin=False)
+    assert all(rank.value[1:] == stock[1:] for rank in ranks)
+    assert jobs.value(COUNTED, triton=release) == [0, *stock[1:]]
+    assert jobs.sandbox.stats()["compiles"] == compiles
+
+
+def test_a_triton_that_the_daemon_cannot_run_still_compiles_once(jobs):
+    code = "\n    sys.executable = '/in/another/container/python'" + COUNTED
+    code += "    report([engine(scaled(9)), scaled(9).hash])\n"
+    ranks = jobs.together(3, code)
+    assert {rank.value[0] for rank in ranks} == {"job"}
+    assert len({rank.value[1] for rank in ranks}) == 1  # Each compile would have its own.
+    [warning] = ranks[0].warnings
+    assert "/in/another/container/python" in warning
+
+
+@pytest.mark.parametrize("ending", ["raise KeyError", "os._exit(0)"])
+def test_a_front_end_that_fails_passes_the_claim_on(jobs, ending):
+    holder = jobs.start(f"""
+        from kernels import *
+        def fail(*_):
+            report("claimed")
+            input()
+            {ending}
+        triton.compiler.ASTSource.make_ir = fail
+        try:
+            scaled()
+        except KeyError:
+            input()
+    """)
+    assert holder.next_report() == "claimed"
+    waiter = jobs.start("from kernels import *; report(0); report(engine(scaled()))")
+    waiter.next_report()
+    holder.resume()
+    assert waiter.finish().value == "triton"
+
+
+def test_waiting_threads_leave_the_interpreter_to_others(jobs, sandbox):
+    real = triton_package("3.6") / "backends/nvidia/bin/ptxas"
+    ptxas = sandbox.root / "ptxas"
+    ptxas.write_text(f"""#!/bin/sh
+        [ "$1" = --version ] || until [ -e "$0.open" ]; do sleep 0.02; done
+        exec {real} "$@"
+    """)
+    ptxas.chmod(0o755)
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        from kernels import *
+        report([*map(engine, ThreadPoolExecutor(4).map(scaled, range(2, 6)))])
+    """
+    job = jobs.start(code, env={"TRITON_PTXAS_PATH": ptxas})
+    wait_until(lambda: sandbox.stats()["requests"] == 4, "all four to be waiting")
+    ptxas.with_suffix(".open").touch()
+    assert job.finish().value == ["triton"] * 4
+
+
+def test_inductors_files_for_one_kernel_are_one_kernel(jobs):
+    code = """
+        import inspect, types
+        from kernels import *
+        module = types.ModuleType("torch._inductor.runtime.compile_tasks.cabc")
+        path = f"{os.getpid()}.py"
+        text = "import triton, triton.language as tl\\n@triton.jit\\n" + scale.src
+        with open(path, "w") as file:
+            file.write(text)
+        exec(compile(text, path, "exec"), vars(module))
+        report(digest(build(module.scale, "*fp32", "i32", FACTOR=2)))
+    """
+    assert jobs.value(code) == jobs.value(code)
+    assert jobs.sandbox.stats()["compiles"] == 1
+
+
+def test_a_damaged_copy_in_the_jobs_folder_is_replaced(jobs, sandbox):
+    code = "from kernels import *; report(digest(scaled()))"
+    env = {"TRITON_CACHE_DIR": sandbox.root / "kept"}
+    first = jobs.value(code, env=env)
+    files = [path for path in (sandbox.root / "kept").rglob("*") if path.is_file()]
+    assert len(files) == 8
+    for path in files:
+        path.write_bytes(path.read_bytes()[:40])
+    assert jobs.value(code, env=env) == first
+
+
+MODULE = """
+    import tempfile, importlib.util, triton
+    from triton.runtime import build
+    folder = tempfile.mkdtemp()
+    with open(f"{folder}/main.c", "w") as file:
+        file.write('''#include <Python.h>
+            static PyModuleDef module = {PyModuleDef_HEAD_INIT, "answer", %s};
+            PyMODINIT_FUNC PyInit_answer(void) { return PyModule_Create(&module); }
+        ''' % os.environ["DOC"])
+    flags = [] if triton.__version__.startswith("3.2") else [os.environ.get("FLAGS", "").split()]
+    try:
+        path = build._build("answer", f"{folder}/main.c", folder, [], [], [], *flags)
+    except Exception as error:
+        report(str(error))
+    else:
+        report(importlib.util.module_from_spec(importlib.util.spec_from_file_location("answer", path)).__doc__)
+"""
+
+
+@pytest.mark.parametrize("release", ["3.2", "3.6", "3.9"])
+def test_a_host_module_is_built_once_and_then_needs_no_compiler(jobs, sandbox, release):
+    compiler = sandbox.root / "cc"
+    compiler.write_text('#!/bin/sh\necho >>"$0.runs"\nexec gcc "$@"\n')
+    compiler.chmod(0o755)
+    env = {"DOC": '"one"', "CC": compiler}
+    assert [rank.value for rank in jobs.together(3, MODULE, triton=release, env=env)] == ["one"] * 3
+    assert compiler.with_suffix(".runs").read_text() == "\n"
+    assert jobs.value(MODULE, triton=release, env={"DOC": '"one"', "PATH": "/nowhere"}) == "one"
+
+
+def test_a_host_modules_flags_are_in_its_key(jobs):
+    for word in "one", "two":
+        assert jobs.value(MODULE, env={"DOC": "WORD", "FLAGS": f'-DWORD="{word}"'}) == word
+
+
+def test_a_failed_build_shows_the_output_and_a_command_that_repeats_it(jobs):
+    output, command = jobs.value(MODULE, env={"DOC": "unheard_of"}).split("To repeat it, run: ")
+    assert "unheard_of" in output and "undeclared" in output
+    again = subprocess.run(shlex.split(command), capture_output=True, text=True)
+    assert again.returncode == 1 and "unheard_of" in again.stderr

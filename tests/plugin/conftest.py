@@ -1,0 +1,16 @@
+import contextlib
+
+import pytest
+from jobs_rig import Jobs
+
+
+@pytest.fixture
+def jobs(sandbox):
+    with contextlib.closing(Jobs(sandbox)) as jobs:
+        yield jobs
+
+
+@pytest.fixture(params=["3.6", "3.9"])
+def triton(request):
+    """The releases that get all of the plug-in."""
+    return request.param

@@ -1,0 +1,90 @@
+"""torch.compile's caches and workers. Without a GPU, Inductor makes C++ for the CPU."""
+
+import subprocess
+
+import pytest
+from jobs_rig import python_with
+
+TRAINING_STEP = """
+    import torch
+    from torch._dynamo.utils import counters
+    torch._inductor.config.cpp.vec_isa_ok = False  # Saves half a minute of probing.
+    torch._inductor.config.cpp_cache_precompile_headers = False
+    weights = torch.arange(9.0).reshape(3, 3).requires_grad_()
+    step = torch.compile(lambda w: w @ w)
+    step(weights).backward(torch.ones(3, 3))
+    hits = counters["inductor"]["fxgraph_cache_hit"], counters["aot_autograd"]["autograd_cache_hit"]
+    report([weights.grad.sum().item(), *hits])
+"""
+REMOTE_OFF = {
+    f"TORCHINDUCTOR_{cache}_REMOTE_CACHE": 0 for cache in ("FX_GRAPH", "AUTOGRAD", "AUTOTUNE")
+}
+
+
+def test_graphs_are_shared_between_jobs_with_the_same_settings(jobs, triton):
+    def step(**env):
+        return jobs.value(TRAINING_STEP, triton=triton, env=REMOTE_OFF | env)
+
+    assert step() == [216, 0, 0]
+    assert step() == [216, 2, 1]
+    assert step(TRITON_F32_DEFAULT="ieee") == [216, 0, 0]
+
+
+def test_each_engine_has_its_own_graphs_in_one_folder(jobs, sandbox):
+    def hits(engine, plugin=True):
+        env = {"TORCHINDUCTOR_CACHE_DIR": sandbox.root / "kept", "CUBIND_ENGINE": engine}
+        return jobs.value(TRAINING_STEP, env=env, plugin=plugin)[2]
+
+    assert [hits("native"), hits(None, plugin=False), hits("native")] == [0, 0, 1]
+
+
+def test_tuning_results_are_shared_and_the_first_stays(jobs, triton):
+    code = """
+        import torch, triton
+        from types import SimpleNamespace
+        from torch._inductor.codecache import PersistentCache
+        from torch._inductor.runtime.autotune_cache import AutotuneCache
+        from torch._inductor.runtime.runtime_utils import cache_dir
+        mine = int(os.environ["MINE"])
+
+        cache = AutotuneCache.create({}, "/another/jobs/folder/ab/cabc.py", "configs")
+        before = cache._read()
+        cache.save(triton.Config({"XBLOCK": mine}), 0)
+
+        class Choice(str):
+            hash_key = str.upper
+        choices = [Choice("a"), Choice("b")]
+        timings = PersistentCache().lookup(choices, "mm", "[8, 8]", lambda _: dict.fromkeys(choices, mine))
+        report([before and before["XBLOCK"], timings, os.listdir(cache_dir() + "/ab") != []])
+    """
+    assert jobs.value(code, triton=triton, env={"MINE": 1}) == [None, {"a": 1, "b": 1}, True]
+    assert jobs.value(code, triton=triton, env={"MINE": 2}) == [1, {"a": 1, "b": 1}, True]
+
+
+def test_enable_reaches_inductors_compile_workers(jobs, sandbox, triton):
+    code = """
+        import torch, kernels, cubind
+        from torch._inductor.async_compile import AsyncCompile
+        cubind.enable()
+        task = "(lambda k: k.engine(k.scaled()))(__import__('kernels'))"
+        report(AsyncCompile.process_pool().submit(eval, task).result())
+    """
+    path, env = [sandbox.prefix / "share/cubind/python"], {"TORCHINDUCTOR_COMPILE_THREADS": 2}
+    assert jobs.value(code, triton=triton, plugin=False, path=path, env=env) == "triton"
+
+
+def test_a_model_on_a_gpu_compiles_once_and_agrees_with_stock(jobs):
+    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    if subprocess.call([python_with("3.6"), "-c", probe]) != 0:
+        pytest.skip("needs a GPU")
+    code = """
+        import torch
+        x = torch.arange(1 << 16, device="cuda").reshape(64, -1) / 1000
+        report(torch.compile(lambda x: (x.sin() + 1).softmax(1).cumsum(0))(x).sum().item())
+    """
+    stock = pytest.approx(jobs.value(code, plugin=False), rel=1e-5)
+    assert [rank.value for rank in jobs.together(2, code)] == [stock, stock]
+    compiles = jobs.sandbox.stats()["compiles"]
+    assert jobs.value(code, env={"CC": "/no/compiler"}) == stock
+    assert jobs.sandbox.stats()["compiles"] == compiles > 0
+    assert jobs.value(code, env={"CUBIND_ENGINE": "native"}) == stock

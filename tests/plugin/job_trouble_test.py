@@ -1,0 +1,165 @@
+"""A job finishes whatever happens to the daemon, and wherever it runs."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from jobs_rig import python_with, triton_package
+from sandbox import wait_until
+
+TWO_HALVES = """
+    from kernels import *
+    report(engine(scaled(2)))
+    input()
+    built = [scaled(factor) for factor in (2, 3, 4)]
+    report([[digest(k) for k in built], [engine(k) for k in built]])
+"""
+ONE = "from kernels import *; report(engine(scaled()))"
+
+
+@pytest.fixture
+def named_daemon(sandbox):
+    """The variables for a daemon that no client would start again, and its process."""
+    socket = sandbox.root / "named.sock"
+    with sandbox.start("serve", "--listen", f"unix:{socket}", stderr=subprocess.DEVNULL) as daemon:
+        wait_until(socket.exists)
+        yield {"CUBIND_ADDRESS": f"unix:{socket}", "CUBIND_PING_TIMEOUT_MS": 1000}, daemon
+        daemon.kill()
+
+
+@pytest.mark.parametrize("fault", ["absent", signal.SIGKILL, signal.SIGSTOP])
+def test_the_job_warns_once_and_finishes(jobs, named_daemon, fault):
+    env, daemon = named_daemon
+    if fault == "absent":
+        daemon.kill()
+        daemon.wait()
+    job = jobs.start(TWO_HALVES, env=env | {"PYTHONWARNINGS": "error::UserWarning"})
+    assert job.next_report() == ("job" if fault == "absent" else "triton")
+    if fault != "absent":
+        daemon.send_signal(fault)
+    stock = jobs.start(TWO_HALVES, plugin=False)
+    job.resume(), stock.resume()
+    outcome = job.finish()
+    assert outcome.value == stock.finish().value
+    [warning] = outcome.warnings
+    assert "compiles by itself" in warning
+
+
+def test_a_default_daemon_that_is_killed_is_started_again(jobs):
+    job = jobs.start(TWO_HALVES)
+    job.next_report()
+    jobs.sandbox.kill_daemons()
+    job.resume()
+    assert job.finish().value[1] == ["triton"] * 3
+
+
+def assembler_that(sandbox, action):
+    """The real ptxas, which first does `action` if a worker runs it."""
+    script = sandbox.root / "ptxas"
+    script.write_text(f"""#!/bin/sh
+        if [ "$1" != --version ] && [ -z "$HOME" ]; then {action}; fi
+        exec {triton_package("3.6")}/backends/nvidia/bin/ptxas "$@"
+    """)
+    script.chmod(0o755)
+    return {"TRITON_PTXAS_PATH": script}
+
+
+def test_the_daemon_killed_during_a_compile(jobs, named_daemon):
+    env, daemon = named_daemon
+    outcome = jobs.run(ONE, env=env | assembler_that(jobs.sandbox, f"kill -KILL {daemon.pid}"))
+    assert outcome.value == "job" and len(outcome.warnings) == 1
+
+
+@pytest.mark.parametrize("action", ["kill -KILL $PPID", "exit 3"])
+def test_trouble_that_only_a_worker_has_does_not_fail_the_job(jobs, action):
+    outcome = jobs.run(ONE, env=assembler_that(jobs.sandbox, action))
+    assert outcome.value == "job" and len(outcome.warnings) == 1
+
+
+def test_a_crash_of_triton_becomes_an_exception(jobs):
+    code = """
+        import cubind
+        from kernels import *
+        try:
+            scaled()
+        except cubind.CompilerCrashed as error:
+            report(str(error))
+    """
+    action = "echo last words >>/proc/$PPID/fd/2; kill -SEGV $PPID"
+    message = jobs.value(code, env=assembler_that(jobs.sandbox, action))
+    assert "scale" in message and "signal 11" in message and "last words" in message
+
+
+def test_it_works_after_fork_beside_torch_and_grpc(jobs):
+    code = """
+        import multiprocessing, torch, grpc
+        from kernels import *
+        server = grpc.server(None)
+        def work(factor):
+            return engine(scaled(factor))
+        work(2)
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            report([*pool.map(work, [2, 3, 3, 4]), work(5)])
+    """
+    assert jobs.value(code) == ["triton"] * 5
+    assert jobs.sandbox.stats()["compiles"] == 4
+
+
+@pytest.mark.parametrize("home", [None, "/proc/no/such/home"])
+def test_it_needs_no_home_and_no_user_name(jobs, sandbox, home):
+    nameless = ["unshare", "--user", "--map-user=54321", "--map-group=54321"]
+    if not shutil.which("unshare") or subprocess.call([*nameless, "true"]) != 0:
+        pytest.skip("this machine gives no user namespaces")
+    code = f"""
+        import torch
+        from torch._inductor.runtime.cache_dir_utils import cache_dir
+        assert os.getuid() == 54321 and os.path.isdir(cache_dir())
+        {ONE}
+    """
+    unset = dict.fromkeys(["TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUBIND_CACHE_DIR"])
+    assert jobs.value(code, env=unset | {"HOME": home}, wrapper=nameless) == "triton"
+    assert not (sandbox.root / "~").exists()
+
+
+def test_a_job_shaped_like_vllm(jobs, triton):
+    code = """
+        import absent_gpu
+        from kernels import *
+        from triton.runtime.cache import FileCacheManager
+
+        class PerProcess(FileCacheManager):
+            def __init__(self, key, override=False, dump=False):
+                self.key, self.lock_path = key, "unused"
+                self.cache_dir = f"{os.environ['TRITON_CACHE_DIR']}_own/{key}"
+                os.makedirs(self.cache_dir, exist_ok=True)
+
+        hooked, places = [], []
+        triton.knobs.runtime.jit_post_compile_hook = lambda **event: hooked.append(event["fn"].name)
+        base = os.environ["TRITON_CACHE_DIR"]
+        for factor, folder in enumerate(["start", "later", "managed"]):
+            os.environ["TRITON_CACHE_DIR"] = f"{base}/{folder}"
+            if folder == "managed":
+                os.environ["TRITON_CACHE_MANAGER"] = "__main__:PerProcess"
+            kernel = scale[(1,)](absent_gpu.Tensor(), 100, factor + 2)
+            cubin = kernel.metadata_group["scale.cubin"]
+            assert open(cubin, "rb").read() == kernel.kernel
+            places.append([cubin.split("/")[-3], engine(kernel)])
+        report([places, hooked, len(absent_gpu.launches)])
+    """
+    places = [[folder, "triton"] for folder in ("start", "later", "managed_own")]
+    for rank in jobs.together(2, code, triton=triton):
+        assert rank.value == [places, ["scale"] * 3, 3]
+    assert jobs.sandbox.stats()["compiles"] == 3
+
+
+def test_a_daemon_over_tcp_serves_the_triton_that_it_was_given(jobs, sandbox):
+    env = {"CUBIND_TRITON_PYTHON": python_with("3.6")}
+    with sandbox.start("serve", "--listen", "127.0.0.1:0", env=env, stderr=subprocess.PIPE) as tcp:
+        line = next(line for line in tcp.stderr if "listening on" in line)
+        address = line.partition("listening on ")[2].split()[0]
+        assert jobs.value(ONE, env={"CUBIND_ADDRESS": address}) == "triton"
+        outcome = jobs.run(ONE, env={"CUBIND_ADDRESS": address}, triton="3.9")
+        assert outcome.value == "job" and len(outcome.warnings) == 1
+        os.kill(tcp.pid, signal.SIGKILL)
