@@ -71,10 +71,11 @@ def test_a_huge_file_and_a_dangling_link_fail_alone(work):
     assert work.cubins() == ["good"]
 
 
-@pytest.mark.parametrize("flags", [["--from", "ptx"], ["--engine", "triton"]])
-def test_what_is_not_implemented_says_so(work, flags):
+@pytest.mark.parametrize("kind", ["ptx", "ttgir"])
+def test_what_is_not_implemented_says_so(work, kind):
     work.write("k.ttir")
-    assert work.compile("k.ttir", *flags, status=1).stderr.startswith("k.ttir: unsupported: ")
+    result = work.compile("k.ttir", "--from", kind, status=1)
+    assert result.stderr.startswith("k.ttir: unsupported: ")
 
 
 @pytest.mark.parametrize(

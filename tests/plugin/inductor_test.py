@@ -30,12 +30,14 @@ def test_graphs_are_shared_between_jobs_with_the_same_settings(jobs, triton):
     assert step(TRITON_F32_DEFAULT="ieee") == [216, 0, 0]
 
 
-def test_each_engine_has_its_own_graphs_in_one_folder(jobs, sandbox):
-    def hits(engine, plugin=True):
-        env = {"TORCHINDUCTOR_CACHE_DIR": sandbox.root / "kept", "CUBIND_ENGINE": engine}
-        return jobs.value(TRAINING_STEP, env=env, plugin=plugin)[2]
-
-    assert [hits("native"), hits(None, plugin=False), hits("native")] == [0, 0, 1]
+def test_inductors_namespace_has_the_engine(jobs, triton):
+    code = """
+        from torch._inductor.runtime.triton_compat import triton_key
+        report(triton_key())
+    """
+    settings = [{"env": {"CUBIND_ENGINE": name}} for name in ("native", "auto", "triton")]
+    started = [jobs.start(code, triton=triton, **each) for each in [*settings, {"plugin": False}]]
+    assert len({job.finish().value for job in started}) == 4
 
 
 def test_tuning_results_are_shared_and_the_first_stays(jobs, triton):

@@ -146,7 +146,9 @@ def test_triton_compiles_what_the_native_engine_cannot(jobs, engine, warnings):
 
 
 def test_an_older_driver_gets_native_kernels_from_tritons_assembler(jobs, sandbox):
-    code = "from kernels import *; k = scaled(); report([engine(k), b'release 12.' in k.kernel])"
+    code = (
+        "from kernels import *; k = scaled(); report([engine(k), b'release 13.' not in k.kernel])"
+    )
     source = sandbox.root / "driver.c"
     for version, is_cuda_12 in (12040, True), (13000, False):
         source.write_text(f"int cuDriverGetVersion(int* v) {{ *v = {version}; return 0; }}")

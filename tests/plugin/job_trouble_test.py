@@ -1,8 +1,8 @@
 """A job finishes whatever happens to the daemon, and wherever it runs."""
 
-import os
 import shutil
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -22,10 +22,10 @@ ONE = "from kernels import *; report(engine(scaled()))"
 @pytest.fixture
 def named_daemon(sandbox):
     """The variables for a daemon that no client would start again, and its process."""
-    socket = sandbox.root / "named.sock"
-    with sandbox.start("serve", "--listen", f"unix:{socket}", stderr=subprocess.DEVNULL) as daemon:
-        wait_until(socket.exists)
-        yield {"CUBIND_ADDRESS": f"unix:{socket}", "CUBIND_PING_TIMEOUT_MS": 1000}, daemon
+    path = sandbox.root / "named.sock"
+    with sandbox.start("serve", "--listen", f"unix:{path}", stderr=subprocess.DEVNULL) as daemon:
+        wait_until(path.exists)
+        yield {"CUBIND_ADDRESS": f"unix:{path}", "CUBIND_PING_TIMEOUT_MS": 1000}, daemon
         daemon.kill()
 
 
@@ -155,11 +155,14 @@ def test_a_job_shaped_like_vllm(jobs, triton):
 
 
 def test_a_daemon_over_tcp_serves_the_triton_that_it_was_given(jobs, sandbox):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
     env = {"CUBIND_TRITON_PYTHON": python_with("3.6")}
-    with sandbox.start("serve", "--listen", "127.0.0.1:0", env=env, stderr=subprocess.PIPE) as tcp:
-        line = next(line for line in tcp.stderr if "listening on" in line)
-        address = line.partition("listening on ")[2].split()[0]
-        assert jobs.value(ONE, env={"CUBIND_ADDRESS": address}) == "triton"
-        outcome = jobs.run(ONE, env={"CUBIND_ADDRESS": address}, triton="3.9")
-        assert outcome.value == "job" and len(outcome.warnings) == 1
-        os.kill(tcp.pid, signal.SIGKILL)
+    with sandbox.start("serve", "--listen", address, env=env, stderr=subprocess.PIPE) as daemon:
+        assert any("listening on" in line for line in daemon.stderr)
+        given, other = (
+            jobs.run(ONE, env={"CUBIND_ADDRESS": address}, triton=name) for name in ("3.6", "3.9")
+        )
+        daemon.kill()
+    assert (given.value, given.warnings) == ("triton", [])
+    assert other.value == "job" and len(other.warnings) == 1

@@ -65,7 +65,10 @@ def test_run_forwards_signals(sandbox, number):
 
 @pytest.mark.parametrize(
     "arguments, env, cause",
-    [(["--"], {}, "command"), (["true"], {"CUBIND_ENGINE": "fast"}, "CUBIND_ENGINE is 'fast'")],
+    [
+        (["--"], {}, "COMMAND is required"),
+        (["true"], {"CUBIND_ENGINE": "fast"}, "CUBIND_ENGINE is 'fast'"),
+    ],
 )
 def test_run_refuses_wrong_usage(cubind, arguments, env, cause):
     result = cubind("run", *arguments, env=env, check=False)

@@ -16,7 +16,7 @@ def test_bad_fields_are_refused_without_a_worker(client):
         ({"arch": ""}, "invalid_option: no arch is given"),
         ({"kind": 0}, "invalid_option: the request does not say what kind"),
         ({"kind": "INPUT_KIND_PTX"}, "unsupported: the native engine reads source and ttir"),
-        ({"engine": "ENGINE_TRITON"}, "unsupported: this daemon has only the native engine"),
+        ({"engine": "ENGINE_TRITON"}, "toolchain: there is no Triton to run"),
         ({"emit": ["sass"]}, 'invalid_option: unknown stage "sass"'),
         ({"options": {"num_warps": 3}}, "invalid_option: num_warps must be a power of two"),
         ({"options": {"num_ctas": 2}}, "unsupported: num_ctas=2"),

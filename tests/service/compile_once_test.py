@@ -140,7 +140,7 @@ def test_a_worker_upgraded_under_a_running_daemon_is_a_miss(launch, sandbox):
     shutil.copytree(sandbox.prefix / "libexec", prefix / "libexec")
     for folder in "lib", "share":
         (prefix / folder).symlink_to(sandbox.prefix / folder)
-    daemon = launch(prefix=prefix)
+    daemon = launch("--workers", "1", prefix=prefix)
     client = daemon.connect()
     assert origin(client.compile(kernel())) == "disk"
     client.compile(kernel(2))

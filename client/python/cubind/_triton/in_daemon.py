@@ -32,40 +32,33 @@ def can_compile(order: Order) -> bool:
 def compile(order: Order) -> Any:
     """Raises what `_daemon.call` does, and whatever the front end does."""
     started = time.perf_counter()
-    if order.is_python:
-        kind, front = "source", front_end.run_once(order)
-    else:
-        # Printed, it has the locations that Triton gave it while it read the file.
-        kind, front = (
-            order.source.ext,
-            front_end.FrontEndResult(str(order.source.module).encode(), 0),
-        )
-    request = _request(order, kind, front.ir)
+    first = front_end.first_ir(order)
+    request = _request(order, first)
     kernel = _daemon.call(lambda client: client.compile(request))
 
     if kernel.fallback_cause and engine() == "native":
         warn_once(f"Triton compiles {order.source.name} and its like: {kernel.fallback_cause}")
     for warning in kernel.warnings:
         print(warning, file=sys.stderr)
-    saved = front.microseconds_saved + kernel.was_hit * sum(kernel.microseconds.values())
+    saved = first.microseconds_saved + kernel.was_hit * sum(kernel.microseconds.values())
     tally("hit" if kernel.was_hit else "compiled", kernel.key, saved)
 
     named = json.dumps([order.identity, kernel.key, kernel.metadata["engine"]])
     kernel_hash = hashlib.sha256(named.encode()).hexdigest()
     # Tools look for the stage with layouts under Triton's name.
     files = {"ttgir" if name == "layout" else name: text for name, text in kernel.stages.items()}
-    files = {kind: front.ir, **files, "json": _metadata(order, kernel, kernel_hash)}
+    files = {first.kind: first.text, **files, "json": _metadata(order, kernel, kernel_hash)}
     loaded = job_cache.load(order, kernel_hash, files)
     listener.notify(loaded, started, kernel.microseconds, kernel.was_hit)
     return loaded
 
 
-def _request(order: Order, kind: str, ir: bytes) -> Request:
+def _request(order: Order, first: front_end.FirstIr) -> Request:
     options, arch = vars(order.options).copy(), order.target.arch
     libraries = dict(options.pop("extern_libs"))
     return Request(
-        ir=ir,
-        kind=kind,
+        ir=first.exact_text if engine() == "triton" else first.text,
+        kind=first.kind,
         language=order.source.language.name,
         arch=f"sm_{arch}" if order.target.backend == "cuda" else arch,
         engine=engine(),

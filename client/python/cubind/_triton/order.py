@@ -31,10 +31,10 @@ class Order:
         target = target or driver.active.get_current_target()
         backend = compiler.make_backend(target)
         if isinstance(source, str):
+            context = ir.context()
             needs_context = "context" in inspect.signature(compiler.IRSource).parameters
-            context = [ir.context(), backend] if needs_context else []
-            source = compiler.IRSource(source, *context)
-            source.cubind_context = context  # The parsed module must not outlive it.
+            source = compiler.IRSource(source, *([context, backend] if needs_context else []))
+            source.context = context  # The source outlives the order, and its module needs this.
         options = backend.parse_options(dict(options or {}, **source.parse_options()))
         if env_vars is None:
             env_vars = get_cache_invalidating_env_vars()
