@@ -134,7 +134,8 @@ Kernel ToKernel(const cubind_v1_CompileResponse* response) {
       .engine = cubind_v1_Kernel_engine(message),
       .origin = cubind_v1_CompileResponse_origin(response),
       .key = Copy(cubind_v1_CompileResponse_key(response)),
-      .fallback_cause = Copy(cubind_v1_Kernel_fallback_cause(message))};
+      .fallback_cause = Copy(cubind_v1_Kernel_fallback_cause(message)),
+      .ir_value = Copy(cubind_v1_CompileResponse_ir_value(response))};
   for (const auto* warning : Repeated(message, cubind_v1_Kernel_warnings)) {
     kernel.warnings.push_back(ToDiagnostic(warning));
   }
@@ -154,6 +155,7 @@ StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
   upb_Arena* arena = owner.get();
   auto* message = Allocated(cubind_v1_CompileRequest_new(arena));
   cubind_v1_CompileRequest_set_ir(message, View(request.ir));
+  cubind_v1_CompileRequest_set_ir_key(message, View(request.ir_key));
   cubind_v1_CompileRequest_set_kind(message, request.kind);
   cubind_v1_CompileRequest_set_arch(message, View(request.arch));
   cubind_v1_CompileRequest_set_language(message, request.language);

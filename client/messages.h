@@ -41,6 +41,7 @@ struct CompileRequest {
   std::map<std::string, std::string> knobs;
   std::string ptxas_digest;
   bool prefer_native = false;
+  std::string ir_key;
 };
 
 struct Diagnostic {
@@ -70,6 +71,7 @@ struct Kernel {
   int origin = 0;
   std::string key;
   std::string fallback_cause;
+  std::string ir_value;
 };
 
 using Outcome = std::variant<Kernel, Failure>;

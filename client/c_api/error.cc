@@ -43,6 +43,8 @@ const char* cubind_error_kind(const cubind_error* error) {
       return "timed out";
     case CUBIND_ERROR_INTERNAL:
       return "internal error";
+    case CUBIND_ERROR_NO_SUCH_VALUE:
+      return "no such value";
     case CUBIND_ERROR_INVALID_ARGUMENT:
       return "invalid argument";
     case CUBIND_ERROR_OUT_OF_MEMORY:

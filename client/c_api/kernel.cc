@@ -49,6 +49,12 @@ const char* cubind_kernel_fallback_cause(const cubind_kernel* kernel) {
   return kernel->fallback_cause.c_str();
 }
 
+const void* cubind_kernel_input_value(const cubind_kernel* kernel,
+                                      size_t* size) {
+  Store(size, kernel->ir_value.size());
+  return kernel->ir_value.data();
+}
+
 size_t cubind_kernel_warning_count(const cubind_kernel* kernel) {
   return kernel->warnings.size();
 }

@@ -19,6 +19,18 @@ void cubind_request_set_input(cubind_request* request, int kind,
   const auto body = [&](CompileRequest& value) {
     value.kind = kind;
     value.ir.assign(bytes, size);
+    value.ir_key.clear();
+  };
+  Edit(request, body, bytes);
+}
+
+void cubind_request_set_input_key(cubind_request* request, int kind,
+                                  const void* key, size_t key_size) {
+  const char* bytes = Bytes(key, key_size);
+  const auto body = [&](CompileRequest& value) {
+    value.kind = kind;
+    value.ir.clear();
+    value.ir_key.assign(bytes, key_size);
   };
   Edit(request, body, bytes);
 }

@@ -42,6 +42,7 @@ enum {
   CUBIND_ERROR_WORKER_CRASHED = 8,
   CUBIND_ERROR_TIMED_OUT = 9,
   CUBIND_ERROR_INTERNAL = 10,
+  CUBIND_ERROR_NO_SUCH_VALUE = 11,
 
   /* From 100 on: there was no such answer. */
   CUBIND_ERROR_INVALID_ARGUMENT = 100, /* Or a malformed variable. */
@@ -138,6 +139,9 @@ cubind_request* cubind_request_new(void);
 /* Required. `kind` is a CUBIND_INPUT_ constant. */
 void cubind_request_set_input(cubind_request* request, int kind,
                               const void* text, size_t size);
+/* Or the input is in a value (see cubind_store), after its last zero byte. */
+void cubind_request_set_input_key(cubind_request* request, int kind,
+                                  const void* key, size_t key_size);
 void cubind_request_set_language(cubind_request* request, int language);
 /* Required; such as "sm_90a", or for the Triton engine "gfx942". */
 void cubind_request_set_arch(cubind_request* request, const char* arch);
@@ -195,6 +199,9 @@ int cubind_kernel_origin(const cubind_kernel* kernel);
 int cubind_kernel_engine(const cubind_kernel* kernel);
 /* Why the auto engine passed the kernel on to Triton; empty if it did not. */
 const char* cubind_kernel_fallback_cause(const cubind_kernel* kernel);
+/* The whole value that cubind_request_set_input_key named. */
+const void* cubind_kernel_input_value(const cubind_kernel* kernel,
+                                      size_t* size);
 
 size_t cubind_kernel_warning_count(const cubind_kernel* kernel);
 /* `line` and `column` are as in an error, and may be NULL. */

@@ -52,3 +52,4 @@ def main() -> None:
             else:
                 printed = diagnostics.take()
                 wire.write_kernel(results, kernel, [printed] if printed else [])
+            pipeline.prepare()

@@ -33,6 +33,13 @@ class Pipeline:
             is_rdna = len(arch) > len("gfx942") and "-" not in arch
             self._target = GPUTarget(backend, arch, 32 if is_rdna else 64)
         self._backend = make_backend(self._target)
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Gives the next job a context of its own, while nobody waits."""
+        self._context = ir.context()
+        ir.load_dialects(self._context)
+        self._backend.load_dialects(self._context)
 
     def default_options_json(self) -> str:
         return json.dumps(vars(self._backend.parse_options({})) | {"extern_libs": None})
@@ -40,10 +47,7 @@ class Pipeline:
     def compile(self, job: Job) -> Kernel:
         self._check_assembler()
         started = time.perf_counter()
-        context = ir.context()
-        ir.load_dialects(context)
-        self._backend.load_dialects(context)
-        module = _parse(job, context)
+        module = _parse(job, self._context)
         has_layouts = module.get_int_attr("ttg.num-warps") is not None
         options = self._options(job, module, has_layouts)
         metadata = {"target": self._target, **vars(options), "triton_version": triton.__version__}

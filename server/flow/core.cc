@@ -63,6 +63,26 @@ Core::Core(CacheOptions cache, const WorkerOptions& worker, uint32_t workers,
 absl::StatusOr<v1::CompileResponse> Core::Compile(
     const v1::CompileRequest& request, const Identity& identity,
     absl::FunctionRef<bool()> caller_left) {
+  if (request.ir_key().empty()) return Answer(request, identity, caller_left);
+
+  Claims::Value value =
+      claims_.Find(identity, request.ir_key()).value_or(std::nullopt);
+  v1::CompileResponse reply;
+  if (!value) {
+    *reply.mutable_failure() =
+        MakeFailure(Failure::KIND_NO_SUCH_VALUE, "ir_key has no value");
+    return reply;
+  }
+  v1::CompileRequest whole = request;
+  whole.set_ir(std::string_view(*value).substr(value->rfind('\0') + 1));
+  ASSIGN_OR_RETURN(reply, Answer(whole, identity, caller_left));
+  reply.set_ir_value(*std::move(value));
+  return reply;
+}
+
+absl::StatusOr<v1::CompileResponse> Core::Answer(
+    const v1::CompileRequest& request, const Identity& identity,
+    absl::FunctionRef<bool()> caller_left) {
   ++requests_;
   v1::CompileResponse reply;
   const absl::Status status = FillReply(request, identity, caller_left, reply);

@@ -43,6 +43,10 @@ class Core {
   void EndIdleWorkers() { pool_.Shrink(); }
 
  private:
+  // For a request that has its IR.
+  absl::StatusOr<v1::CompileResponse> Answer(
+      const v1::CompileRequest& request, const Identity& identity,
+      absl::FunctionRef<bool()> caller_left);
   absl::Status FillReply(const v1::CompileRequest& request,
                          const Identity& identity,
                          absl::FunctionRef<bool()> caller_left,

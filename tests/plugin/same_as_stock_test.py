@@ -94,9 +94,7 @@ def test_the_front_ends_warnings_come_on_a_hit_too(jobs, release):
 
 
 def test_the_back_ends_diagnostics_come_on_a_hit_too(jobs):
-    code = (
-        "from kernels import *; report(engine(build(softmax, '*fp32', '*fp32', 'i1', BLOCK=4096)))"
-    )
+    code = "from kernels import *; report(engine(product(options={'num_warps': 2})))"
     env = {"MLIR_ENABLE_DIAGNOSTICS": "remarks"}
     stock, miss, hit = (jobs.run(code, env=env, plugin=plugin) for plugin in (False, True, True))
     assert "remark" in stock.stderr and hit.value == "triton"

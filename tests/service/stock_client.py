@@ -40,15 +40,21 @@ class Client:
         self.reflection = ProtoReflectionDescriptorDatabase(self.channel)
         self.service = descriptor_pool.DescriptorPool(self.reflection).FindServiceByName(SERVICE)
 
-    def start(self, method, **fields):
-        """Begins a call, and returns its future."""
+    def _stub(self, kind, method):
         descriptor = self.service.methods_by_name[method]
         request = message_factory.GetMessageClass(descriptor.input_type)
         response = message_factory.GetMessageClass(descriptor.output_type)
-        call = self.channel.unary_unary(
-            f"/{SERVICE}/{method}", request.SerializeToString, response.FromString
-        )
+        return kind(f"/{SERVICE}/{method}", request.SerializeToString, response.FromString), request
+
+    def start(self, method, **fields):
+        """Begins a call, and returns its future."""
+        call, request = self._stub(self.channel.unary_unary, method)
         return call.future(request(**fields), timeout=TIMEOUT_SECONDS)
+
+    def claim(self, key):
+        """Begins the call, and returns its stream of replies."""
+        call, request = self._stub(self.channel.unary_stream, "Claim")
+        return call(request(key=key), timeout=TIMEOUT_SECONDS)
 
     def call(self, method, **fields):
         return self.start(method, **fields).result()

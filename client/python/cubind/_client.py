@@ -24,6 +24,7 @@ class Code(enum.IntEnum):
     TOOLCHAIN = 6
     ASSEMBLER = 7
     WORKER_CRASHED = 8
+    NO_SUCH_VALUE = 11
     FIRST_WITHOUT_ANSWER = 100
     REFUSED = 107
 
@@ -37,7 +38,6 @@ class CallFailed(Exception):
 
 @dataclass
 class Request:
-    ir: bytes
     kind: str
     language: str
     arch: str
@@ -50,6 +50,9 @@ class Request:
     # Its path and its digest, unless the engine is to use its own.
     ptxas: tuple[str, str] | None
     keep_source_paths: bool
+    # The IR, or else the key of a value that ends in it.
+    ir: bytes = b""
+    ir_key: bytes = b""
 
 
 @dataclass
@@ -62,6 +65,7 @@ class Kernel:
     microseconds: dict[str, int]
     warnings: list[str]
     fallback_cause: str
+    ir_value: bytes
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,11 @@ class Client:
 
     def _fill(self, handle: ctypes.c_void_p, request: Request) -> None:
         c = self._c
-        c.cubind_request_set_input(handle, INPUT_KINDS[request.kind], request.ir, len(request.ir))
+        kind = INPUT_KINDS[request.kind]
+        if request.ir:
+            c.cubind_request_set_input(handle, kind, request.ir, len(request.ir))
+        else:
+            c.cubind_request_set_input_key(handle, kind, request.ir_key, len(request.ir_key))
         c.cubind_request_set_language(handle, _LANGUAGES[request.language])
         c.cubind_request_set_arch(handle, request.arch.encode())
         c.cubind_request_set_engine(handle, _ENGINES[request.engine])
@@ -143,6 +151,7 @@ class Client:
                 for i in range(c.cubind_kernel_warning_count(kernel))
             ],
             fallback_cause=c.cubind_kernel_fallback_cause(kernel).decode(errors="replace"),
+            ir_value=self._bytes(c.cubind_kernel_input_value, kernel),
         )
 
     @staticmethod

@@ -3,38 +3,40 @@
 import json
 import re
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from triton._C.libtriton import ir
 from triton.compiler.compiler import filter_traceback
 
 from .. import _daemon
+from .._activation import engine
 from . import installation, recorded_warnings
 from .order import Order
 
 _INVALID_ATTRIBUTE = "cubind_prints_generically"
 
 
-@dataclass
 class FirstIr:
-    kind: str
-    # As Triton prints it, and in a form from which nothing is missing.
-    text: bytes
-    exact_text: bytes
-    microseconds_saved: int = 0
+    """Reads a value of the daemon's, whose parts are separated by zero bytes."""
+
+    def __init__(self, value: bytes) -> None:
+        header, *texts = value.split(b"\0")
+        self.microseconds, self.warnings = json.loads(header)
+        self.as_triton_prints_it, self.to_compile = texts[0], texts[-1]
 
 
-def first_ir(order: Order) -> FirstIr:
-    if not order.is_python:
-        text, generic = _print(order.source.module, order.source.context)
-        return FirstIr(order.source.ext, text, generic or text)
-    value, found = _daemon.once(_daemon.key("front end 1", order.identity), lambda: _run(order))
-    header, text, generic = value.split(b"\0")
-    microseconds, warnings = json.loads(header)
-    if found:
-        recorded_warnings.replay(warnings)
-    return FirstIr("source", text, generic or text, microseconds if found else 0)
+def key(order: Order) -> bytes:
+    return _daemon.key("front end 1", order.identity, _needs_exact_ir())
+
+
+def run_once(order: Order) -> tuple[FirstIr, bool]:
+    """Also says whether another process has run it."""
+    value, found = _daemon.once(key(order), lambda: _run(order))
+    return FirstIr(value), found
+
+
+def read_file(order: Order) -> FirstIr:
+    return FirstIr(_pack(order.source.module, order.source.context, 0, []))
 
 
 def _run(order: Order) -> bytes:
@@ -51,15 +53,19 @@ def _run(order: Order) -> bytes:
             filter_traceback(error)
             raise
     installation.check_modules()
-    header = json.dumps([round((time.perf_counter() - started) * 1e6), warnings])
-    return b"\0".join([header.encode(), *_print(module, context)])
+    return _pack(module, context, round((time.perf_counter() - started) * 1e6), warnings)
 
 
-def _print(module: Any, context: Any) -> tuple[bytes, bytes]:
-    """The usual form and, if that leaves out the locations of loops' variables, the generic one."""
-    text = str(module)
-    if "scf.for" not in text and "scf.while" not in text:
-        return text.encode(), b""
-    # Triton has no call for that form, but MLIR uses it for a module that does not verify.
-    module.set_attr(_INVALID_ATTRIBUTE, ir.builder(context).get_unit_attr())
-    return text.encode(), re.sub(rf"\b{_INVALID_ATTRIBUTE}\b(, )?", "", str(module)).encode()
+def _pack(module: Any, context: Any, microseconds: int, warnings: object) -> bytes:
+    parts = [json.dumps([microseconds, warnings]), text := str(module)]
+    # The usual form leaves out the locations of loops' variables, and the generic one has them.
+    if _needs_exact_ir() and ("scf.for" in text or "scf.while" in text):
+        # Triton has no call for that form, but MLIR uses it for a module that does not verify.
+        module.set_attr(_INVALID_ATTRIBUTE, ir.builder(context).get_unit_attr())
+        parts.append(re.sub(rf"{_INVALID_ATTRIBUTE}(, )?", "", str(module)))
+    return "\0".join(parts).encode()
+
+
+def _needs_exact_ir() -> bool:
+    """Only the Triton engine promises stock's output, and only it reads the generic form."""
+    return engine() == "triton"

@@ -12,9 +12,9 @@ import triton
 
 from .. import _daemon
 from .._activation import engine
-from .._client import INPUT_KINDS, Kernel, Request
+from .._client import INPUT_KINDS, CallFailed, Code, Kernel, Request
 from .._report import tally, warn_once
-from . import assembler, front_end, installation, job_cache, knobs, listener
+from . import assembler, front_end, installation, job_cache, knobs, listener, recorded_warnings
 from .order import Order
 
 # What the worker needs of a Triton came with the choice of an assembler by target.
@@ -32,33 +32,52 @@ def can_compile(order: Order) -> bool:
 def compile(order: Order) -> Any:
     """Raises what `_daemon.call` does, and whatever the front end does."""
     started = time.perf_counter()
-    first = front_end.first_ir(order)
-    request = _request(order, first)
-    kernel = _daemon.call(lambda client: client.compile(request))
+    request = _request(order)
+    kernel, first, skipped_front_end = _ask(order, request)
 
+    if skipped_front_end:
+        recorded_warnings.replay(first.warnings)
     if kernel.fallback_cause and engine() == "native":
         warn_once(f"Triton compiles {order.source.name} and its like: {kernel.fallback_cause}")
     for warning in kernel.warnings:
         print(warning, file=sys.stderr)
-    saved = first.microseconds_saved + kernel.was_hit * sum(kernel.microseconds.values())
+    saved = skipped_front_end * first.microseconds
+    saved += kernel.was_hit * sum(kernel.microseconds.values())
     tally("hit" if kernel.was_hit else "compiled", kernel.key, saved)
 
     named = json.dumps([order.identity, kernel.key, kernel.metadata["engine"]])
     kernel_hash = hashlib.sha256(named.encode()).hexdigest()
     # Tools look for the stage with layouts under Triton's name.
     files = {"ttgir" if name == "layout" else name: text for name, text in kernel.stages.items()}
-    files = {first.kind: first.text, **files, "json": _metadata(order, kernel, kernel_hash)}
+    files = {request.kind: first.as_triton_prints_it, **files}
+    files["json"] = _metadata(order, kernel, kernel_hash)
     loaded = job_cache.load(order, kernel_hash, files)
     listener.notify(loaded, started, kernel.microseconds, kernel.was_hit)
     return loaded
 
 
-def _request(order: Order, first: front_end.FirstIr) -> Request:
+def _ask(order: Order, request: Request) -> tuple[Kernel, front_end.FirstIr, bool]:
+    """Also says whether the front end has run elsewhere."""
+    if order.is_python:
+        request.ir_key = front_end.key(order)
+        try:
+            kernel = _daemon.call(lambda client: client.compile(request))
+            return kernel, front_end.FirstIr(kernel.ir_value), True
+        except CallFailed as error:
+            if error.code != Code.NO_SUCH_VALUE:
+                raise
+        first, found = front_end.run_once(order)
+    else:
+        first, found = front_end.read_file(order), False
+    request.ir = first.to_compile
+    return _daemon.call(lambda client: client.compile(request)), first, found
+
+
+def _request(order: Order) -> Request:
     options, arch = vars(order.options).copy(), order.target.arch
     libraries = dict(options.pop("extern_libs"))
     return Request(
-        ir=first.exact_text if engine() == "triton" else first.text,
-        kind=first.kind,
+        kind="source" if order.is_python else order.source.ext,
         language=order.source.language.name,
         arch=f"sm_{arch}" if order.target.backend == "cuda" else arch,
         engine=engine(),

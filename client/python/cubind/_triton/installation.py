@@ -13,6 +13,7 @@ from .. import _daemon
 
 PACKAGE: str = os.path.realpath(os.path.dirname(triton.__file__))
 
+_INSIDE = (PACKAGE + "/", os.path.dirname(triton.__file__) + "/")
 _MAX_DEPTH = 16
 # A file can change again within its file system's clock tick, and keep its times.
 _SETTLED_SECONDS = 2
@@ -65,7 +66,7 @@ def digest_of(path: str) -> str:
 
 
 def is_inside(path: str) -> bool:
-    return path.startswith((PACKAGE + "/", os.path.dirname(triton.__file__) + "/"))
+    return path.startswith(_INSIDE)
 
 
 def check_files() -> None:

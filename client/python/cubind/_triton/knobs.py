@@ -1,8 +1,10 @@
 """Sorts Triton's settings into those that travel with a request and those that cannot."""
 
+import functools
 import os
 import re
 import sys
+from types import FunctionType
 from typing import Any
 
 import triton
@@ -40,12 +42,8 @@ _ACCOUNTED_FOR = re.compile(
 _LOCAL = re.compile(r"DUMP|TIMING|DEBUG|PLUGIN|_PATH|_MIR|KERNEL_OVERRIDE|ALWAYS_COMPILE|IR_LOC")
 _OFF = ("", "0", "false", "off", "n", "no")
 
-_DECLARED = {
-    knob.key: (group, attribute)
-    for group in _GROUPS
-    for attribute, knob in group.knob_descriptors.items()
-}
-_NAMES = sorted(name for name in {*_DECLARED, *_UNDECLARED} if not _ACCOUNTED_FOR.fullmatch(name))
+_DECLARED = {knob.key for group in _GROUPS for knob in group.knob_descriptors.values()}
+_NAMES = {name for name in _DECLARED | _UNDECLARED if not _ACCOUNTED_FOR.fullmatch(name)}
 
 
 def travelling(env_vars: dict[str, str] | None = None) -> dict[str, str] | None:
@@ -55,9 +53,9 @@ def travelling(env_vars: dict[str, str] | None = None) -> dict[str, str] | None:
     """
     if _has_hooks() or _has_patched_back_end():
         return None
-    values = {name: os.environ[name] for name in _NAMES if name in os.environ}
-    if any(_differs_from_variable(name) for name in _NAMES if name in _DECLARED):
+    if any(_differs_from_variable(group, name) for group in _GROUPS for name in vars(group)):
         return None
+    values = {name: os.environ[name] for name in _NAMES if name in os.environ}
     values |= get_cache_invalidating_env_vars() if env_vars is None else env_vars
     if any(_LOCAL.search(name) and value.lower() not in _OFF for name, value in values.items()):
         return None
@@ -68,11 +66,10 @@ def stores_binary_only() -> bool:
     return bool(_GROUPS) and triton.knobs.compilation.store_binary_only
 
 
-def _differs_from_variable(name: str) -> bool:
+def _differs_from_variable(group: Any, attribute: str) -> bool:
     """Assigning to a knob also sets its variable, unless the job has turned that off."""
-    group, attribute = _DECLARED[name]
-    assigned = vars(group)
-    return attribute in assigned and triton.knobs.toenv(assigned[attribute]) != (os.getenv(name),)
+    name = getattr(vars(type(group)).get(attribute), "key", "")
+    return name in _NAMES and triton.knobs.toenv(vars(group)[attribute]) != (os.getenv(name),)
 
 
 def _has_hooks() -> bool:
@@ -86,12 +83,17 @@ def _has_hooks() -> bool:
 
 
 def _has_patched_back_end() -> bool:
-    for compiler in _own_compilers():
-        for member in vars(compiler).values():
-            code = getattr(getattr(member, "__func__", member), "__code__", None)
-            if code and not installation.is_inside(code.co_filename):
-                return True
-    return False
+    return any(_has_foreign_code(*filter(_is_function, vars(c).values())) for c in _own_compilers())
+
+
+def _is_function(member: object) -> bool:
+    return isinstance(member, (FunctionType, staticmethod))
+
+
+@functools.lru_cache(maxsize=8)
+def _has_foreign_code(*functions: Any) -> bool:
+    codes = (getattr(getattr(f, "__func__", f), "__code__", None) for f in functions)
+    return not all(code and installation.is_inside(code.co_filename) for code in codes)
 
 
 def _own_compilers() -> list[Any]:
