@@ -9,6 +9,14 @@
 #include "server/request/common_checks.h"
 
 namespace cubind {
+namespace {
+
+// LLVM and each run of ptxas otherwise spend 5% of a compile on page faults.
+constexpr char kMallocTuning[] =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216:"
+    "glibc.malloc.tcache_count=4096";
+
+}  // namespace
 
 bool TritonFinder::IsNamed(const v1::Triton& named) const {
   return !named.python().empty() || !named.fingerprint().empty() ||
@@ -94,6 +102,7 @@ Flavor TritonFinder::FlavorFor(const std::string& python,
                                const TritonSetting& setting) const {
   Flavor flavor = {.arguments = {python, options_.triton_program,
                                  setting.backend, setting.arch},
+                   .environment = {kMallocTuning},
                    .recycle_above_bytes = options_.recycle_triton_above_bytes};
   if (!package.empty()) flavor.arguments.push_back(package);
   for (const auto& [name, value] : setting.knobs) {

@@ -21,6 +21,13 @@ def test_both_sides_compile_the_distinct_kernels(prefix, tmp_path):
         assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
 
 
+def test_the_plug_in_is_measured_beside_stock(prefix):
+    command = [sys.executable, "-m", "benchmarks.jobs", prefix, "--kernels", "3"]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    for row in "CPU seconds", "Miss", "Hit", "First hit":
+        assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
+
+
 def test_cpu_time_covers_living_and_reaped_descendants():
     code = """if True:
         import os, sys, time

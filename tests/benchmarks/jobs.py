@@ -11,6 +11,7 @@ from plugin.jobs_rig import Jobs
 from sandbox import Sandbox
 
 RANKS = 8
+KERNELS_IN_A_TURN = 10
 
 
 class Rank:
@@ -38,12 +39,16 @@ def empty_caches(prefix: Path) -> Iterator[Jobs]:
         yield jobs
 
 
-def cpu_of_ranks(jobs: Jobs, count: int, plugin: bool, kernels: int) -> float:
-    ranks = [Rank(jobs, plugin, f"rank{number}") for number in range(count)]
-    for rank in ranks:
-        rank.begin(0, kernels)
-    in_ranks = sum(rank.cost()[1] for rank in ranks)
-    return in_ranks + sum(map(processes.tree_cpu_seconds, jobs.sandbox.daemons()))
+def cpu_seconds(jobs: Jobs, kernels: int) -> tuple[float, float]:
+    """Of many ranks with their daemon and its workers, and of one stock process."""
+    sides = [Rank(jobs, True, f"rank{n}") for n in range(RANKS)], [Rank(jobs, False, "stock")]
+    spent = [0.0, 0.0]
+    for start in range(0, kernels, KERNELS_IN_A_TURN):
+        for side, ranks in enumerate(sides):
+            for rank in ranks:
+                rank.begin(start, min(start + KERNELS_IN_A_TURN, kernels))
+            spent[side] += sum(rank.cost()[1] for rank in ranks)
+    return spent[0] + sum(map(processes.tree_cpu_seconds, jobs.sandbox.daemons())), spent[1]
 
 
 def in_turns(ranks: list[Rank], kernels: int) -> list[list[float]]:
@@ -68,11 +73,8 @@ def main() -> None:
     prefix, kernels = arguments.prefix.resolve(), arguments.kernels
 
     print(f"| {kernels} kernels | cubind | Triton | Ratio |\n| --- | --- | --- | --- |")
-    cpu = []
-    for count, plugin in (RANKS, True), (1, False):
-        with empty_caches(prefix) as jobs:
-            cpu.append(cpu_of_ranks(jobs, count, plugin, kernels))
-    row(f"CPU seconds, {RANKS} processes against 1", *cpu)
+    with empty_caches(prefix) as jobs:
+        row(f"CPU seconds, {RANKS} processes against 1", *cpu_seconds(jobs, kernels))
 
     with empty_caches(prefix) as jobs:
         ours, stock = in_turns([Rank(jobs, True, "ours"), Rank(jobs, False, "stock")], kernels)

@@ -20,12 +20,14 @@ FILL_CACHE = """
 @pytest.mark.parametrize("arch, binary", [("sm_90a", "cubin"), ("gfx942", "hsaco")])
 def test_each_kind_of_input_gives_stocks_binary(jobs, sandbox, triton, arch, binary):
     cache = sandbox.root / "stock"
+    # Text has no locations for loops' variables, which line information may use.
+    lines = {"TRITON_DISABLE_LINE_INFO": 1 if binary == "hsaco" else None}
     env = {"TRITON_CACHE_DIR": cache, "AMD": 1 if binary == "hsaco" else None}
-    jobs.run(FILL_CACHE, triton=triton, plugin=False, env=env)
+    jobs.run(FILL_CACHE, triton=triton, plugin=False, env=env | lines)
     for kind in "source", "ttir", "ttgir":
         flags = ["--engine", "triton", "--from", kind, "--arch", arch, "--keep-source-paths"]
         python = {"CUBIND_TRITON_PYTHON": python_with(triton)}
-        sandbox.run("compile", cache, *flags, "-o", kind, env=python)
+        sandbox.run("compile", cache, *flags, "-o", kind, env=python | lines)
         inputs = list(cache.rglob(f"*.{kind}"))
         assert len(inputs) >= 2
         for path in inputs:
