@@ -5,6 +5,7 @@ import functools
 import hashlib
 import itertools
 import json
+import logging
 import os
 import platform
 import sys
@@ -17,6 +18,7 @@ from ._report import tally
 
 def share_fx_graphs(codecache: Any) -> None:
     _GraphMirror(codecache.FxGraphCache)
+    logging.getLogger("torch._inductor.triton_bundler").addFilter(_is_news)
 
 
 def share_autograd_graphs(autograd_cache: Any) -> None:
@@ -76,6 +78,11 @@ class _GraphMirror:
         if slot := self._free_slots.pop(key, None):
             _daemon.publish(slot, content)
         stock(key, content)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Ranks with one folder now unpack the same cubins at once. Those that lose need not say so."""
+    return "is not empty - skipping" not in str(record.msg)
 
 
 def _get_best_config(stock: Function, cache: Any, path: str) -> Any:
