@@ -15,6 +15,8 @@ from xml.etree import ElementTree
 PREFIX = Path("out/prefix").absolute()
 # What the black-box tests load from the build tree.
 TEST_SUPPORT = ["//compiler/emulator:libemulator.so"]
+# A test may run several copies of PyTorch, so more would need much memory.
+IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
 
 
 def outcome(case: ElementTree.Element) -> str:
@@ -54,7 +56,7 @@ def run_black_box_tests(paths: list[Path], scratch: Path) -> Counter[str]:
         subprocess.call(["./dev", "bazel", "build", "--show_result=0", *TEST_SUPPORT])
         or subprocess.call(["./dev", "install", PREFIX])
         or subprocess.call(
-            ["./dev", "pytest", f"--junitxml={scratch}/pytest.xml", *paths],
+            ["./dev", "pytest", *IN_PARALLEL, f"--junitxml={scratch}/pytest.xml", *paths],
             env=os.environ | {"CUBIND_TEST_PREFIX": str(PREFIX)},
         )
     )

@@ -28,6 +28,15 @@ def test_the_plug_in_is_measured_beside_stock(prefix):
         assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
 
 
+def test_the_check_of_a_corpus_counts_identical_cubins(prefix, tmp_path):
+    (tmp_path / "a.ttir").write_bytes(VECTOR_ADD)
+    (tmp_path / "a.source").write_bytes(named("other"))
+    command = [sys.executable, "-m", "benchmarks.identical", prefix, tmp_path]
+    result = subprocess.run(command, cwd=Path(__file__).parents[1], text=True, capture_output=True)
+    assert result.stdout == "From ttir: 1 of 1 identical\nFrom source: 0 of 1 identical\n"
+    assert (result.returncode, result.stderr) == (1, f"{tmp_path}/a.source\n")
+
+
 def test_cpu_time_covers_living_and_reaped_descendants():
     code = """if True:
         import os, sys, time

@@ -78,6 +78,11 @@ def test_trouble_that_only_a_worker_has_does_not_fail_the_job(jobs, action):
     assert outcome.value == "job" and len(outcome.warnings) == 1
 
 
+def test_an_option_that_cannot_travel_does_not_fail_the_job(jobs):
+    outcome = jobs.run(ONE.replace("scaled()", "scaled(options={'num_stages': tl.constexpr(2)})"))
+    assert outcome.value == "job" and len(outcome.warnings) == 1
+
+
 def test_a_crash_of_triton_becomes_an_exception(jobs):
     code = """
         import cubind

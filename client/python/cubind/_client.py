@@ -35,6 +35,9 @@ class CallFailed(Exception):
     message: str
     signal: int
 
+    def __str__(self) -> str:
+        return f"the daemon gave no kernel: {self.message}"
+
 
 @dataclass
 class Request:

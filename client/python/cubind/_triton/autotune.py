@@ -89,7 +89,8 @@ def _agreed_timings(
     timings: list[Any] = json.loads(published)
     # The arguments that are not in the tuning key can make the winner unfit here.
     with contextlib.suppress(Exception):
-        warm_up(tuning.configs[timings.index(min(timings))])._init_handles()
+        winner = warm_up(tuning.configs[timings.index(min(timings))])
+        (winner.result() if hasattr(winner, "result") else winner)._init_handles()
         return timings
     return own or measure()
 

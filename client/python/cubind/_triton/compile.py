@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from triton.compiler import compiler
+from triton.errors import TritonError
 from triton.runtime import cache, errors
 
 from .. import _daemon
@@ -15,7 +16,7 @@ from .._client import CallFailed, Code
 from .._errors import CompilerCrashed
 from .._patching import Function, wrap
 from .._report import warn_once
-from . import identity, in_daemon, installation, knobs, under_claim
+from . import identity, in_daemon, installation, under_claim
 from .order import Order
 
 # Triton's words for exit status 255, with which ptxas rejects its input.
@@ -30,25 +31,26 @@ def install(_: object) -> None:
     _forget_stock_key()
 
 
-def _compile(
-    stock: Function, src: Any, target: Any = None, options: Any = None, **rest: Any
-) -> Any:
-    stock_compile = functools.partial(stock, src, target, options, **rest)
-    env_vars = rest.get("_env_vars")
-    travelling = knobs.travelling(env_vars)
-    is_understood = rest.keys() <= {"_env_vars"} and isinstance(src, str | compiler.ASTSource)
-    if travelling is None or not is_understood or not _daemon.is_available():
-        return _by_itself(stock_compile)
-    order = Order.resolve(src, target, options, env_vars, travelling)
-    if any(getattr(order.options, name, None) for name in ("ir_override", "instrumentation_mode")):
-        return _by_itself(stock_compile)
+def _compile(stock: Function, *args: Any, **kwargs: Any) -> Any:
+    stock_compile = functools.partial(stock, *args, **kwargs)
+    trouble = None
     try:
-        return _shared(order, stock_compile)
-    except (_daemon.Refused, installation.Replaced) as cause:
-        warn_once(f"{cause}; the job compiles by itself")
+        if _daemon.is_available() and (order := Order.resolve(*args, **kwargs)):
+            return _shared(order, stock_compile)
+    except (TritonError, CompilerCrashed):
+        raise
+    except (_daemon.Refused, installation.Replaced, CallFailed) as error:
+        trouble = str(error)
     except _daemon.Unavailable:
         pass
-    return _by_itself(stock_compile)
+    except Exception as error:
+        trouble = f"cubind cannot serve a kernel: {error!r}"
+    # If the kernel is to blame, this raises, and exactly as it would have without cubind.
+    with identity.forcing(identity.STOCK):
+        kernel = stock_compile()
+    if trouble:
+        warn_once(f"{trouble}; the job compiles by itself")
+    return kernel
 
 
 def _shared(order: Order, stock: Callable[[], Any]) -> Any:
@@ -65,18 +67,10 @@ def _shared(order: Order, stock: Callable[[], Any]) -> Any:
         raise errors.PTXASError(failure.message)
     if failure.code == Code.WORKER_CRASHED and failure.signal not in _OUTSIDE_SIGNALS:
         raise CompilerCrashed(f"Triton crashed on {order.source.name}: {failure.message}")
-    cause = f"the daemon cannot compile {order.source.name}: {failure.message}"
     if failure.code in (Code.INVALID_IR, Code.INVALID_OPTION, Code.ASSEMBLER):
-        kernel = _by_itself(stock)  # Most likely raises, and then exactly as Triton does.
-        warn_once(f"{cause}; the job compiles by itself")
-        return kernel
-    warn_once(f"{cause}; the job's processes compile such kernels, each once")
+        raise failure
+    warn_once(f"{failure}; the job's processes compile such kernels, each once")
     return under_claim.compile(order, stock)
-
-
-def _by_itself(stock: Callable[[], Any]) -> Any:
-    with identity.forcing(identity.STOCK):
-        return stock()
 
 
 def _forget_stock_key() -> None:

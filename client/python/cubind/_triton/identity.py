@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 import triton
+from triton._C.libtriton import get_cache_invalidating_env_vars
 
 from .. import _daemon
 from .._activation import engine
@@ -37,7 +38,7 @@ def forcing(key: str) -> Iterator[None]:
 
 def code_settings() -> str | None:
     """All that decides a kernel's code beyond its source; None if that cannot be told."""
-    travelling = knobs.travelling()
+    travelling = knobs.travelling(get_cache_invalidating_env_vars())
     if travelling is None or _engine_key() == STOCK:
         return None
     values = [os.environ.get(name) for name in ("PTXAS_OPTIONS", "TRITON_DEBUG")]

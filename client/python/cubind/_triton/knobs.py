@@ -8,7 +8,6 @@ from types import FunctionType
 from typing import Any
 
 import triton
-from triton._C.libtriton import get_cache_invalidating_env_vars
 
 from . import installation
 
@@ -46,17 +45,17 @@ _DECLARED = {knob.key for group in _GROUPS for knob in group.knob_descriptors.va
 _NAMES = {name for name in _DECLARED | _UNDECLARED if not _ACCOUNTED_FOR.fullmatch(name)}
 
 
-def travelling(env_vars: dict[str, str] | None = None) -> dict[str, str] | None:
+def travelling(env_vars: dict[str, str]) -> dict[str, str] | None:
     """The knobs that change code, or None if only this process can compile as it is set up.
 
-    `env_vars` stands for what `get_cache_invalidating_env_vars` would return.
+    `env_vars` is from Triton's `get_cache_invalidating_env_vars`.
     """
     if _has_hooks() or _has_patched_back_end():
         return None
     if any(_differs_from_variable(group, name) for group in _GROUPS for name in vars(group)):
         return None
     values = {name: os.environ[name] for name in _NAMES if name in os.environ}
-    values |= get_cache_invalidating_env_vars() if env_vars is None else env_vars
+    values |= env_vars
     if any(_LOCAL.search(name) and value.lower() not in _OFF for name, value in values.items()):
         return None
     return {name: values[name] for name in sorted(values) if not _LOCAL.search(name)}

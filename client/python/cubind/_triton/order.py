@@ -11,6 +11,7 @@ from triton.compiler import compiler
 from triton.runtime import driver
 
 from . import installation
+from .knobs import travelling
 
 _INDUCTOR_MODULES = "torch._inductor.runtime.compile_tasks."
 
@@ -26,19 +27,23 @@ class Order:
 
     @classmethod
     def resolve(
-        cls, source: Any, target: Any, options: Any, env_vars: Any, knobs: dict[str, str]
-    ) -> "Order":
+        cls, src: Any, target: Any = None, options: Any = None, _env_vars: Any = None
+    ) -> "Order | None":
+        """None if only the calling process can compile it."""
+        env_vars = get_cache_invalidating_env_vars() if _env_vars is None else _env_vars
+        if (knobs := travelling(env_vars)) is None:
+            return None
         target = target or driver.active.get_current_target()
         backend = compiler.make_backend(target)
-        if isinstance(source, str):
+        if not isinstance(src, compiler.ASTSource):
             context = ir.context()
             needs_context = "context" in inspect.signature(compiler.IRSource).parameters
-            source = compiler.IRSource(source, *([context, backend] if needs_context else []))
-            source.context = context  # The source outlives the order, and its module needs this.
-        options = backend.parse_options(dict(options or {}, **source.parse_options()))
-        if env_vars is None:
-            env_vars = get_cache_invalidating_env_vars()
-        return cls(source, target, backend, options, env_vars, knobs)
+            src = compiler.IRSource(src, *([context, backend] if needs_context else []))
+            src.context = context  # The source outlives the order, and its module needs this.
+        options = backend.parse_options(dict(options or {}, **src.parse_options()))
+        if any(getattr(options, name, None) for name in ("ir_override", "instrumentation_mode")):
+            return None
+        return cls(src, target, backend, options, env_vars, knobs)
 
     @property
     def is_python(self) -> bool:
