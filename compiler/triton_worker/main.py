@@ -49,6 +49,9 @@ def main() -> None:
                 kernel = pipeline.compile(job)
             except wire.Failure as failure:
                 wire.write_failure(results, diagnostics.explain(failure, INPUT_STEM))
+            except Exception as error:  # Such as a full disk, which must not pass for a crash.
+                fault = wire.Failure(wire.Kind.INTERNAL, repr(error))
+                wire.write_failure(results, diagnostics.explain(fault, INPUT_STEM))
             else:
                 printed = diagnostics.take()
                 wire.write_kernel(results, kernel, [printed] if printed else [])

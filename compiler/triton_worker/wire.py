@@ -18,6 +18,7 @@ class Kind(enum.IntEnum):
     LIMIT_EXCEEDED = 4
     TOOLCHAIN = 6
     ASSEMBLER = 7
+    INTERNAL = 10
 
 
 @dataclass

@@ -72,10 +72,28 @@ def test_the_daemon_killed_during_a_compile(jobs, named_daemon):
     assert outcome.value == "job" and len(outcome.warnings) == 1
 
 
-@pytest.mark.parametrize("action", ["kill -KILL $PPID", "exit 3"])
+@pytest.mark.parametrize("action", ["kill -KILL $PPID", "exit 3", "exit 255"])
 def test_trouble_that_only_a_worker_has_does_not_fail_the_job(jobs, action):
     outcome = jobs.run(ONE, env=assembler_that(jobs.sandbox, action))
     assert outcome.value == "job" and len(outcome.warnings) == 1
+
+
+def test_a_worker_that_has_lost_its_folder_does_not_fail_the_job(jobs, sandbox):
+    job = jobs.start(TWO_HALVES)
+    job.next_report()
+    [log] = sandbox.runtime.rglob("stderr")
+    shutil.rmtree(log.parent)
+    job.resume()
+    outcome = job.finish()
+    assert len(outcome.value[0]) == 3 and len(outcome.warnings) == 1
+
+
+def test_a_program_that_embeds_python_is_not_run_as_a_worker(jobs, sandbox):
+    program = sandbox.root / "server"
+    program.write_text('#!/bin/sh\ntouch "$0.ran"\n')
+    program.chmod(0o755)
+    assert jobs.run(f"sys.executable = '{program}'; {ONE}").value == "job"
+    assert not program.with_suffix(".ran").exists()
 
 
 def test_an_option_that_cannot_travel_does_not_fail_the_job(jobs):

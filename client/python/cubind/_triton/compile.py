@@ -8,7 +8,7 @@ from typing import Any
 
 from triton.compiler import compiler
 from triton.errors import TritonError
-from triton.runtime import cache, errors
+from triton.runtime import cache
 
 from .. import _daemon
 from .._activation import engine
@@ -19,8 +19,6 @@ from .._report import warn_once
 from . import identity, in_daemon, installation, under_claim
 from .order import Order
 
-# Triton's words for exit status 255, with which ptxas rejects its input.
-_REJECTED_BY_PTXAS = "Internal Triton PTX codegen error"
 # A worker that dies of these was ended from outside, as when memory runs out.
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -63,12 +61,10 @@ def _shared(order: Order, stock: Callable[[], Any]) -> Any:
     except CallFailed as error:
         failure = error
 
-    if failure.code == Code.ASSEMBLER and failure.message.startswith(_REJECTED_BY_PTXAS):
-        raise errors.PTXASError(failure.message)
     if failure.code == Code.WORKER_CRASHED and failure.signal not in _OUTSIDE_SIGNALS:
         raise CompilerCrashed(f"Triton crashed on {order.source.name}: {failure.message}")
     if failure.code in (Code.INVALID_IR, Code.INVALID_OPTION, Code.ASSEMBLER):
-        raise failure
+        raise failure  # Only a try of its own shows the job whether the kernel is to blame.
     warn_once(f"{failure}; the job's processes compile such kernels, each once")
     return under_claim.compile(order, stock)
 

@@ -56,7 +56,7 @@ def code_settings() -> str | None:
 def _engine_key() -> str:
     try:
         parts = [triton.__version__, "cubind", engine(), installation.fingerprint()]
-    except installation.Replaced:
+    except (installation.Replaced, OSError):
         return STOCK
     if engine() != "triton":
         with contextlib.suppress(_daemon.Unavailable):

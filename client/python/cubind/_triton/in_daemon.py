@@ -45,8 +45,9 @@ def compile(order: Order) -> Any:
     saved += kernel.was_hit * sum(kernel.microseconds.values())
     tally("hit" if kernel.was_hit else "compiled", kernel.key, saved)
 
-    named = json.dumps([order.identity, kernel.key, kernel.metadata["engine"]])
-    kernel_hash = hashlib.sha256(named.encode()).hexdigest()
+    # With the binary in it, no folder can hold the files of two compiles.
+    named = json.dumps([order.identity, kernel.key]).encode()
+    kernel_hash = hashlib.sha256(named + kernel.stages[order.backend.binary_ext]).hexdigest()
     # Tools look for the stage with layouts under Triton's name.
     files = {"ttgir" if name == "layout" else name: text for name, text in kernel.stages.items()}
     files = {request.kind: first.as_triton_prints_it, **files}
@@ -81,7 +82,7 @@ def _request(order: Order) -> Request:
         language=order.source.language.name,
         arch=f"sm_{arch}" if order.target.backend == "cuda" else arch,
         engine=engine(),
-        triton=(sys.executable, installation.PACKAGE, installation.fingerprint()),
+        triton=(_python(), installation.PACKAGE, installation.fingerprint()),
         options=options,
         knobs=order.knobs,
         libraries={
@@ -94,8 +95,15 @@ def _request(order: Order) -> Request:
     )
 
 
+def _python() -> str:
+    """In a program that embeds Python, the executable may be that program."""
+    return sys.executable if "python" in os.path.basename(sys.executable or "") else ""
+
+
 def _is_default_library(name: str, path: str) -> bool:
-    return installation.is_inside(path) and name in ("libdevice", "ocml", "ockl")
+    """The worker's Triton adds these by itself."""
+    default = {"libdevice": "libdevice.10.bc", "ocml": "ocml.bc", "ockl": "ockl.bc"}.get(name)
+    return installation.is_inside(path) and os.path.basename(path) == default
 
 
 def _metadata(order: Order, kernel: Kernel, kernel_hash: str) -> bytes:

@@ -20,9 +20,8 @@ from . import installation
 
 
 def install(triton: Any) -> None:
-    wrap(
-        importlib.import_module("triton.runtime.build"), "_build", functools.partial(_build, triton)
-    )
+    build = importlib.import_module("triton.runtime.build")
+    wrap(build, "_build", functools.partial(_build, triton))
 
 
 def _build(triton: Any, stock: Function, *args: Any, **kwargs: Any) -> Any:
@@ -41,7 +40,7 @@ def _build(triton: Any, stock: Function, *args: Any, **kwargs: Any) -> Any:
     try:
         text = source.read_text(errors="surrogateescape")
         key = _daemon.key("module 1", installation.fingerprint(), text, repr(flags), headers, host)
-    except installation.Replaced:
+    except (installation.Replaced, OSError):
         return build()
     module = Path(folder, flags["name"] + suffix)
     module.write_bytes(_daemon.once(key, lambda: Path(build()).read_bytes())[0])
