@@ -120,7 +120,8 @@ MODULE = """
     except Exception as error:
         report(str(error))
     else:
-        report(importlib.util.module_from_spec(importlib.util.spec_from_file_location("answer", path)).__doc__)
+        spec = importlib.util.spec_from_file_location("answer", path)
+        report(importlib.util.module_from_spec(spec).__doc__)
 """
 
 

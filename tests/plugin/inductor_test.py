@@ -56,7 +56,8 @@ def test_tuning_results_are_shared_and_the_first_stays(jobs, triton):
         class Choice(str):
             hash_key = str.upper
         choices = [Choice("a"), Choice("b")]
-        timings = PersistentCache().lookup(choices, "mm", "[8, 8]", lambda _: dict.fromkeys(choices, mine))
+        bench = lambda _: dict.fromkeys(choices, mine)
+        timings = PersistentCache().lookup(choices, "mm", "[8, 8]", bench)
         report([before and before["XBLOCK"], timings, os.listdir(cache_dir() + "/ab") != []])
     """
     assert jobs.value(code, triton=triton, env={"MINE": 1}) == [None, {"a": 1, "b": 1}, True]

@@ -46,7 +46,8 @@ def test_files_of_ir_compile_as_stocks(jobs, triton):
             with open(path, "w") as file:
                 file.write(product(options={"num_warps": 8}).asm[stage])
             built.append(triton.compile(path, HOPPER))
-        report([[[digest(k), list(k.asm), k.metadata.num_warps] for k in built], [*map(engine, built)]])
+        described = [[digest(k), list(k.asm), k.metadata.num_warps] for k in built]
+        report([described, [*map(engine, built)]])
     """
     ours, engines = jobs.value(code, triton=triton)
     assert engines == ["triton", "triton"]

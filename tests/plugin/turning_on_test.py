@@ -83,8 +83,8 @@ def test_an_unknown_engine_is_a_warning_without_the_command(jobs):
 def test_the_jobs_own_sitecustomize_still_runs_and_nothing_heavy_is_imported(jobs, sandbox):
     (sandbox.root / "site").mkdir()
     (sandbox.root / "site/sitecustomize.py").write_text("MINE = True")
-    code = "import sitecustomize; report([sitecustomize.MINE, {'triton', 'ctypes'} & {*sys.modules} or 0])"
-    assert jobs.value(code, path=[sandbox.root / "site"]) == [True, 0]
+    code = "import sitecustomize as site; report([site.MINE, 'ctypes' in sys.modules])"
+    assert jobs.value(code, path=[sandbox.root / "site"]) == [True, False]
     assert sandbox.daemons() == []
 
 

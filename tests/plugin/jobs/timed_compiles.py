@@ -1,4 +1,4 @@
-"""The benchmark's job. For each line "START STOP" it compiles those kernels, and prints the cost."""
+"""The benchmark's job. For each line "START STOP" it compiles those, and prints the cost."""
 
 import functools
 import itertools
