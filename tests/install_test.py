@@ -74,7 +74,8 @@ def test_only_glibc_comes_from_outside(moved, binary):
 def test_no_file_leads_back_to_where_it_was_built(prefix):
     # Only at the start of a path, since a checkout may be called /src.
     origins = [re.escape(os.fsencode(path)) for path in (sys.base_prefix, ROOT, prefix)]
-    for path in prefix.rglob("*"):
+    # Python leaves its own caches in a tree that a job has used.
+    for path in (path for path in prefix.rglob("*") if path.parent.name != "__pycache__"):
         assert not path.is_symlink(), path
         content = path.read_bytes() if path.is_file() else b""
         for origin in origins:

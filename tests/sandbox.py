@@ -40,6 +40,7 @@ class Sandbox:
             "PATH": os.defpath,
             "HOME": str(self.home),
             "TMPDIR": str(self.runtime),
+            "PYTHONDONTWRITEBYTECODE": "1",  # Into the installed tree, which tests share.
             "CUBIND_RUNTIME_DIR": str(self.runtime),
             "CUBIND_CACHE_DIR": str(self.cache),
         }
