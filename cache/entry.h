@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/sha256.h"
 
@@ -16,6 +17,12 @@ using CacheKey = Digest;
 // Named byte strings that are stored, checked and evicted as one unit.
 struct Entry {
   std::map<std::string, std::string, std::less<>> parts;
+
+  // Empty if there is no such part.
+  std::string_view Part(std::string_view name) const {
+    const auto part = parts.find(name);
+    return part == parts.end() ? std::string_view() : part->second;
+  }
 
   bool operator==(const Entry&) const = default;
 };

@@ -35,11 +35,6 @@ absl::StatusOr<CacheKey> ScopedKey(const Identity& identity,
       .Finish();
 }
 
-Claims::Value ValueOf(const Entry& entry) {
-  const auto part = entry.parts.find(kValuePart);
-  return part == entry.parts.end() ? std::string() : part->second;
-}
-
 }  // namespace
 
 uint64_t Claims::Bell::rings() const {
@@ -63,7 +58,7 @@ void Claims::Bell::AwaitRingAfter(uint64_t rings,
 
 Claims::Value Claims::Hit(const Entry& entry) {
   ++hits_;
-  return ValueOf(entry);
+  return Value(entry.Part(kValuePart));
 }
 
 absl::StatusOr<Claims::Value> Claims::Find(const Identity& identity,
@@ -107,7 +102,7 @@ absl::StatusOr<Claims::Value> Claims::Store(const Identity& identity,
   entry.parts[kValuePart] = value;
   const EntryPtr winner = cache_.Publish(scoped, std::move(entry));
   BellFor(scoped).Ring();
-  return ValueOf(*winner);
+  return Value(winner->Part(kValuePart));
 }
 
 }  // namespace cubind

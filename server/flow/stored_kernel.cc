@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <string_view>
 #include <utility>
 
 #include "absl/log/check.h"
@@ -14,11 +13,6 @@ namespace {
 
 constexpr char kKernelPart[] = "kernel";
 constexpr char kTextsPart[] = "stage_texts";
-
-std::string_view Part(const Entry& entry, std::string_view name) {
-  const auto part = entry.parts.find(name);
-  return part == entry.parts.end() ? std::string_view() : part->second;
-}
 
 absl::Status NotAKernel() {
   return Fail(Failure::KIND_INTERNAL, "the key's cache entry is not a kernel");
@@ -50,7 +44,7 @@ absl::StatusOr<v1::Kernel> UnpackKernel(
     const Entry& entry,
     const google::protobuf::RepeatedPtrField<std::string>& emit) {
   v1::Kernel kernel;
-  if (!kernel.ParseFromString(Part(entry, kKernelPart)) ||
+  if (!kernel.ParseFromString(entry.Part(kKernelPart)) ||
       kernel.binary().empty()) {
     return NotAKernel();
   }
@@ -58,7 +52,7 @@ absl::StatusOr<v1::Kernel> UnpackKernel(
 
   v1::Kernel texts;
   const absl::StatusOr<std::string> bytes =
-      Decompress(Part(entry, kTextsPart), INT_MAX);
+      Decompress(entry.Part(kTextsPart), INT_MAX);
   if (!bytes.ok() || !texts.ParseFromString(*bytes) ||
       texts.stages_size() != kernel.stages_size()) {
     return NotAKernel();
