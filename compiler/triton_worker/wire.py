@@ -14,7 +14,6 @@ _LANGUAGES = {0: None, 1: "TRITON", 2: "GLUON"}
 class Kind(enum.IntEnum):
     INVALID_IR = 1
     INVALID_OPTION = 2
-    UNSUPPORTED = 3
     LIMIT_EXCEEDED = 4
     TOOLCHAIN = 6
     ASSEMBLER = 7

@@ -21,7 +21,6 @@ _ORIGIN_COMPILED = 4
 class Code(enum.IntEnum):
     INVALID_IR = 1
     INVALID_OPTION = 2
-    TOOLCHAIN = 6
     ASSEMBLER = 7
     WORKER_CRASHED = 8
     NO_SUCH_VALUE = 11

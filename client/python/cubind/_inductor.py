@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import itertools
 import json
 import logging
@@ -139,7 +138,7 @@ def _look_up_timings(
     return dict(zip(choices, json.loads(value), strict=True))
 
 
-def _namespace() -> str | None:
+def _namespace() -> list[str] | None:
     """What decides an entry and is missing from Inductor's keys; None if nothing is to be shared.
 
     A job's own folder can do without it, but the daemon's serves jobs with different settings.
@@ -153,4 +152,4 @@ def _namespace() -> str | None:
         if (settings := code_settings()) is None:
             return None
         parts.append(settings)
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    return parts

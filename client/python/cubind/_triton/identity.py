@@ -45,10 +45,8 @@ def code_settings() -> str | None:
     files = [os.environ.get(name, "") for name in (*assembler.VARIABLES, "TRITON_LIBDEVICE_PATH")]
     # Inductor names its own ptxas at some point of a run, which must not change the keys.
     torch = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or "") + "/"
-    digests = [
-        installation.digest_of(path) if os.path.isfile(path) else path
-        for path in ("" if path == torch + "bin/ptxas" else path for path in files)
-    ]
+    named = ["" if path == torch + "bin/ptxas" else path for path in files]
+    digests = list(map(installation.digest_or_name, named))
     return json.dumps([_engine_key(), travelling, values, digests])
 
 

@@ -65,6 +65,11 @@ def digest_of(path: str) -> str:
     return _digest_of(path, _stamp(path))
 
 
+def digest_or_name(path: str) -> str:
+    """For a setting that may be empty, or name a file that is not there."""
+    return digest_of(path) if os.path.isfile(path) else path
+
+
 def is_inside(path: str) -> bool:
     return path.startswith(_INSIDE)
 

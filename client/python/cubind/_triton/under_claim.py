@@ -63,8 +63,4 @@ def _tools(order: Order) -> list[str]:
     """The digests of what Triton uses from outside its package."""
     paths = [os.environ.get(name, "") for name in assembler.VARIABLES]
     paths += map(os.fspath, dict(getattr(order.options, "extern_libs", None) or {}).values())
-    return [
-        installation.digest_of(path) if os.path.isfile(path) else path
-        for path in paths
-        if not installation.is_inside(path)
-    ]
+    return [installation.digest_or_name(path) for path in paths if not installation.is_inside(path)]
