@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from gated_ptxas import GatedPtxas
 from sandbox import Sandbox
 
 
@@ -36,3 +37,8 @@ def session_sandbox(prefix):
 def cubind(sandbox):
     """Runs the command in the test's sandbox: `cubind("stats", "--json").stdout`."""
     return sandbox.run
+
+
+@pytest.fixture
+def gate(sandbox):
+    return GatedPtxas(sandbox.root)

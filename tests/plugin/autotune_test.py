@@ -39,13 +39,8 @@ def test_another_gpu_model_or_key_has_its_own_winner(jobs):
     assert jobs.value(TUNED, env={"FASTEST": 8, "N": 101})[0] == 8
 
 
-def test_candidates_compile_in_parallel(jobs, sandbox):
-    ptxas = sandbox.root / "ptxas"
-    ptxas.write_text("""#!/bin/sh
-        [ "$1" = --version ] && echo "release 12.8" || sleep 300
-    """)
-    ptxas.chmod(0o755)
-    jobs.start(TUNED, env={"FASTEST": 2, "TRITON_PTXAS_PATH": ptxas})
+def test_candidates_compile_in_parallel(jobs, sandbox, gate):
+    jobs.start(TUNED, env={"FASTEST": 2, "TRITON_PTXAS_PATH": gate.path})
     wait_until(lambda: sandbox.stats()["requests"] == 4, "all candidates to be asked for")
 
 

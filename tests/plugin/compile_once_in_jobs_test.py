@@ -4,7 +4,6 @@ import shlex
 import subprocess
 
 import pytest
-from jobs_rig import triton_package
 from sandbox import wait_until
 
 COUNTED = """
@@ -59,22 +58,15 @@ def test_a_front_end_that_fails_passes_the_claim_on(jobs, ending):
     assert waiter.finish().value == "triton"
 
 
-def test_waiting_threads_leave_the_interpreter_to_others(jobs, sandbox):
-    real = triton_package("3.6") / "backends/nvidia/bin/ptxas"
-    ptxas = sandbox.root / "ptxas"
-    ptxas.write_text(f"""#!/bin/sh
-        [ "$1" = --version ] || until [ -e "$0.open" ]; do sleep 0.02; done
-        exec {real} "$@"
-    """)
-    ptxas.chmod(0o755)
+def test_waiting_threads_leave_the_interpreter_to_others(jobs, sandbox, gate):
     code = """
         from concurrent.futures import ThreadPoolExecutor
         from kernels import *
         report([*map(engine, ThreadPoolExecutor(4).map(scaled, range(2, 6)))])
     """
-    job = jobs.start(code, env={"TRITON_PTXAS_PATH": ptxas})
+    job = jobs.start(code, env={"TRITON_PTXAS_PATH": gate.path})
     wait_until(lambda: sandbox.stats()["requests"] == 4, "all four to be waiting")
-    ptxas.with_suffix(".open").touch()
+    gate.open()
     assert job.finish().value == ["triton"] * 4
 
 

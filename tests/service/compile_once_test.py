@@ -4,8 +4,9 @@ import json
 import shutil
 import signal
 
+from gated_ptxas import PTXAS
 from sandbox import wait_until
-from service_rig import DAEMON, PTXAS, kernel
+from service_rig import DAEMON, kernel
 from stock_client import origin
 
 KERNELS = 6

@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from service_rig import Daemon, GatedPtxas
+from service_rig import Daemon
 
 
 @pytest.fixture
@@ -18,8 +18,3 @@ def launch(sandbox):
 @pytest.fixture
 def client(launch):
     return launch().connect()
-
-
-@pytest.fixture
-def gate(sandbox):
-    return GatedPtxas(sandbox.root)

@@ -1,9 +1,7 @@
-"""Daemons, kernels and an assembler that a test can hold up."""
+"""Daemons and kernels for tests of the service."""
 
 import contextlib
-import importlib.util
 import re
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -11,7 +9,6 @@ from sandbox import TIMEOUT_SECONDS, wait_until
 from stock_client import Client
 
 DAEMON = "libexec/cubind/cubind-daemon"
-PTXAS = Path(importlib.util.find_spec("triton").origin).parent / "backends/nvidia/bin/ptxas"
 
 
 def kernel(constant=1, file="kernel.py"):
@@ -82,37 +79,3 @@ class Daemon:
             client.channel.close()
         self.process.kill()
         self.wait()
-
-
-class GatedPtxas:
-    """The real ptxas behind a script, which keeps each compile waiting until `open`."""
-
-    def __init__(self, folder):
-        self.script = folder / "ptxas"
-        self.path = str(self.script)
-        self.rewrite()
-
-    def rewrite(self, before_gate=""):
-        fresh = self.script.with_suffix(".new")
-        fresh.write_text(f"""#!/bin/sh
-if [ "$1" != --version ]; then
-  echo $$ >>"$0.entered"
-  {before_gate}
-  until [ -e "$0.open" ]; do sleep 0.02; done
-fi
-exec {shlex.quote(str(PTXAS))} "$@"
-""")
-        fresh.chmod(0o755)
-        fresh.replace(self.script)
-
-    def wait_for_entry(self, count=1):
-        """Returns the id of the script's process for the `count`th compile."""
-        entered = self.script.with_suffix(".entered")
-        wait_until(
-            lambda: entered.exists() and entered.read_text().count("\n") >= count,
-            "the assembler to start",
-        )
-        return int(entered.read_text().split()[count - 1])
-
-    def open(self):
-        self.script.with_suffix(".open").touch()

@@ -9,9 +9,10 @@ import time
 
 import grpc
 import pytest
+from gated_ptxas import PTXAS
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from sandbox import wait_until
-from service_rig import PTXAS, is_running, kernel
+from service_rig import is_running, kernel
 from stock_client import SERVICE, failure, origin
 
 Health = health_pb2.HealthCheckResponse

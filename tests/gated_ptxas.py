@@ -1,0 +1,43 @@
+"""An assembler that a test can hold up."""
+
+import importlib.util
+import shlex
+from pathlib import Path
+
+from sandbox import wait_until
+
+PTXAS = Path(importlib.util.find_spec("triton").origin).parent / "backends/nvidia/bin/ptxas"
+
+
+class GatedPtxas:
+    """The real ptxas behind a script, which keeps each compile waiting until `open`."""
+
+    def __init__(self, folder):
+        self.script = folder / "ptxas"
+        self.path = str(self.script)
+        self.rewrite()
+
+    def rewrite(self, before_gate=""):
+        fresh = self.script.with_suffix(".new")
+        fresh.write_text(f"""#!/bin/sh
+if [ "$1" != --version ]; then
+  echo $$ >>"$0.entered"
+  {before_gate}
+  until [ -e "$0.open" ]; do sleep 0.02; done
+fi
+exec {shlex.quote(str(PTXAS))} "$@"
+""")
+        fresh.chmod(0o755)
+        fresh.replace(self.script)
+
+    def wait_for_entry(self, count=1):
+        """Returns the id of the script's process for the `count`th compile."""
+        entered = self.script.with_suffix(".entered")
+        wait_until(
+            lambda: entered.exists() and entered.read_text().count("\n") >= count,
+            "the assembler to start",
+        )
+        return int(entered.read_text().split()[count - 1])
+
+    def open(self):
+        self.script.with_suffix(".open").touch()
