@@ -6,9 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 
 namespace cubind {
@@ -23,13 +24,25 @@ absl::Time LastUseOf(const FileInfo& file) {
   return credible ? file.modified : absl::UnixEpoch();
 }
 
+// The usage file's first form, which is no damage but does not say enough.
+bool IsBareSize(std::string_view text) {
+  return absl::ConsumeSuffix(&text, "\n") &&
+         std::ranges::all_of(text, absl::ascii_isdigit);
+}
+
+// How many whole tenths of the cap that is, in each respect.
+Usage InTenths(const Usage& usage, const Usage& cap) {
+  const Usage tenth = Max(TenthOf(cap), {1, 1});
+  return {usage.entries / tenth.entries, usage.bytes / tenth.bytes};
+}
+
 }  // namespace
 
 Bookkeeper::Bookkeeper(const CacheOptions& options, Directory directory,
                        LeaseIssuer& leases, std::function<Uses()> take_uses,
                        std::function<bool()> stopping)
     : index_path_(options.state_directory / "index.sqlite"),
-      max_bytes_(options.max_bytes),
+      cap_(options.cap()),
       on_error_(options.on_error),
       directory_(std::move(directory)),
       leases_(leases),
@@ -55,9 +68,7 @@ absl::Status Bookkeeper::TryToCatchUp(Index::Start start) {
   }
   RETURN_IF_ERROR(RecordUses());
   // A directory that is only read, and fits, is never written to.
-  if (unreported_bytes_ == 0 && totals_.bytes <= max_bytes_) {
-    return absl::OkStatus();
-  }
+  if (unreported_.entries == 0 && totals_.FitsIn(cap_)) return absl::OkStatus();
   return EnforceCap();
 }
 
@@ -66,7 +77,9 @@ absl::Status Bookkeeper::RecordUses() {
   std::vector<IndexRow> present;
   std::vector<CacheKey> absent;
   absl::Status file_status;
-  for (const auto& [key, use] : take_uses_()) {
+  const Uses uses = take_uses_();
+  const absl::Time epoch = uses.empty() ? absl::InfinitePast() : ReadEpoch();
+  for (const auto& [key, use] : uses) {
     const Directory::Path path = directory_.EntryPath(key);
     const absl::StatusOr<FileInfo> file = file_system.Stat(path);
     if (!file.ok()) {
@@ -75,8 +88,9 @@ absl::Status Bookkeeper::RecordUses() {
       continue;
     }
     present.push_back({key, file->size, use.time});
-    if (use.stored) unreported_bytes_ += file->size;
-    if (use.time - LastUseOf(*file) > kTouchInterval) {
+    if (use.stored) unreported_ = unreported_ + Usage{1, file->size};
+    if (use.time - LastUseOf(*file) > kTouchInterval ||
+        (!use.stored && file->modified < epoch)) {
       // A read-only cache serves without complaint.
       const absl::Status touched = file_system.Touch(path);
       if (!absl::IsPermissionDenied(touched)) file_status.Update(touched);
@@ -122,38 +136,41 @@ absl::Status Bookkeeper::EnforceCap() {
 
   // The usage file misses what was copied in or stored just before a crash, and
   // the index what others stored. Guessing high costs only an early scan.
-  const std::optional<uint64_t> reported = ReadUsage();
-  uint64_t usage =
-      std::max(reported.value_or(0) + unreported_bytes_, totals_.bytes);
-  if (!reported || std::max(*reported, usage) > max_bytes_) {
+  const std::optional<Usage> reported = ReadUsage();
+  const Usage before = reported.value_or(Usage());
+  Usage usage = Max(before + unreported_, totals_);
+  const bool new_epoch =
+      !usage.FitsIn(cap_) || InTenths(usage, cap_) != InTenths(before, cap_);
+  if (!reported || !usage.FitsIn(cap_)) {
     RETURN_IF_ERROR(Scan());
     RETURN_IF_ERROR(RecordUses());  // Those made during the scan.
-    if (totals_.bytes > max_bytes_) RETURN_IF_ERROR(Evict());
-    usage = totals_.bytes;
+    if (!totals_.FitsIn(cap_)) RETURN_IF_ERROR(Evict());
+    usage = totals_;
   }
-  WriteUsage(usage);
-  unreported_bytes_ = 0;
+  Report(directory_.Replace(directory_.UsagePath(), EncodeUsage(usage)));
+  if (new_epoch) Report(directory_.Replace(directory_.EpochPath(), ""));
+  unreported_ = {};
   return absl::OkStatus();
 }
 
 absl::Status Bookkeeper::Evict() {
-  const uint64_t target = EvictionTarget(max_bytes_);
+  const Usage target = cap_ - TenthOf(cap_);
   absl::Status file_status;
-  while (totals_.bytes > target) {
+  while (!totals_.FitsIn(target)) {
     if (stopping_()) return absl::CancelledError();
     ASSIGN_OR_RETURN(const std::vector<IndexRow> oldest,
                      index_->Oldest(kEvictionBatch));
     if (oldest.empty()) return absl::DataLossError("the index's sum is wrong");
     std::vector<CacheKey> evicted;
-    uint64_t freed = 0;
+    Usage left = totals_;
     for (const IndexRow& row : oldest) {
-      if (freed >= totals_.bytes - target) break;
+      if (left.FitsIn(target)) break;
       // A file that will not go is forgotten until the next scan. Otherwise it
       // would make every store start one.
       file_status.Update(
           directory_.file_system().Remove(directory_.EntryPath(row.key)));
       evicted.push_back(row.key);
-      freed += row.bytes;
+      left = left - Usage{1, row.bytes};
     }
     RETURN_IF_ERROR(index_->Update({}, evicted));
     RETURN_IF_ERROR(RefreshTotals());
@@ -167,23 +184,23 @@ absl::Status Bookkeeper::RefreshTotals() {
   return absl::OkStatus();
 }
 
-std::optional<uint64_t> Bookkeeper::ReadUsage() const {
+std::optional<Usage> Bookkeeper::ReadUsage() const {
+  const Directory::Path path = directory_.UsagePath();
   const absl::StatusOr<std::string> text =
-      directory_.Read(directory_.UsagePath(), /*max_bytes=*/32);
+      directory_.Read(path, /*max_bytes=*/64);
   Report(text.status());
-  uint64_t bytes = 0;
-  if (!text.ok() || !text->ends_with('\n') ||
-      !absl::SimpleAtoi(*text, &bytes)) {
-    return std::nullopt;
-  }
-  return bytes;
+  if (!text.ok()) return std::nullopt;
+  const std::optional<Usage> usage = DecodeUsage(*text);
+  if (!usage && !IsBareSize(*text))
+    Report(AtPath(path, absl::DataLossError("it is damaged")));
+  return usage;
 }
 
-void Bookkeeper::WriteUsage(uint64_t bytes) const {
-  Report(directory_.Stage(
-      absl::StrCat(bytes, "\n"), [&](const Directory::Path& staged) {
-        return directory_.file_system().Rename(staged, directory_.UsagePath());
-      }));
+absl::Time Bookkeeper::ReadEpoch() const {
+  const absl::StatusOr<FileInfo> file =
+      directory_.file_system().Stat(directory_.EpochPath());
+  Report(file.status());
+  return file.ok() ? file->modified : absl::InfinitePast();
 }
 
 void Bookkeeper::Report(const absl::Status& status) const {

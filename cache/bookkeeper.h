@@ -24,22 +24,20 @@ struct Use {
 };
 using Uses = absl::flat_hash_map<CacheKey, Use>;
 
-// Eviction goes down to here, so that one scan pays for many stores.
-constexpr uint64_t EvictionTarget(uint64_t max_bytes) {
-  return max_bytes - max_bytes / 10;
-}
-
 // Keeps the index in step with the directory, and the directory under its cap.
 //
 // No daemon's index sees the others' stores, so each adds what it stored to the
 // directory's usage file, under a lease. The one that takes the sum past the
 // cap scans the directory, evicts, and writes down the true sum.
 //
+// Nor do they see each other's hits, except through the files' modification
+// times. A hit refreshes one that is from before the directory's epoch, so a
+// hot entry never looks old, however fast the cache turns over.
+//
 // It reports errors and carries on. For one thread at a time.
 class Bookkeeper {
  public:
-  // Other daemons learn of a use from the file's modification time, which is
-  // refreshed when it is this old.
+  // A hit also refreshes a modification time that is this old.
   static constexpr absl::Duration kTouchInterval = absl::Hours(1);
 
   // The directory is scanned this often even if it never fills.
@@ -55,7 +53,7 @@ class Bookkeeper {
   // false if work is left, as when another daemon holds the usage file.
   bool CatchUp();
 
-  IndexTotals totals() const { return totals_; }
+  Usage totals() const { return totals_; }
 
  private:
   // These report the directory's errors, and return only the index's errors,
@@ -70,13 +68,13 @@ class Bookkeeper {
   absl::StatusOr<std::vector<IndexRow>> ListShard(uint8_t shard) const;
 
   // Nothing if the file is missing or damaged.
-  std::optional<uint64_t> ReadUsage() const;
-  void WriteUsage(uint64_t bytes) const;
+  std::optional<Usage> ReadUsage() const;
+  absl::Time ReadEpoch() const;
 
   void Report(const absl::Status& status) const;
 
   const std::filesystem::path index_path_;
-  const uint64_t max_bytes_;
+  const Usage cap_;
   const ErrorSink on_error_;
   const Directory directory_;
   LeaseIssuer& leases_;
@@ -84,10 +82,10 @@ class Bookkeeper {
   const std::function<bool()> stopping_;
 
   std::optional<Index> index_;
-  IndexTotals totals_;
+  Usage totals_;
   absl::Time next_survey_ = absl::InfinitePast();
   // Stored by this daemon, and not yet in the usage file.
-  uint64_t unreported_bytes_ = 0;
+  Usage unreported_;
 };
 
 }  // namespace cubind

@@ -37,6 +37,7 @@ class BookkeeperTest : public DirectoryTest {
   std::unique_ptr<Daemon> Start(const std::string& name) {
     CacheOptions options = Options(name);
     options.max_bytes = kCap;
+    options.max_entries = max_entries_;
     auto daemon = std::make_unique<Daemon>(options, directory_);
     EXPECT_TRUE(daemon->bookkeeper.CatchUp());
     return daemon;
@@ -90,6 +91,7 @@ class BookkeeperTest : public DirectoryTest {
   }
 
   const Path index_path_ = root_ / "state/index.sqlite";
+  uint64_t max_entries_ = 1000;
   absl::Time clock_ = absl::Now() - absl::Minutes(10);
   std::unique_ptr<Daemon> daemon_;
 };
@@ -105,6 +107,7 @@ TEST_F(BookkeeperTest, EvictsLikeAListInOrderOfUse) {
     oldest_first.emplace_back(key, bytes);
     if (stored) Plant(key, bytes);
     Note(*daemon_, key, stored);
+    SetModified(PathOf(key), clock_);  // A touch goes by the real clock.
     if (stored && (total += bytes) > kCap) {
       for (; total > 900; oldest_first.pop_front()) {
         total -= oldest_first.front().second;
@@ -141,7 +144,7 @@ TEST_F(BookkeeperTest, AStoreThatFitsListsNoFolder) {
   faulty_.Fail(Step::kList, EIO);
   Store(1, 10);
   EXPECT_TRUE(Errors().empty());
-  EXPECT_EQ(*ReadFile(directory_.UsagePath()), "1000\n");
+  EXPECT_EQ(*ReadFile(directory_.UsagePath()), EncodeUsage({10, 1000}));
 }
 
 TEST_F(BookkeeperTest, OneDaemonEvictsAtATime) {
@@ -168,8 +171,43 @@ TEST_F(BookkeeperTest, AnInterruptedEvictionIsFinishedByTheNextStart) {
   EXPECT_EQ(EntryBytes(), 900);
 }
 
-TEST_F(BookkeeperTest, AHitTouchesTheFileAtMostHourly) {
+TEST_F(BookkeeperTest, TheCapOnEntriesHoldsToo) {
+  max_entries_ = 4;
+  Restart();
+  Store(0, 4);
+  Hit(0);
+  SetModified(PathOf(0), clock_);
+  Store(4, 6);
+  EXPECT_EQ(Files(".entry"),
+            (std::set{PathOf(0), PathOf(3), PathOf(4), PathOf(5)}));
+}
+
+TEST_F(BookkeeperTest, AnEntryThatIsHotForAnotherDaemonStays) {
+  const std::unique_ptr<Daemon> reader = Start("reader");
+  Store(0, 1);
+  for (int key = 1; key < 100; key += 3) {
+    Store(key, key + 3);
+    SetModified(directory_.EpochPath(), clock_);
+    const absl::Time before = Modified(0);
+    Note(*reader, 0, /*stored=*/false);
+    ASSERT_GT(Modified(0), before) << key;
+    SetModified(PathOf(0), clock_);
+  }
+  EXPECT_FALSE(Has(1));
+}
+
+TEST_F(BookkeeperTest, EachTenthOfTheCapBeginsAnEpoch) {
+  for (int key = 0; key < 8; ++key) {
+    std::filesystem::remove(directory_.EpochPath());
+    Plant(key, kCap / 40);
+    Note(*daemon_, key, /*stored=*/true);
+    EXPECT_EQ(std::filesystem::exists(directory_.EpochPath()), key % 4 == 3);
+  }
+}
+
+TEST_F(BookkeeperTest, WithinAnEpochAHitTouchesTheFileAtMostHourly) {
   Store(0, 2);
+  SetModified(directory_.EpochPath(), clock_ - absl::Hours(2));
   const absl::Time recent = clock_ - absl::Minutes(59);
   SetModified(PathOf(0), recent);
   SetModified(PathOf(1), clock_ - absl::Minutes(61));
@@ -212,20 +250,27 @@ TEST_F(BookkeeperTest, SweepsAbandonedFilesAndNothingElse) {
   }
   ASSERT_TRUE(healthy_.Create(scratch / "live.tmp").ok());
   Store(0, 30);
-  kept.insert({scratch / "live.tmp", directory_.UsagePath()});
+  kept.insert(
+      {scratch / "live.tmp", directory_.UsagePath(), directory_.EpochPath()});
   for (int key = 20; key < 30; ++key) kept.insert(PathOf(key));
   EXPECT_EQ(Files(), kept);
 }
 
-TEST_F(BookkeeperTest, ADamagedUsageFileIsCountedAnew) {
-  int key = 0;
-  for (const char* text : {"", "1", "x\n", "-5\n", "18446744073709551615\n"}) {
-    Plant(key++);
-    ASSERT_TRUE(WriteFile(directory_.UsagePath(), text).ok());
-    Store(key, key + 1);
-    EXPECT_EQ(*ReadFile(directory_.UsagePath()),
-              std::to_string(++key * kFileBytes) + "\n");
+TEST_F(BookkeeperTest, AnyDamageToTheUsageFileIsReportedAndCountedAnew) {
+  Store(0, 1);
+  const std::string intact = *ReadFile(directory_.UsagePath());
+  std::vector<std::string> damaged;
+  for (size_t at = 0; at < intact.size(); ++at) {
+    damaged.push_back(intact.substr(0, at));
+    for (int bit = 0; bit < 8; ++bit)
+      damaged.emplace_back(intact)[at] ^= 1 << bit;
   }
+  for (const std::string& text : damaged) {
+    ASSERT_TRUE(WriteFile(directory_.UsagePath(), text).ok());
+    Store(0, 1);
+    EXPECT_EQ(*ReadFile(directory_.UsagePath()), intact);
+  }
+  EXPECT_EQ(Errors().size(), damaged.size());
 }
 
 TEST_F(BookkeeperTest, FailsToList) { ExpectRecoveryFrom(Step::kList, ""); }

@@ -18,7 +18,7 @@ class Cache::Impl {
       : options_(Complete(std::move(options))),
         directory_(options_.directory, *options_.file_system),
         memory_(options_.memory_bytes),
-        disk_(directory_, EvictionTarget(options_.max_bytes)),
+        disk_(directory_, (options_.cap() - TenthOf(options_.cap())).bytes),
         leases_(directory_, options_.lease_timeout, options_.on_error),
         janitor_(options_, directory_, leases_) {}
 
@@ -30,14 +30,19 @@ class Cache::Impl {
   Lookup FindOrLease(const CacheKey& key) {
     Lookup found = FindInMemory(key);
     if (found.entry) return found;
-    // Waiters ask many times, so an error counts only under the lease.
-    found = AnswerFromDisk(key, disk_.Get(key).value_or(nullptr));
+    const absl::StatusOr<EntryPtr> first_look = disk_.Get(key);
+    found = AnswerFromDisk(key, first_look.value_or(nullptr));
     if (found.entry) return found;
 
     std::unique_ptr<Lease> lease = leases_.TryAcquire(ToHex(key));
     if (!lease) return {};
     // Its last holder may have published since the look above.
-    found = AnswerFromDisk(key, disk_.GetFresh(key));
+    absl::StatusOr<EntryPtr> second_look = disk_.GetFresh(key);
+    // Waiters ask many times, so an error counts only here, and once.
+    if (!first_look.ok() && first_look.status() != second_look.status()) {
+      options_.on_error(first_look.status());
+    }
+    found = AnswerFromDisk(key, std::move(second_look));
     if (!found.entry) found.lease = std::move(lease);
     return found;
   }
@@ -48,12 +53,12 @@ class Cache::Impl {
     const absl::StatusOr<EntryPtr> winner = disk_.Put(key, ours);
     if (!winner.ok()) options_.on_error(winner.status());
     // After an error too, since the file may have got there all the same.
-    janitor_.NoteStore(key);
+    janitor_.NoteStore(key, MemoryTier::Charge(*ours));
     return *memory_.Put(key, winner.value_or(ours));
   }
 
   CacheStats Stats() {
-    const IndexTotals totals = janitor_.Totals();
+    const Usage totals = janitor_.Totals();
     return {
         .errors = errors_, .entries = totals.entries, .bytes = totals.bytes};
   }

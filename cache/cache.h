@@ -59,6 +59,7 @@ class Cache {
 
   // Stores the entry, and returns the one to answer with, never null: this one,
   // or a valid one that was there first. Other daemons can see it on return.
+  // It waits, up to a second, when eviction has fallen behind.
   EntryPtr Publish(const CacheKey& key, Entry entry);
 
   // Waits up to a second for the index to catch up with earlier calls.

@@ -12,19 +12,6 @@ namespace {
 
 using Source = Lookup::Source;
 
-// The loop of cache.h. Counts in `made` each time that it makes the entry.
-EntryPtr Obtain(Cache& cache, int key, std::atomic<int>& made) {
-  while (true) {
-    const Lookup found = cache.FindOrLease(KeyOf(key));
-    if (found.entry) return found.entry;
-    if (found.lease) {
-      ++made;
-      return cache.Publish(KeyOf(key), EntryOf(key));
-    }
-    absl::SleepFor(absl::Milliseconds(1));
-  }
-}
-
 class CacheTest : public DirectoryTest {
  protected:
   // Daemons with indexes of their own each ask for all keys, at the same time.
@@ -168,6 +155,24 @@ TEST_F(CacheTest, DaemonsMakeEachEntryOnce) {
 TEST_F(CacheTest, DaemonsKeepTheCapWhileTenTimesAsMuchIsWritten) {
   EXPECT_GE(Race(/*keys=*/200, /*max_bytes=*/4000), 200);
   EXPECT_TRUE(Errors().empty()) << Errors().front();
+}
+
+TEST_F(CacheTest, AWriterCannotOutrunEviction) {
+  CacheOptions options = Options();
+  options.max_entries = 20;
+  Cache cache(options);
+  faulty_.SetHook([](Step step, const Path& path) {
+    if (step == Step::kList && path.filename() == "00") {
+      absl::SleepFor(absl::Milliseconds(10));
+    }
+    return 0;
+  });
+  std::atomic<int> made = 0;
+  for (int key = 0; key < 200; ++key) {
+    Obtain(cache, key, made);
+    // The cap, a tenth, and room for stores that a busy machine lets through.
+    ASSERT_LE(Files(".entry").size(), 20 + 2 + 4) << key;
+  }
 }
 
 TEST_F(CacheTest, RandomFaultsNeverGiveAWrongEntry) {

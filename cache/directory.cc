@@ -49,6 +49,8 @@ Directory::Path Directory::LeasePath(std::string_view name) const {
 
 Directory::Path Directory::UsagePath() const { return root_ / "usage"; }
 
+Directory::Path Directory::EpochPath() const { return root_ / "epoch"; }
+
 std::optional<CacheKey> Directory::KeyAt(const Path& path) const {
   const std::optional<CacheKey> key = DigestFromHex(path.stem().native());
   return key && EntryPath(*key) == path ? key : std::nullopt;
@@ -86,6 +88,13 @@ absl::Status Directory::Stage(
   return status;
 }
 
+absl::Status Directory::Replace(const Path& path,
+                                std::string_view bytes) const {
+  return Stage(bytes, [&](const Path& staged) {
+    return file_system_->Rename(staged, path);
+  });
+}
+
 absl::Status Directory::Link(const Path& from, const Path& to) const {
   absl::Status status = file_system_->Link(from, to);
   if (!absl::IsNotFound(status)) return status;
@@ -100,6 +109,7 @@ absl::Status Directory::Sweep() const {
     const Path suffix = path.extension();
     if (suffix != kTemporarySuffix && suffix != kLeaseSuffix) continue;
     const absl::StatusOr<FileInfo> info = file_system_->Stat(path);
+    if (!absl::IsNotFound(info.status())) status.Update(info.status());
     if (info.ok() && absl::Now() - info->modified > kAbandonedAfter) {
       status.Update(file_system_->Remove(path));
     }

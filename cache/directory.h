@@ -19,7 +19,8 @@ namespace cubind {
 // Where things are in a cache directory, and how whole files get in and out:
 //
 //   v1/ab/abcd....entry   An entry, in the shard of its key's first byte.
-//   v1/usage              The entries' total size.
+//   v1/usage              The entries' number and total size.
+//   v1/epoch              Empty; renewed as each tenth of the cap is stored.
 //   v1/tmp/*.tmp          A file being written.
 //   v1/tmp/*.lease        A lease.
 //
@@ -42,6 +43,7 @@ class Directory {
   Path EntryPath(const CacheKey& key) const;
   Path LeasePath(std::string_view name) const;
   Path UsagePath() const;
+  Path EpochPath() const;
 
   // The inverse of EntryPath; nothing for a file that is not ours.
   std::optional<CacheKey> KeyAt(const Path& path) const;
@@ -57,6 +59,9 @@ class Directory {
   absl::Status Stage(
       std::string_view bytes,
       absl::FunctionRef<absl::Status(const Path&)> publish) const;
+
+  // Puts a new file in the place of whatever is at `path`, atomically.
+  absl::Status Replace(const Path& path, std::string_view bytes) const;
 
   // Gives a file a second name, unless that is taken.
   absl::Status Link(const Path& from, const Path& to) const;

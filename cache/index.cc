@@ -117,8 +117,8 @@ absl::StatusOr<std::vector<IndexRow>> Index::Oldest(int limit) {
   return Select("SELECT * FROM entries ORDER BY last_use LIMIT ?", {limit});
 }
 
-absl::StatusOr<IndexTotals> Index::Totals() {
-  IndexTotals totals;
+absl::StatusOr<Usage> Index::Totals() {
+  Usage totals;
   RETURN_IF_ERROR(
       database_.Run("SELECT * FROM totals", {}, [&](const auto& row) {
         totals.entries = row.Integer(0);

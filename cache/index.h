@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "cache/database.h"
 #include "cache/entry.h"
+#include "cache/usage.h"
 
 namespace cubind {
 
@@ -19,13 +20,6 @@ struct IndexRow {
   CacheKey key;
   uint64_t bytes = 0;
   absl::Time last_use;
-};
-
-struct IndexTotals {
-  uint64_t entries = 0;
-  uint64_t bytes = 0;
-
-  bool operator==(const IndexTotals&) const = default;
 };
 
 // The size and last use of each entry file. The files are the truth, so losing
@@ -56,7 +50,7 @@ class Index {
   absl::StatusOr<std::vector<IndexRow>> Oldest(int limit);
 
   // Takes constant time.
-  absl::StatusOr<IndexTotals> Totals();
+  absl::StatusOr<Usage> Totals();
 
  private:
   explicit Index(Database database) : database_(std::move(database)) {}

@@ -7,78 +7,110 @@ namespace cubind {
 namespace {
 
 constexpr absl::Duration kPatience = absl::Seconds(1);
-constexpr absl::Duration kHitBatchDelay = absl::Seconds(1);
-constexpr absl::Duration kRetryDelay = absl::Milliseconds(50);
+// The first scan of a large directory is not worth waiting for.
+constexpr absl::Duration kPatienceAtStart = absl::Milliseconds(300);
+constexpr absl::Duration kHitBatchDelay = absl::Milliseconds(100);
+constexpr absl::Duration kRetryDelay = absl::Milliseconds(20);
 
 }  // namespace
 
 Janitor::Janitor(const CacheOptions& options, Directory directory,
                  LeaseIssuer& leases)
-    : bookkeeper_(
+    : max_backlog_(TenthOf(options.cap())),
+      bookkeeper_(
           options, std::move(directory), leases, [this] { return TakeUses(); },
           [this] { return Stopping(); }),
       thread_([this] { Run(); }) {}
 
 Janitor::~Janitor() {
-  Totals();
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
+  AwaitCatchUp(RequestCatchUp(), kPatience);
   stopping_ = true;
+  work_came_.NotifyOne();
 }
 
-IndexTotals Janitor::Totals() {
-  absl::MutexLock lock(mutex_);
-  const uint64_t request = ++requested_;
-  const auto served = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return served_ >= request;
-  };
-  mutex_.AwaitWithTimeout(absl::Condition(&served), kPatience);
+void Janitor::NoteHit(const CacheKey& key) {
+  MutexLock lock(mutex_);
+  if (uses_.empty()) work_came_.NotifyOne();
+  NoteUse(key);
+}
+
+void Janitor::NoteStore(const CacheKey& key, uint64_t bytes) {
+  MutexLock lock(mutex_);
+  NoteUse(key).stored = true;
+  backlog_ = backlog_ + Usage{1, bytes};
+  const uint64_t request = RequestCatchUp();
+  if (!backlog_.FitsIn(max_backlog_)) AwaitCatchUp(request, kPatience);
+}
+
+Usage Janitor::Totals() {
+  MutexLock lock(mutex_);
+  AwaitCatchUp(RequestCatchUp(), served_ == 0 ? kPatienceAtStart : kPatience);
   return totals_;
 }
 
-void Janitor::Note(const CacheKey& key, bool stored) {
-  // The clock that stamps files, with which these times are ranked.
-  const absl::Time now = absl::FromChrono(std::chrono::system_clock::now());
-  absl::MutexLock lock(mutex_);
+Use& Janitor::NoteUse(const CacheKey& key) {
   Use& use = uses_[key];
-  use.time = now;
-  use.stored |= stored;
-  if (stored) ++requested_;
+  // The clock that stamps files, with which these times are ranked.
+  use.time = absl::FromChrono(std::chrono::system_clock::now());
+  return use;
+}
+
+uint64_t Janitor::RequestCatchUp() {
+  work_came_.NotifyOne();
+  return ++requested_;
+}
+
+void Janitor::AwaitCatchUp(uint64_t request, absl::Duration patience) {
+  caught_up_.Wait(mutex_, patience, [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return served_ >= request;
+  });
 }
 
 Uses Janitor::TakeUses() {
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   return std::exchange(uses_, {});
 }
 
 bool Janitor::Stopping() {
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   return stopping_;
 }
 
-std::optional<uint64_t> Janitor::AwaitWork() {
+bool Janitor::AwaitWork() {
   const auto urgent = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return stopping_ || served_ < requested_;
   };
   const auto any = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return stopping_ || served_ < requested_ || !uses_.empty();
   };
-  absl::MutexLock lock(mutex_);
-  mutex_.AwaitWithTimeout(absl::Condition(&any), Bookkeeper::kSurveyInterval);
-  mutex_.AwaitWithTimeout(absl::Condition(&urgent), kHitBatchDelay);
-  if (stopping_) return std::nullopt;
-  return requested_;
+  work_came_.Wait(mutex_, Bookkeeper::kSurveyInterval, any);
+  work_came_.Wait(mutex_, kHitBatchDelay, urgent);
+  return !stopping_;
 }
 
 void Janitor::Run() {
-  while (const std::optional<uint64_t> request = AwaitWork()) {
+  while (true) {
+    uint64_t request = 0;
+    Usage taken_on;
+    {
+      MutexLock lock(mutex_);
+      if (!AwaitWork()) return;
+      request = requested_;
+      taken_on = backlog_;
+    }
     const bool caught_up = bookkeeper_.CatchUp();
-    absl::MutexLock lock(mutex_);
+    MutexLock lock(mutex_);
     totals_ = bookkeeper_.totals();
     if (caught_up) {
-      served_ = *request;
+      served_ = request;
+      backlog_ = backlog_ - taken_on;
+      caught_up_.NotifyAll();
     } else {
       ++requested_;
-      mutex_.AwaitWithTimeout(absl::Condition(&stopping_), kRetryDelay);
+      work_came_.Wait(
+          mutex_, kRetryDelay,
+          [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return stopping_; });
     }
   }
 }

@@ -16,16 +16,17 @@ class LeaseIssuer::Held : public Lease {
  public:
   Held(LeaseIssuer& issuer, File file, const FileInfo& info)
       : issuer_(issuer), file_(std::move(file)), info_(info) {
-    absl::MutexLock lock(issuer_.mutex_);
+    MutexLock lock(issuer_.mutex_);
     issuer_.held_.insert(file_.path);
     issuer_.sightings_.erase(file_.path.native());
+    issuer_.changed_.NotifyOne();
   }
 
   // Removes the file before the lock goes, so that it is no successor's yet.
   ~Held() override {
     const absl::Status status = issuer_.RemoveIfCurrent(file_.path, info_);
     if (!status.ok()) issuer_.on_error_(status);
-    absl::MutexLock lock(issuer_.mutex_);
+    MutexLock lock(issuer_.mutex_);
     issuer_.held_.extract(file_.path);
   }
 
@@ -43,8 +44,9 @@ LeaseIssuer::LeaseIssuer(Directory directory, absl::Duration timeout,
       heartbeat_([this] { BeatUntilStopped(); }) {}
 
 LeaseIssuer::~LeaseIssuer() {
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   stopping_ = true;
+  changed_.NotifyOne();
 }
 
 std::unique_ptr<Lease> LeaseIssuer::TryAcquire(std::string_view name) {
@@ -76,7 +78,7 @@ bool LeaseIssuer::IsFrozen(const Directory::Path& path, const FileInfo& info) {
   const auto age = [now](const Sighting& sighting) {
     return absl::FromChrono(now - sighting.since);
   };
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto found = sightings_.find(path.native());
   if (found != sightings_.end() && found->second.info == info) {
     return age(found->second) >= timeout_;
@@ -107,14 +109,15 @@ void LeaseIssuer::BeatUntilStopped() {
   const auto needed = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return stopping_ || !held_.empty();
   };
+  const auto stopping = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return stopping_;
+  };
   while (true) {
     std::vector<Directory::Path> paths;
     {
-      absl::MutexLock lock(mutex_, absl::Condition(&needed));
-      if (mutex_.AwaitWithTimeout(absl::Condition(&stopping_),
-                                  timeout_ / kBeatsPerTimeout)) {
-        return;
-      }
+      MutexLock lock(mutex_);
+      changed_.Wait(mutex_, absl::InfiniteDuration(), needed);
+      if (changed_.Wait(mutex_, timeout_ / kBeatsPerTimeout, stopping)) return;
       paths.assign(held_.begin(), held_.end());
     }
     for (const Directory::Path& path : paths) {

@@ -10,8 +10,8 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "cache/directory.h"
 #include "cache/lease.h"
 #include "cache/options.h"
@@ -59,7 +59,8 @@ class LeaseIssuer {
   const absl::Duration timeout_;
   const ErrorSink on_error_;
 
-  absl::Mutex mutex_;
+  Mutex mutex_;
+  CondVar changed_;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::multiset<Directory::Path> held_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, Sighting> sightings_ ABSL_GUARDED_BY(mutex_);

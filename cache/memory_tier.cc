@@ -13,13 +13,13 @@ uint64_t MemoryTier::Charge(const Entry& entry) {
 }
 
 absl::StatusOr<EntryPtr> MemoryTier::Get(const CacheKey& key) {
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   return Use(key);
 }
 
 absl::StatusOr<EntryPtr> MemoryTier::Put(const CacheKey& key, EntryPtr entry) {
   const uint64_t charge = Charge(*entry);
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   if (EntryPtr first = Use(key)) return first;
   if (charge > max_bytes_) return entry;
   while (bytes_ + charge > max_bytes_) {

@@ -6,7 +6,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/synchronization/mutex.h"
+#include "base/mutex.h"
 #include "cache/tier.h"
 
 namespace cubind {
@@ -34,7 +34,7 @@ class MemoryTier : public Tier {
   EntryPtr Use(const CacheKey& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const uint64_t max_bytes_;
-  absl::Mutex mutex_;
+  Mutex mutex_;
   uint64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::list<Slot> newest_first_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<CacheKey, std::list<Slot>::iterator> slots_

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "cache/usage.h"
 
 namespace cubind {
 
@@ -22,8 +23,9 @@ struct CacheOptions {
   // Holds the index. It must exist, and be private and local to this machine.
   std::filesystem::path state_directory;
 
-  // The cap on the total size of the entry files.
+  // The caps on the entry files' total size, and on their number.
   uint64_t max_bytes = uint64_t{10} << 30;
+  uint64_t max_entries = 1'000'000;
 
   // The cap on the entries kept in memory.
   uint64_t memory_bytes = uint64_t{32} << 20;
@@ -37,6 +39,8 @@ struct CacheOptions {
 
   // Null selects the real one. Not owned.
   FileSystem* file_system = nullptr;
+
+  Usage cap() const { return {max_entries, max_bytes}; }
 };
 
 }  // namespace cubind

@@ -50,6 +50,18 @@ Entry RandomEntry(std::mt19937& random) {
   return entry;
 }
 
+EntryPtr Obtain(Cache& cache, int key, std::atomic<int>& made) {
+  while (true) {
+    const Lookup found = cache.FindOrLease(KeyOf(key));
+    if (found.entry) return found.entry;
+    if (found.lease) {
+      ++made;
+      return cache.Publish(KeyOf(key), EntryOf(key));
+    }
+    absl::SleepFor(absl::Milliseconds(1));
+  }
+}
+
 bool Eventually(absl::FunctionRef<bool()> condition) {
   const absl::Time deadline = absl::Now() + absl::Minutes(1);
   while (!condition()) {

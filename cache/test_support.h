@@ -2,6 +2,7 @@
 #ifndef CUBIND_CACHE_TEST_SUPPORT_H_
 #define CUBIND_CACHE_TEST_SUPPORT_H_
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <mutex>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "cache/cache.h"
 #include "cache/directory.h"
 #include "cache/options.h"
 #include "gtest/gtest.h"
@@ -25,6 +27,10 @@ EntryPtr SharedEntryOf(int seed, size_t size = 100);
 
 // Up to four parts of any bytes, with empty names and values among them.
 Entry RandomEntry(std::mt19937& random);
+
+// The loop of cache.h, for EntryOf(key). Counts in `made` each time that it
+// makes the entry.
+EntryPtr Obtain(Cache& cache, int key, std::atomic<int>& made);
 
 // Polls for up to a minute.
 bool Eventually(absl::FunctionRef<bool()> condition);

@@ -1,6 +1,9 @@
 #ifndef CUBIND_CLIENT_ADDRESS_H_
 #define CUBIND_CLIENT_ADDRESS_H_
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 
 #include "client/status.h"
@@ -19,6 +22,8 @@ struct Address {
   std::string path;
   std::string host;
   std::string port;
+  // A user who is trusted to serve the Unix socket, wherever that lies.
+  std::optional<uid_t> server;
 };
 
 }  // namespace cubind::client

@@ -92,7 +92,8 @@ Status Client::Stop() {
     ASSIGN_OR_RETURN(auto socket, Socket::Connect(settings_.address,
                                                   settings_.ping_timeout));
     if (socket != nullptr) {
-      return StopAndWait(*std::make_unique<Connection>(std::move(socket)));
+      ASSIGN_OR_RETURN(const auto connection, Open(std::move(socket)));
+      return StopAndWait(*connection);
     }
     // A daemon that is starting has a claim, but does not listen yet.
     if (!IsClaimed(settings_.address)) return {};
@@ -148,9 +149,27 @@ StatusOr<std::unique_ptr<Connection>> Client::Connect(IfAbsent if_absent) {
     if (if_absent != IfAbsent::kLaunch) return std::unique_ptr<Connection>();
     ASSIGN_OR_RETURN(socket, LaunchDaemon(settings_));
   }
-  auto connection = std::make_unique<Connection>(std::move(socket));
-  RETURN_IF_ERROR(Handshake(*connection).status());
-  return connection;
+  ASSIGN_OR_RETURN(auto connection, Open(std::move(socket)));
+  const Status greeted = Handshake(*connection).status();
+  if (greeted.ok()) return connection;
+  if (greeted.code() != CUBIND_ERROR_INCOMPATIBLE) return greeted;
+  // Other jobs may be using it, so it is not for a client to stop.
+  return Status(greeted.code(),
+                greeted.message() +
+                    (settings_.named_address
+                         ? "; use that daemon's release of cubind"
+                         : "; `cubind stop` makes way for this release's"));
+}
+
+StatusOr<std::unique_ptr<Connection>> Client::Open(
+    std::unique_ptr<Socket> socket) const {
+  if (!settings_.token.empty() && !settings_.address.is_unix() &&
+      !socket->is_local_tcp()) {
+    return Status(CUBIND_ERROR_UNTRUSTED,
+                  "the library has no TLS, so it sends no token to " +
+                      settings_.address.text + ", which is another machine");
+  }
+  return std::make_unique<Connection>(std::move(socket), settings_.token);
 }
 
 StatusOr<DaemonInfo> Client::Handshake(Connection& connection) const {

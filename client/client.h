@@ -63,6 +63,8 @@ class Client {
       std::unique_ptr<Connection>* keep = nullptr);
   // Returns null in that same case.
   StatusOr<std::unique_ptr<Connection>> Connect(IfAbsent if_absent);
+  StatusOr<std::unique_ptr<Connection>> Open(
+      std::unique_ptr<Socket> socket) const;
   StatusOr<DaemonInfo> Handshake(Connection& connection) const;
   // One attempt. An error names the daemon.
   StatusOr<std::string> CallOn(Connection& connection, const Method& method,

@@ -2,6 +2,8 @@
 
 #include <nghttp2/nghttp2.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <iterator>
@@ -30,6 +32,13 @@ nghttp2_nv Header(std::string_view name, std::string_view value) {
     return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
   };
   return {bytes(name), bytes(value), name.size(), value.size()};
+}
+
+// As service.proto defines it.
+std::string NameOfThisProcess() {
+  struct stat pid_namespace = {};
+  stat("/proc/self/ns/pid", &pid_namespace);
+  return std::to_string(pid_namespace.st_ino) + ':' + std::to_string(getpid());
 }
 
 Status Check(nghttp2_ssize result) {
@@ -91,8 +100,10 @@ struct Connection::Callbacks {
   }
 };
 
-Connection::Connection(std::unique_ptr<Socket> socket)
-    : socket_(std::move(socket)) {}
+Connection::Connection(std::unique_ptr<Socket> socket, const std::string& token)
+    : socket_(std::move(socket)),
+      authorization_(token.empty() ? "" : "Bearer " + token),
+      process_(NameOfThisProcess()) {}
 
 Connection::~Connection() { nghttp2_session_del(session_); }
 
@@ -168,10 +179,13 @@ Status Connection::Submit(std::string_view path) {
                                 Header(":path", path),
                                 Header(":authority", "localhost"),
                                 Header("content-type", "application/grpc"),
-                                Header("te", "trailers")};
+                                Header("te", "trailers"),
+                                Header("cubind-process", process_),
+                                Header("authorization", authorization_)};
+  const size_t count = std::size(headers) - (authorization_.empty() ? 1 : 0);
   const nghttp2_data_provider2 body = {.read_callback = Callbacks::ReadBody};
-  stream_ = nghttp2_submit_request2(session_, nullptr, headers,
-                                    std::size(headers), &body, nullptr);
+  stream_ = nghttp2_submit_request2(session_, nullptr, headers, count, &body,
+                                    nullptr);
   return Check(stream_);
 }
 

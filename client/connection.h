@@ -27,7 +27,8 @@ struct Method {
 // thread. Not thread-safe.
 class Connection {
  public:
-  explicit Connection(std::unique_ptr<Socket> socket);
+  // Each call carries the `token`, unless that is empty.
+  Connection(std::unique_ptr<Socket> socket, const std::string& token);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -55,6 +56,8 @@ class Connection {
   Status Receive();
 
   std::unique_ptr<Socket> socket_;
+  const std::string authorization_;
+  const std::string process_;
   nghttp2_session* session_ = nullptr;
   std::optional<UnaryCall> call_;
   int32_t stream_ = 0;

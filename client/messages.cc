@@ -284,7 +284,12 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
        cubind_v1_StatsResponse_fallbacks_unsupported(stats)},
       {"fallbacks_unmeasured",
        cubind_v1_StatsResponse_fallbacks_unmeasured(stats)},
-      {"fallbacks_failed", cubind_v1_StatsResponse_fallbacks_failed(stats)}};
+      {"fallbacks_failed", cubind_v1_StatsResponse_fallbacks_failed(stats)},
+      {"waiting", cubind_v1_StatsResponse_waiting(stats)},
+      {"overloads", cubind_v1_StatsResponse_overloads(stats)},
+      {"crashes", cubind_v1_StatsResponse_crashes(stats)},
+      {"quarantined", cubind_v1_StatsResponse_quarantined(stats)},
+      {"sandboxed", cubind_v1_StatsResponse_sandboxed(stats)}};
 }
 
 }  // namespace cubind::client

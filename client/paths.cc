@@ -17,6 +17,24 @@ namespace {
 
 constexpr int kMaxLinks = 40;  // The kernel's own limit.
 
+// `allows_sticky` is for a folder whose next entry is known to be root's.
+bool OnlyOwnerCanChange(const std::string& path, uid_t owner,
+                        bool allows_sticky) {
+  struct stat info;
+  if (lstat(path.c_str(), &info) != 0 || info.st_uid != owner) return false;
+  return S_ISLNK(info.st_mode) || (info.st_mode & (S_IWGRP | S_IWOTH)) == 0 ||
+         (allows_sticky && (info.st_mode & S_ISVTX) != 0);
+}
+
+bool IsGivenTo(uid_t user, std::string folder) {
+  if (!OnlyOwnerCanChange(folder, user, /*allows_sticky=*/false)) return false;
+  for (bool allows_sticky = false; folder != "/"; allows_sticky = true) {
+    folder = Parent(folder);
+    if (!OnlyOwnerCanChange(folder, /*owner=*/0, allows_sticky)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string Parent(const std::string& path) {
@@ -73,6 +91,13 @@ Status EnsurePrivateDirectory(const std::string& path) {
                 " can use; remove it, or set CUBIND_RUNTIME_DIR"};
   }
   return {};
+}
+
+bool IsInFolderGivenTo(uid_t user, const std::string& path) {
+  // As it is named too, since anybody can make a link to their home in /tmp.
+  StatusOr<std::string> real = RealPath(path);
+  return real.ok() && IsGivenTo(user, Parent(*real)) &&
+         IsGivenTo(user, Parent(path));
 }
 
 // The kernel knows the real path. dladdr() gives the name that the loader was

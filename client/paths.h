@@ -25,6 +25,10 @@ bool IsWritableOrCreatable(const std::string& path);
 // folder of this user's that nobody else can enter.
 Status EnsurePrivateDirectory(const std::string& path);
 
+// Whether root has given `user` the folder of the file at the absolute `path`,
+// as systemd does with /run/NAME, so that nobody else could have put it there.
+bool IsInFolderGivenTo(uid_t user, const std::string& path);
+
 // The installed tree that holds this code, in bin/cubind or lib/libcubind.so.
 StatusOr<std::string> InstalledTree();
 

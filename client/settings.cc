@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cinttypes>
 #include <cstdio>
@@ -61,6 +62,41 @@ StatusOr<Milliseconds> PingTimeout(const Config& config) {
   return Milliseconds(ms);
 }
 
+StatusOr<std::optional<uid_t>> TrustedServer() {
+  const std::string text = Variable("CUBIND_DAEMON_UID");
+  if (text.empty()) return std::optional<uid_t>();
+  uid_t uid = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, uid) !=
+      std::from_chars_result{end, std::errc()}) {
+    return Status(CUBIND_ERROR_INVALID_ARGUMENT,
+                  "CUBIND_DAEMON_UID must be a number, not '" + text + "'");
+  }
+  return std::optional(uid);
+}
+
+StatusOr<std::string> Token(const Config& config) {
+  std::string token =
+      config.token.empty() ? Variable("CUBIND_TOKEN") : config.token;
+  const std::string file = Variable("CUBIND_TOKEN_FILE");
+  if (token.empty()) {
+    if (file.empty()) return token;
+    if (eaccess(file.c_str(), R_OK) != 0) {
+      return ErrnoStatus(CUBIND_ERROR_INVALID_ARGUMENT,
+                         "cannot read CUBIND_TOKEN_FILE, " + file);
+    }
+    token = ReadExcerpt(file);
+  }
+  if (token.starts_with("\xEF\xBB\xBF")) token.erase(0, 3);
+  constexpr char kBlanks[] = " \t\r\n";
+  token.erase(0, token.find_first_not_of(kBlanks));
+  token.erase(token.find_last_not_of(kBlanks) + 1);
+  const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
+  if (!token.empty() && std::ranges::all_of(token, is_visible)) return token;
+  return Status(CUBIND_ERROR_INVALID_ARGUMENT,
+                "the token must be one word of ASCII characters");
+}
+
 }  // namespace
 
 std::string Variable(const char* name, const char* otherwise) {
@@ -85,6 +121,10 @@ StatusOr<Settings> ResolveSettings(const Config& config) {
   settings.named_address = !address.empty();
   if (address.empty()) address = "unix:" + settings.state_dir + "/daemon.sock";
   ASSIGN_OR_RETURN(settings.address, Address::Parse(address));
+  if (settings.named_address) {
+    ASSIGN_OR_RETURN(settings.address.server, TrustedServer());
+    ASSIGN_OR_RETURN(settings.token, Token(config));
+  }
   return settings;
 }
 

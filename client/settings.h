@@ -16,6 +16,7 @@ namespace cubind::client {
 struct Config {
   std::string address;
   std::string cache_dir;
+  std::string token;
   std::optional<Milliseconds> ping_timeout;
 };
 
@@ -27,6 +28,7 @@ struct Settings {
   Address address;
   // The user named the daemon, so it is not ours to start.
   bool named_address = false;
+  std::string token;  // Only for a named daemon.
   Milliseconds ping_timeout{10'000};
 };
 

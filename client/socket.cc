@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "client/paths.h"
+
 namespace cubind::client {
 namespace {
 
@@ -63,10 +65,15 @@ StatusOr<std::unique_ptr<Socket>> Socket::ConnectUnix(const Address& address,
   if (getsockopt(socket->fd_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size)) {
     return NotConnected(address, errno);
   }
-  if (peer.uid != geteuid() && peer.uid != 0) {
-    return Status(CUBIND_ERROR_UNTRUSTED, address.text + " is served by user " +
-                                              std::to_string(peer.uid) +
-                                              ", not by this user or root");
+  if (peer.uid != geteuid() && peer.uid != 0 && peer.uid != address.server &&
+      !IsInFolderGivenTo(peer.uid, address.path)) {
+    const std::string uid = std::to_string(peer.uid);
+    return Status(CUBIND_ERROR_UNTRUSTED,
+                  address.text + " is served by user " + uid +
+                      ", not by this user or root, from a folder that root has "
+                      "not given them; to run the kernels that they send, set "
+                      "CUBIND_DAEMON_UID=" +
+                      uid);
   }
   socket->peer_ = peer.pid;
   return socket;

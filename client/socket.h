@@ -19,7 +19,7 @@ namespace cubind::client {
 class Socket {
  public:
   // Returns null if nothing listens at `address`. A Unix socket must be served
-  // by this user or by root.
+  // by this user, by root, or by one whom the user or root has chosen.
   static StatusOr<std::unique_ptr<Socket>> Connect(const Address& address,
                                                    Milliseconds timeout);
 

@@ -61,6 +61,7 @@ class Run {
     v1::JobResult result;
     if (failure_.get()) {
       *result.mutable_failure() = *failure_.get();
+      result.mutable_failure()->set_signal(assembler_signal_);
     } else {
       *result.mutable_kernel() = std::move(kernel_);
     }
@@ -136,6 +137,7 @@ class Run {
     if (!Check(assembly.status(), absl::IsNotFound(assembly.status())
                                       ? v1::Failure::KIND_TOOLCHAIN
                                       : v1::Failure::KIND_ASSEMBLER)) {
+      assembler_signal_ = SignalOf(assembly.status());
       return {};
     }
     kernel_.set_binary(std::move(assembly->cubin));
@@ -158,6 +160,7 @@ class Run {
   mlir::OwningOpRef<mlir::ModuleOp> ir_;
   std::unique_ptr<llvm::Module> module_;
   v1::CompiledKernel kernel_;
+  int assembler_signal_ = 0;
 };
 
 v1::JobResult Refusal(v1::Failure::Kind kind, std::string_view message) {

@@ -1,9 +1,12 @@
 #include "server/command_line.h"
 
-#include <cstdlib>
+#include <unistd.h>
+
 #include <string>
+#include <utility>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_split.h"
 #include "base/version.h"
 
 namespace cubind {
@@ -21,8 +24,7 @@ std::variant<Invocation, ExitStatus> ParseCommandLine(int argc, char** argv) {
   add("--state-dir", invocation.state_dir, "DIR",
       "A private, local folder for the index and temporary files")
       ->required();
-  add("--listen", invocation.listen, "ADDRESS",
-      "unix:PATH, or HOST:PORT on loopback")
+  add("--listen", invocation.listen, "ADDRESS", "unix:PATH or HOST:PORT")
       ->required();
   add("--workers", invocation.workers, "N", "How many compiles run at once");
   add("--config", invocation.config_file, "FILE",
@@ -38,8 +40,10 @@ std::variant<Invocation, ExitStatus> ParseCommandLine(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitStatus::kOk : ExitStatus::kUsage;
   }
-  if (const char* size = std::getenv("CUBIND_CACHE_SIZE"); size && *size) {
-    invocation.cache_size = size;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::pair<std::string, std::string> variable =
+        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    if (!variable.second.empty()) invocation.variables.insert(variable);
   }
   invocation.executable = std::filesystem::read_symlink("/proc/self/exe");
   return invocation;

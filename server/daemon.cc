@@ -37,8 +37,10 @@ Daemon::Daemon(const Settings& settings, std::unique_ptr<Listener> listener,
       listener_(std::move(listener)),
       signals_(std::move(signals)),
       stop_called_(eventfd(0, EFD_CLOEXEC)),
-      core_(settings.cache, settings.worker, settings.workers,
-            settings.claim_time_limit) {}
+      program_(IdentifyFile(settings.program)),
+      core_(settings),
+      servers_({core_, settings_.access, settings.queue_limit,
+                [this] { eventfd_write(stop_called_.get(), 1); }}) {}
 
 void Daemon::Run() {
   spdlog::info("listening on {} with up to {} workers; the cache is {}",
@@ -66,9 +68,15 @@ std::string_view Daemon::Serve() {
     }
     // Nobody could reach this daemon, yet its lock would keep out a new one.
     if (!listener_->IsReachable()) return "the socket was removed";
+    // A daemon that leaves when idle is started on demand, and so will the new
+    // release's be.
+    if (settings_.exit_when_idle != absl::InfiniteDuration() &&
+        ProgramWasReplaced()) {
+      return "its program was replaced or removed";
+    }
 
     const absl::Duration idle =
-        activity_.IdleTime().value_or(absl::ZeroDuration());
+        servers_.IdleTime().value_or(absl::ZeroDuration());
     if (idle >= settings_.exit_when_idle) return "no calls came";
     // After a burst, malloc would keep the memory of every thread's peak.
     if (idle >= kTrimAfter && !trimmed) malloc_trim(0);
@@ -86,17 +94,22 @@ void Daemon::Accept() {
     }
     return;
   }
-  const Identity& identity = connection->identity;
-  const auto request_stop = [this] { eventfd_write(stop_called_.get(), 1); };
-  servers_.try_emplace(identity, core_, activity_, identity, request_stop)
-      .first->second.Adopt(std::move(connection->socket));
+  const absl::Status adopted = servers_.Adopt(*std::move(connection));
+  if (!adopted.ok()) spdlog::warn(adopted.message());
+}
+
+bool Daemon::ProgramWasReplaced() const {
+  const absl::StatusOr<FileIdentity> now = IdentifyFile(settings_.program);
+  if (!program_.ok()) return false;
+  return now.ok() ? now->inode != program_->inode
+                  : absl::IsNotFound(now.status());
 }
 
 void Daemon::Drain() {
-  for (auto& [identity, server] : servers_) server.BeginDrain();
+  servers_.BeginDrain();
   listener_.reset();  // A successor need not wait for this daemon's compiles.
   const Stopwatch time;
-  while (!activity_.IdleTime()) {
+  while (!servers_.IdleTime()) {
     if (TakeSignal(signals_.get(), kDrainPollMilliseconds) ||
         time.Elapsed() > settings_.drain_time_limit) {
       spdlog::warn("giving up on the calls in progress");

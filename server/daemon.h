@@ -1,17 +1,15 @@
 #ifndef CUBIND_SERVER_DAEMON_H_
 #define CUBIND_SERVER_DAEMON_H_
 
-#include <map>
 #include <memory>
 #include <string_view>
 
 #include "base/unique_fd.h"
 #include "server/config/settings.h"
 #include "server/flow/core.h"
-#include "server/identity.h"
-#include "server/transport/activity.h"
+#include "server/toolchain/file_identity.h"
 #include "server/transport/listener.h"
-#include "server/transport/rpc_server.h"
+#include "server/transport/rpc_servers.h"
 
 namespace cubind {
 
@@ -31,14 +29,15 @@ class Daemon {
   std::string_view Serve();
   void Accept();
   void Drain();
+  bool ProgramWasReplaced() const;
 
   const Settings settings_;
   std::unique_ptr<Listener> listener_;
   const UniqueFd signals_;
   const UniqueFd stop_called_;  // An eventfd.
-  Activity activity_;
+  const absl::StatusOr<FileIdentity> program_;
   Core core_;
-  std::map<Identity, RpcServer> servers_;  // Last: their calls use the rest.
+  RpcServers servers_;  // Last: their calls use the rest.
 };
 
 }  // namespace cubind

@@ -1,16 +1,17 @@
 """The targets of a folder under server/."""
 
-def server_folder(name, deps):
+def server_folder(name, deps, test_data = []):
     """A library of the folder's code and, if it has any, `tests` for //server:server_test.
 
     Args:
       name: The folder's name.
       deps: What its code needs beyond Abseil and //server:common.
+      test_data: The files that its tests read.
     """
     tests = native.glob(["*_test.cc"], allow_empty = True)
     native.cc_library(
         name = name,
-        srcs = native.glob(["*.cc"], exclude = tests),
+        srcs = native.glob(["*.cc"], exclude = tests + ["*_fuzzer.cc"]),
         hdrs = native.glob(["*.h"]),
         visibility = ["//server:__subpackages__"],
         deps = deps + ["//base:status_macros", "//server:common", "@conda//:absl"],
@@ -20,6 +21,7 @@ def server_folder(name, deps):
             name = "tests",
             testonly = True,
             srcs = tests,
+            data = test_data,
             visibility = ["//server:__pkg__"],
             deps = [name, "//server:testing"],
             alwayslink = True,

@@ -14,6 +14,7 @@
 #include "server/command_line.h"
 #include "server/daemon.h"
 #include "server/process/resources.h"
+#include "server/sandbox/sandbox.h"
 #include "spdlog/sinks/rotating_file_sink.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
@@ -69,6 +70,14 @@ absl::Status StartLogging(const std::string& file,
   return absl::OkStatus();
 }
 
+void WarnIfOthersCanWrite(const std::filesystem::path& cache) {
+  struct stat info;
+  if (stat(cache.c_str(), &info) == 0 && (info.st_mode & S_IWOTH) != 0) {
+    spdlog::warn("every user can write to {}, and so choose its kernels",
+                 cache.native());
+  }
+}
+
 absl::Status Run(const Invocation& invocation) {
   UniqueFd signals = TakeOverSignals();
   RaiseDescriptorLimit();
@@ -76,9 +85,16 @@ absl::Status Run(const Invocation& invocation) {
       ResolveSettings(invocation, AvailableResources());
   if (!settings.ok())
     return absl::InvalidArgumentError(settings.status().message());
+  const Sandbox sandbox(settings->worker.sandbox);
+  RETURN_IF_ERROR(sandbox.CheckIsEnough());
+  // One user's values are not for another to read in the cache directory.
+  if (settings->access.admits_others()) umask(S_IRWXG | S_IRWXO);
   RETURN_IF_ERROR(CreateStateDirectory(settings->cache.state_directory));
-  ASSIGN_OR_RETURN(auto listener, Listen(invocation.listen));
+  ASSIGN_OR_RETURN(auto listener, Listen(invocation.listen, settings->access));
   RETURN_IF_ERROR(StartLogging(invocation.log_file, settings->log_level));
+  if (const std::string gaps = sandbox.Gaps(); !gaps.empty())
+    spdlog::warn(gaps);
+  WarnIfOthersCanWrite(settings->cache.directory);
   Daemon(*settings, std::move(listener), std::move(signals)).Run();
   return absl::OkStatus();
 }

@@ -41,4 +41,4 @@ def cubind(sandbox):
 
 @pytest.fixture
 def gate(sandbox):
-    return GatedPtxas(sandbox.root)
+    return GatedPtxas(sandbox.writable)

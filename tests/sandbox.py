@@ -34,6 +34,9 @@ class Sandbox:
         self.cache = self.root / "cache"
         self.home = self.root / "home"
         self.runtime = self.root / "run"
+        # Where a test's stand-in for a tool may leave word.
+        self.writable = self.root / "writable"
+        self.writable.mkdir()
         self.home.mkdir()
         self.runtime.mkdir(mode=0o700)
         self.env = {
@@ -43,6 +46,7 @@ class Sandbox:
             "PYTHONDONTWRITEBYTECODE": "1",  # Into the installed tree, which tests share.
             "CUBIND_RUNTIME_DIR": str(self.runtime),
             "CUBIND_CACHE_DIR": str(self.cache),
+            "CUBIND_SANDBOX_WRITABLE": str(self.writable),
         }
 
     def __enter__(self):

@@ -25,6 +25,10 @@ void cubind_config_set_cache_dir(cubind_config* config, const char* path) {
   Edit(config, [&](Config& value) { value.cache_dir = path; }, path);
 }
 
+void cubind_config_set_token(cubind_config* config, const char* token) {
+  Edit(config, [&](Config& value) { value.token = token; }, token);
+}
+
 void cubind_config_set_ping_timeout_ms(cubind_config* config, uint32_t ms) {
   Edit(config, [&](Config& value) {
     if (ms == 0) config->Reject("the ping timeout must be positive");

@@ -62,7 +62,7 @@ const char* cubind_error_message(const cubind_error* error);
 /* The position in the request's IR, counted from 1; 0 if there is none. */
 uint32_t cubind_error_line(const cubind_error* error);
 uint32_t cubind_error_column(const cubind_error* error);
-/* The signal that ended a crashed worker; 0 if there is none. */
+/* The signal that ended a worker or its assembler; 0 if there is none. */
 int cubind_error_signal(const cubind_error* error);
 void cubind_error_free(cubind_error* error);
 
@@ -78,6 +78,8 @@ cubind_config* cubind_config_new(void);
 void cubind_config_set_address(cubind_config* config, const char* address);
 /* Uses this cache's default daemon, unless the config also has an address. */
 void cubind_config_set_cache_dir(cubind_config* config, const char* path);
+/* Identifies the client to a daemon that is named by address. */
+void cubind_config_set_token(cubind_config* config, const char* token);
 /* How long a daemon may leave pings unanswered before it counts as frozen. */
 void cubind_config_set_ping_timeout_ms(cubind_config* config, uint32_t ms);
 void cubind_config_free(cubind_config* config);
@@ -222,7 +224,7 @@ void cubind_kernel_free(cubind_kernel* kernel);
 /* ---- Values and claims ---- */
 
 /* These share work that only a client can do. A value is any bytes under any
- * key, seen only by clients of the same user. It never changes, but may be
+ * key, seen only by clients of the same identity. It never changes, but may be
  * evicted. Each call starts the default daemon if none runs. */
 typedef struct cubind_value cubind_value;
 typedef struct cubind_claim cubind_claim;
@@ -232,7 +234,8 @@ cubind_error* cubind_find(cubind_client* client, const void* key,
                           size_t key_size, cubind_value** out);
 /* Gives either the key's value or its claim, and waits while another caller
  * has the claim. With the claim, make the value, store it, then free the claim.
- * A claim also ends with its process, and after the daemon's time limit. */
+ * A claim also ends when its process dies or stays stopped, and after the
+ * daemon's time limit. */
 cubind_error* cubind_find_or_claim(cubind_client* client, const void* key,
                                    size_t key_size, cubind_value** out,
                                    cubind_claim** claim);

@@ -1,7 +1,9 @@
 #include "compiler/assembler/assembler.h"
 
+#include <optional>
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
@@ -57,6 +59,11 @@ absl::StatusOr<Assembly> Assemble(std::string_view ptx, const v1::Job& job) {
                   .registers = static_cast<int>(usage->registers),
                   .spills = static_cast<int>(usage->local_bytes / 4),
                   .warnings = Warnings(output.log)};
+}
+
+int SignalOf(const absl::Status& error) {
+  const std::optional<absl::Cord> payload = error.GetPayload(kSignalPayload);
+  return payload ? std::stoi(std::string(*payload)) : 0;
 }
 
 }  // namespace cubind

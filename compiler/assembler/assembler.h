@@ -25,6 +25,9 @@ struct Assembly {
 // assembler failed and includes its log.
 absl::StatusOr<Assembly> Assemble(std::string_view ptx, const v1::Job& job);
 
+// The signal that the assembler died of, given the error above; else 0.
+int SignalOf(const absl::Status& error);
+
 }  // namespace cubind
 
 #endif  // CUBIND_COMPILER_ASSEMBLER_ASSEMBLER_H_

@@ -206,6 +206,8 @@ TEST_F(FaultyPtxasTest, SaysHowItFailed) {
   ExpectFailure("exit 7", "failed with status 7");
   ExpectFailure("kill -KILL $$", "died of signal 9");
   ExpectFailure("exit 139", "died of signal 11");
+  EXPECT_EQ(SignalOf(RunScript("kill -SEGV $$")), 11);
+  EXPECT_EQ(SignalOf(RunScript("exit 255")), 0);
   ExpectFailure("exit 0", "no output");
   ExpectFailure("echo text >kernel.cubin", "not an ELF file");
   ExpectFailure("'" + RealPtxas() + R"(' "$@"; truncate -s -1 kernel.cubin)",

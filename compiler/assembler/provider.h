@@ -38,6 +38,9 @@ std::unique_ptr<AssemblerProvider> NewInProcessProvider();
 std::unique_ptr<AssemblerProvider> NewPtxasProvider(
     const std::filesystem::path& program);
 
+// An error has this payload, in decimal, if the assembler died of a signal.
+inline constexpr char kSignalPayload[] = "signal";
+
 // An error that says `what` happened, followed by the log if there is one.
 inline absl::Status AssemblerError(absl::StatusCode code, std::string_view what,
                                    std::string_view log) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/cord.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "compiler/assembler/provider.h"
@@ -46,13 +47,19 @@ absl::Status Failure(const std::string& program, int wait_status,
                           absl::StrCat(program, " rejected the PTX"), log);
   }
   const int signal = status - kShellSignalBase;
-  return AssemblerError(
-      absl::StatusCode::kInternal,
-      signal > 0 && signal < NSIG
-          ? absl::StrCat(program, " died of signal ", signal, " (",
-                         strsignal(signal), ")")
-          : absl::StrCat(program, " failed with status ", status),
-      log);
+  if (signal <= 0 || signal >= NSIG) {
+    return AssemblerError(absl::StatusCode::kInternal,
+                          absl::StrCat(program, " failed with status ", status),
+                          log);
+  }
+  absl::Status died =
+      AssemblerError(absl::StatusCode::kInternal,
+                     absl::StrCat(program, " died of signal ", signal, " (",
+                                  strsignal(signal), ")"),
+                     log);
+  const std::string number = absl::StrCat(signal);
+  died.SetPayload(kSignalPayload, absl::Cord(number));
+  return died;
 }
 
 class PtxasProvider final : public AssemblerProvider {

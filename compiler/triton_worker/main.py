@@ -7,7 +7,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from . import wire
+from . import confinement, wire
 from .diagnostics import Diagnostics
 
 _CHANNEL = 3
@@ -42,9 +42,11 @@ def main() -> None:
 
     pipeline = Pipeline(backend, arch)
     with open(_CHANNEL, "rb") as jobs, open(_CHANNEL, "wb", closefd=False) as results:
-        wire.write_greeting(results, digest, bytes(PACKAGE), pipeline.default_options_json())
+        options, needs = pipeline.default_options_json(), confinement.needs(PACKAGE)
+        wire.write_greeting(results, digest, bytes(PACKAGE), options, needs)
         diagnostics = Diagnostics()
         while job := wire.read_job(jobs):
+            confinement.enter()
             try:
                 kernel = pipeline.compile(job)
             except wire.Failure as failure:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -115,12 +116,26 @@ def _save(library: bytes) -> str:
     return str(path)
 
 
+def _assembler_failure(error: Any) -> Failure:
+    """In the native engine's words, followed by Triton's."""
+    report = error.error_message or str(error)
+    status = getattr(error.__context__, "returncode", None)
+    if status is None or status == 255:
+        return Failure(Kind.ASSEMBLER, f"ptxas rejected the PTX:\n{report}")
+    # A shell, and so a wrapper script, exits with 128 plus the signal's number.
+    number = -status if status < 0 else status - 128
+    if not 0 < number < signal.NSIG:
+        return Failure(Kind.ASSEMBLER, f"ptxas failed with status {status}:\n{report}")
+    died = f"ptxas died of signal {number} ({signal.strsignal(number)})"
+    return Failure(Kind.ASSEMBLER, f"{died}:\n{report}", signal=number)
+
+
 @contextlib.contextmanager
 def _failing_as(kind: Kind, what: str) -> Iterator[None]:
     try:
         yield
     except PTXASError as error:
-        raise Failure(Kind.ASSEMBLER, error.error_message or str(error)) from error
+        raise _assembler_failure(error) from error
     except MemoryError as error:
         raise Failure(Kind.LIMIT_EXCEEDED, f"{what}: out of memory") from error
     except OSError as error:

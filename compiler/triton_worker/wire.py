@@ -26,6 +26,7 @@ class Failure(Exception):
     message: str
     line: int = 0
     column: int = 0
+    signal: int = 0
 
 
 @dataclass
@@ -68,8 +69,11 @@ def read_job(channel: IO[bytes]) -> Job | None:
     )
 
 
-def write_greeting(channel: IO[bytes], digest: bytes, package: bytes, options_json: str) -> None:
-    _write(channel, _encode((1, digest), (3, package), (4, options_json)))
+def write_greeting(
+    channel: IO[bytes], digest: bytes, package: bytes, options_json: str, needs: list[bytes]
+) -> None:
+    paths = ((5, path) for path in needs)
+    _write(channel, _encode((1, digest), (3, package), (4, options_json), *paths))
 
 
 def write_kernel(channel: IO[bytes], kernel: Kernel, warnings: list[str]) -> None:
@@ -85,7 +89,7 @@ def write_kernel(channel: IO[bytes], kernel: Kernel, warnings: list[str]) -> Non
 
 def write_failure(channel: IO[bytes], failure: Failure) -> None:
     cause = _encode((1, failure.message), (2, failure.line), (3, failure.column))
-    _write(channel, _encode((2, _encode((1, failure.kind), (2, cause)))))
+    _write(channel, _encode((2, _encode((1, failure.kind), (2, cause), (3, failure.signal)))))
 
 
 def _write(channel: IO[bytes], message: bytes) -> None:

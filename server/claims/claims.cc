@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "server/key_builder.h"
+#include "server/process/procfs.h"
 #include "server/stopwatch.h"
 
 namespace cubind {
@@ -24,27 +25,25 @@ absl::Status CheckSize(std::string_view what, std::string_view bytes,
 
 absl::StatusOr<CacheKey> ScopedKey(const Identity& identity,
                                    std::string_view key) {
-  if (!identity.uid) {
+  if (identity.name.empty()) {
     return absl::PermissionDeniedError(
-        "values belong to a user, and only a Unix socket tells who that is");
+        "values belong to an identity, and the caller is anonymous");
   }
   RETURN_IF_ERROR(CheckSize("key", key, kMaxClaimKeyBytes));
-  return KeyBuilder(kKeyFormat)
-      .Add(absl::StrCat("uid ", *identity.uid))
-      .Add(key)
-      .Finish();
+  return KeyBuilder(kKeyFormat).Add(identity.name).Add(key).Finish();
 }
 
 }  // namespace
 
 uint64_t Claims::Bell::rings() const {
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   return rings_;
 }
 
 void Claims::Bell::Ring() {
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   ++rings_;
+  rang_.NotifyAll();
 }
 
 void Claims::Bell::AwaitRingAfter(uint64_t rings,
@@ -52,8 +51,8 @@ void Claims::Bell::AwaitRingAfter(uint64_t rings,
   const auto rang = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return rings_ != rings;
   };
-  absl::MutexLock lock(mutex_);
-  mutex_.AwaitWithTimeout(absl::Condition(&rang), timeout);
+  MutexLock lock(mutex_);
+  rang_.Wait(mutex_, timeout, rang);
 }
 
 Claims::Value Claims::Hit(const Entry& entry) {
@@ -69,9 +68,9 @@ absl::StatusOr<Claims::Value> Claims::Find(const Identity& identity,
 }
 
 absl::StatusOr<Claims::Value> Claims::Claim(
-    const Identity& identity, std::string_view key,
+    const Caller& caller, std::string_view key,
     absl::FunctionRef<void()> granted, absl::FunctionRef<bool()> caller_left) {
-  ASSIGN_OR_RETURN(const CacheKey scoped, ScopedKey(identity, key));
+  ASSIGN_OR_RETURN(const CacheKey scoped, ScopedKey(caller.identity, key));
   Bell& bell = BellFor(scoped);
   Lookup found;
   while (true) {
@@ -85,12 +84,23 @@ absl::StatusOr<Claims::Value> Claims::Claim(
 
   ++granted_;
   granted();
-  for (const Stopwatch time; !caller_left() && time.Elapsed() < time_limit_;) {
-    absl::SleepFor(kLeasePollInterval);
-  }
+  AwaitEndOfClaim(caller, caller_left);
   found.lease.reset();
   bell.Ring();
   return std::nullopt;
+}
+
+// The library has no thread to send a heartbeat, but the kernel tells a holder
+// that is stopped from one that is slow.
+void Claims::AwaitEndOfClaim(const Caller& holder,
+                             absl::FunctionRef<bool()> caller_left) const {
+  const Stopwatch held;
+  Stopwatch since_running;
+  while (!caller_left() && held.Elapsed() < time_limit_ &&
+         since_running.Elapsed() < stopped_limit_) {
+    absl::SleepFor(kLeasePollInterval);
+    if (!holder.pid || !IsStopped(*holder.pid)) since_running = Stopwatch();
+  }
 }
 
 absl::StatusOr<Claims::Value> Claims::Store(const Identity& identity,

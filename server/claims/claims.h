@@ -12,8 +12,8 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "cache/cache.h"
 #include "server/identity.h"
 
@@ -32,15 +32,15 @@ class Claims {
   using Value = std::optional<std::string>;
 
   // `cache` must outlive this.
-  Claims(Cache& cache, absl::Duration time_limit)
-      : cache_(cache), time_limit_(time_limit) {}
+  Claims(Cache& cache, absl::Duration time_limit, absl::Duration stopped_limit)
+      : cache_(cache), time_limit_(time_limit), stopped_limit_(stopped_limit) {}
 
   absl::StatusOr<Value> Find(const Identity& identity, std::string_view key);
 
   // Blocks until there is a value. If the claim is free first, it calls
   // `granted`, and gives nothing once the claim has ended. `caller_left` is
   // polled; it ends the claim, or the wait with the error Cancelled.
-  absl::StatusOr<Value> Claim(const Identity& identity, std::string_view key,
+  absl::StatusOr<Value> Claim(const Caller& caller, std::string_view key,
                               absl::FunctionRef<void()> granted,
                               absl::FunctionRef<bool()> caller_left);
 
@@ -59,15 +59,19 @@ class Claims {
     void AwaitRingAfter(uint64_t rings, absl::Duration timeout) const;
 
    private:
-    mutable absl::Mutex mutex_;
+    mutable Mutex mutex_;
+    mutable CondVar rang_;
     uint64_t rings_ ABSL_GUARDED_BY(mutex_) = 0;
   };
 
   Bell& BellFor(const CacheKey& key) { return bells_[key[0]]; }
   Value Hit(const Entry& entry);
+  void AwaitEndOfClaim(const Caller& holder,
+                       absl::FunctionRef<bool()> caller_left) const;
 
   Cache& cache_;
   const absl::Duration time_limit_;
+  const absl::Duration stopped_limit_;
   std::array<Bell, 256> bells_;
   std::atomic<uint64_t> granted_ = 0;
   std::atomic<uint64_t> hits_ = 0;

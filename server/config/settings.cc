@@ -1,12 +1,18 @@
 #include "server/config/settings.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <string_view>
+#include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "proto/config.pb.h"
+#include "server/config/access_config.h"
 #include "server/config/config_file.h"
 #include "server/config/units.h"
 #include "server/failure.h"
@@ -21,6 +27,17 @@ absl::StatusOr<uint32_t> CheckWorkers(uint32_t count) {
   if (count >= 1 && count <= kMaxWorkers) return count;
   return absl::InvalidArgumentError(
       absl::StrCat(count, " is not between 1 and ", kMaxWorkers));
+}
+
+template <typename T>
+absl::StatusOr<T> CheckCount(T count) {
+  if (count > 0) return count;
+  return absl::InvalidArgumentError("the value must be more than zero");
+}
+
+absl::StatusOr<uint64_t> ParseCount(std::string_view text) {
+  if (uint64_t count; absl::SimpleAtoi(text, &count)) return CheckCount(count);
+  return absl::InvalidArgumentError(Quoted(text) + " is not a whole number");
 }
 
 template <auto kParse>
@@ -42,6 +59,14 @@ absl::StatusOr<spdlog::level::level_enum> ParseLevel(const std::string& text) {
                                     " is not debug, info, warning or error");
 }
 
+absl::StatusOr<SandboxMode> ParseSandboxMode(std::string_view text) {
+  if (text == "off") return SandboxMode::kOff;
+  if (text == "on") return SandboxMode::kOn;
+  if (text == "required") return SandboxMode::kRequired;
+  return absl::InvalidArgumentError(Quoted(text) +
+                                    " is not on, off or required");
+}
+
 template <typename T>
 absl::Status Set(std::string_view name, absl::StatusOr<T> value, T& setting) {
   if (!value.ok()) {
@@ -52,17 +77,32 @@ absl::Status Set(std::string_view name, absl::StatusOr<T> value, T& setting) {
   return absl::OkStatus();
 }
 
-absl::Status AddPython(std::string_view name, const std::string& python,
-                       Settings& settings) {
-  if (!python.starts_with('/')) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(name, ": ", Quoted(python), " is not an absolute path"));
+template <typename Paths, typename Path>
+absl::Status AddPaths(std::string_view name, const Paths& paths,
+                      std::vector<Path>& setting) {
+  for (const std::string_view path : paths) {
+    if (!path.starts_with('/')) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(name, ": ", Quoted(path), " is not an absolute path"));
+    }
+    setting.emplace_back(path);
   }
-  settings.worker.triton_pythons.push_back(python);
   return absl::OkStatus();
 }
 
-absl::Status ApplyConfig(const v1::Config& config, Settings& settings) {
+absl::Status ApplySandbox(const v1::Sandbox& config, SandboxOptions& sandbox) {
+  if (config.has_mode()) {
+    RETURN_IF_ERROR(
+        Set("sandbox.mode", ParseSandboxMode(config.mode()), sandbox.mode));
+  }
+  RETURN_IF_ERROR(
+      AddPaths("sandbox.readable", config.readable(), sandbox.readable));
+  return AddPaths("sandbox.writable", config.writable(), sandbox.writable);
+}
+
+absl::Status ApplyConfig(const v1::Config& config,
+                         const std::filesystem::path& folder,
+                         Settings& settings) {
 #define APPLY(field, parse, setting) \
   if (config.has_##field())          \
   RETURN_IF_ERROR(Set(#field, parse(config.field()), settings.setting))
@@ -77,15 +117,43 @@ absl::Status ApplyConfig(const v1::Config& config, Settings& settings) {
         worker.recycle_triton_above_bytes);
   APPLY(worker_idle_time, ParseDuration, worker.idle_time);
   APPLY(cache_size, Positive<ParseSize>, cache.max_bytes);
+  APPLY(cache_entries, CheckCount, cache.max_entries);
   APPLY(memory_cache_size, ParseSize, cache.memory_bytes);
   APPLY(lease_timeout, Positive<ParseDuration>, cache.lease_timeout);
   APPLY(claim_time_limit, Positive<ParseDuration>, claim_time_limit);
+  APPLY(queue_limit, CheckCount, queue_limit);
+  APPLY(quarantine_time, ParseDuration, quarantine_time);
   APPLY(drain_time_limit, ParseDuration, drain_time_limit);
   APPLY(exit_when_idle, ParseIdleTime, exit_when_idle);
   APPLY(log_level, ParseLevel, log_level);
 #undef APPLY
-  for (const std::string& python : config.triton_python()) {
-    RETURN_IF_ERROR(AddPython("triton_python", python, settings));
+  WorkerOptions& worker = settings.worker;
+  RETURN_IF_ERROR(
+      AddPaths("triton_python", config.triton_python(), worker.triton_pythons));
+  RETURN_IF_ERROR(ApplySandbox(config.sandbox(), worker.sandbox));
+  ASSIGN_OR_RETURN(settings.access,
+                   ReadAccessPolicy(config, folder, worker.sandbox.hidden));
+  return absl::OkStatus();
+}
+
+absl::Status ApplyVariable(const std::string& name, const std::string& value,
+                           Settings& settings) {
+  SandboxOptions& sandbox = settings.worker.sandbox;
+  const auto paths = absl::StrSplit(value, ':', absl::SkipEmpty());
+  if (name == "CUBIND_CACHE_SIZE") {
+    return Set(name, Positive<ParseSize>(value), settings.cache.max_bytes);
+  }
+  if (name == "CUBIND_CACHE_ENTRIES") {
+    return Set(name, ParseCount(value), settings.cache.max_entries);
+  }
+  if (name == "CUBIND_SANDBOX") {
+    return Set(name, ParseSandboxMode(value), sandbox.mode);
+  }
+  if (name == "CUBIND_SANDBOX_READABLE") {
+    return AddPaths(name, paths, sandbox.readable);
+  }
+  if (name == "CUBIND_SANDBOX_WRITABLE") {
+    return AddPaths(name, paths, sandbox.writable);
   }
   return absl::OkStatus();
 }
@@ -95,16 +163,22 @@ Settings Defaults(const Invocation& invocation, const Resources& resources) {
   settings.cache.directory = std::filesystem::absolute(invocation.cache_dir);
   settings.cache.state_directory =
       std::filesystem::absolute(invocation.state_dir);
+  settings.access.owner = geteuid();
   settings.workers = std::clamp<uint64_t>(
       resources.memory_bytes / kMemoryPerWorker, 1, resources.cpus);
 
   const std::filesystem::path programs = invocation.executable.parent_path();
+  const std::filesystem::path prefix = programs.parent_path().parent_path();
+  settings.program = invocation.executable;
+  settings.command = prefix / "bin/cubind";
   WorkerOptions& worker = settings.worker;
   worker.program = programs / "cubind-native-worker";
   worker.triton_program = programs / "cubind-triton-worker.pyz";
-  worker.libdevice =
-      (programs / "../../share/cubind/libdevice.10.bc").lexically_normal();
-  worker.scratch_directory = settings.cache.state_directory / "scratch";
+  worker.libraries = prefix / "lib/cubind";
+  worker.libdevice = prefix / "share/cubind/libdevice.10.bc";
+  worker.sandbox.hidden = {settings.cache.directory,
+                           settings.cache.state_directory};
+  worker.sandbox.scratch_directory = settings.cache.state_directory / "scratch";
   worker.memory_limit =
       std::min(worker.memory_limit, resources.memory_bytes / 2);
   return settings;
@@ -119,16 +193,16 @@ absl::StatusOr<Settings> ResolveSettings(const Invocation& invocation,
   }
   Settings settings = Defaults(invocation, resources);
   if (const std::string& python = invocation.triton_python; !python.empty()) {
-    RETURN_IF_ERROR(AddPython("--triton-python", python, settings));
+    RETURN_IF_ERROR(AddPaths("--triton-python", std::vector{python},
+                             settings.worker.triton_pythons));
   }
   if (const std::string& file = invocation.config_file; !file.empty()) {
     ASSIGN_OR_RETURN(const v1::Config config, ReadConfigFile(file));
-    RETURN_IF_ERROR(AtPath(file, ApplyConfig(config, settings)));
+    const auto folder = std::filesystem::absolute(file).parent_path();
+    RETURN_IF_ERROR(AtPath(file, ApplyConfig(config, folder, settings)));
   }
-  if (invocation.cache_size) {
-    RETURN_IF_ERROR(Set("CUBIND_CACHE_SIZE",
-                        Positive<ParseSize>(*invocation.cache_size),
-                        settings.cache.max_bytes));
+  for (const auto& [name, value] : invocation.variables) {
+    RETURN_IF_ERROR(ApplyVariable(name, value, settings));
   }
   if (invocation.workers) {
     RETURN_IF_ERROR(

@@ -3,19 +3,20 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "cache/options.h"
+#include "server/access/policy.h"
+#include "server/flow/options.h"
 #include "server/process/resources.h"
-#include "server/workers/options.h"
 #include "spdlog/common.h"
 
 namespace cubind {
 
-// What the daemon was started with: its flags, and its one variable.
+// What the daemon was started with: its flags, and its variables.
 struct Invocation {
   std::string cache_dir;
   std::string state_dir;
@@ -25,17 +26,16 @@ struct Invocation {
   std::string triton_python;  // Empty for none.
   std::optional<uint32_t> workers;
   std::optional<std::string> exit_when_idle;
-  std::optional<std::string> cache_size;  // CUBIND_CACHE_SIZE.
+  // Those of its environment that are not empty.
+  std::map<std::string, std::string> variables;
   // The daemon's own program, in an installed tree.
   std::filesystem::path executable;
 };
 
 // proto/config.proto says what the values mean.
-struct Settings {
-  CacheOptions cache;
-  WorkerOptions worker;
-  uint32_t workers = 1;
-  absl::Duration claim_time_limit = absl::Minutes(2);
+struct Settings : CoreOptions {
+  std::filesystem::path program;  // The daemon's own.
+  AccessPolicy access;
   absl::Duration drain_time_limit = absl::Minutes(1);
   absl::Duration exit_when_idle = absl::InfiniteDuration();
   spdlog::level::level_enum log_level = spdlog::level::info;

@@ -46,7 +46,7 @@ TEST_F(SettingsTest, FlagsAndTheEnvironmentOverrideTheFile) {
   EXPECT_EQ(Resolve(kConfig)->cache.max_bytes, kGiB);
   EXPECT_EQ(Resolve(kConfig)->exit_when_idle, absl::Seconds(5));
   invocation_.workers = 5;
-  invocation_.cache_size = "2G";
+  invocation_.variables["CUBIND_CACHE_SIZE"] = "2G";
   invocation_.exit_when_idle = "0";
   EXPECT_EQ(Resolve(kConfig)->workers, 5);
   EXPECT_EQ(Resolve(kConfig)->cache.max_bytes, 2 * kGiB);
@@ -62,8 +62,36 @@ TEST_F(SettingsTest, ErrorsNameThePlace) {
   EXPECT_THAT(Error("lease_timeout: '0'"), HasSubstr("more than zero"));
   EXPECT_THAT(Error("log_level: 'loud'"), HasSubstr("log_level"));
   EXPECT_THAT(Error({"\xFF\xFEw\0", 4}), HasSubstr("UTF-16"));
-  invocation_.cache_size = "lots";
+  invocation_.variables["CUBIND_CACHE_SIZE"] = "lots";
   EXPECT_THAT(Error(""), HasSubstr("CUBIND_CACHE_SIZE"));
+}
+
+TEST_F(SettingsTest, ABadGrantOrKeySaysWhatIsWrong) {
+  folder_.Write("short", "secret\n");
+  for (const auto& [config, message] : std::map<std::string, std::string>{
+           {"grant {}", "grant 1: give a user"},
+           {"grant {user: '*'} grant {user: 'no one'}", "grant 2: there is no"},
+           {"grant {group: 'no one'}", "there is no group"},
+           {"grant {user: '5' role: 'admin'}", "compile or administer"},
+           {"grant {token_file: 'short'}", "short: a token is one word"},
+           {"grant {token_file: 'absent'}", "absent: No such file"},
+           {"grant {certificate: 'a'}", "needs tls.client_ca_file"},
+           {"tls {}", "tls: give a certificate_file"},
+           {"tls {certificate_file: 'short' key_file: 'short'}", "no PEM"},
+           {"sandbox {mode: 'yes'}", "on, off or required"},
+           {"sandbox {readable: 'here'}", "not an absolute path"},
+           {"cache_entries: 0", "more than zero"}}) {
+    EXPECT_THAT(Error(config), HasSubstr(message));
+  }
+}
+
+TEST_F(SettingsTest, ATokenIsReadAsEditorsSaveItAndIsHiddenFromWorkers) {
+  const std::string file =
+      folder_.Write("t", "\xEF\xBB\xBFsixteen-letters!\r\n");
+  const Settings settings = Resolve("grant {token_file: 't'}").value();
+  EXPECT_TRUE(settings.access.OfCall({}, "sixteen-letters!", {}).ok());
+  EXPECT_THAT(settings.worker.sandbox.hidden,
+              testing::ElementsAre("/cache", "/state", file));
 }
 
 TEST(ParseSize, ReadsWhatPeopleType) {

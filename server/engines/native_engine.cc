@@ -1,10 +1,34 @@
 #include "server/engines/native_engine.h"
 
+#include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "base/status_macros.h"
 
 namespace cubind {
+namespace {
+
+std::vector<std::string> FilesOfWorker(const WorkerOptions& options) {
+  std::vector<std::string> files = {options.program, options.libdevice,
+                                    options.libraries};
+  // Some installers make each file a link into a store.
+  std::error_code ignored;
+  for (std::filesystem::directory_iterator it(options.libraries, ignored), end;
+       it != end; it.increment(ignored)) {
+    if (it->is_symlink(ignored)) files.push_back(it->path());
+  }
+  return files;
+}
+
+}  // namespace
+
+NativeEngine::NativeEngine(const WorkerOptions& options,
+                           ToolchainResolver& tools, WorkerPool& pool)
+    : options_(options),
+      tools_(tools),
+      pool_(pool),
+      own_files_(FilesOfWorker(options)) {}
 
 absl::StatusOr<Plan> NativeEngine::MakePlan(const v1::CompileRequest& request,
                                             const Identity& identity) {
@@ -13,19 +37,26 @@ absl::StatusOr<Plan> NativeEngine::MakePlan(const v1::CompileRequest& request,
   ASSIGN_OR_RETURN(Toolchain toolchain, tools_.Resolve(request.ptxas_path(),
                                                        request.ptxas_digest()));
   return Plan{KeyOf(normalized, toolchain.Fingerprint()),
-              [this, normalized = std::move(normalized),
+              [this, identity, normalized = std::move(normalized),
                toolchain = std::move(toolchain)](Errand& errand) {
-                return Compile(normalized, toolchain, errand);
+                return Compile(normalized, toolchain, identity, errand);
               }};
 }
 
 absl::StatusOr<Product> NativeEngine::Compile(const NormalizedRequest& request,
                                               const Toolchain& toolchain,
+                                              const Identity& identity,
                                               Errand& errand) {
   Flavor flavor = {.arguments = {options_.program, options_.libdevice},
+                   .tools = own_files_,
+                   .identity = identity.name,
                    .recycle_above_bytes = options_.recycle_above_bytes};
   flavor.greeting.set_program_digest(AsBytes(toolchain.worker.digest));
   flavor.greeting.set_libdevice_digest(AsBytes(toolchain.libdevice.digest));
+  if (toolchain.ptxas) {
+    flavor.tools.push_back(toolchain.ptxas->path);
+    flavor.state = toolchain.ptxas->Incarnation();
+  }
   absl::StatusOr<v1::CompiledKernel> kernel =
       pool_.Compile(flavor, request.job, errand);
 

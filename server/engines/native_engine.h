@@ -1,6 +1,9 @@
 #ifndef CUBIND_SERVER_ENGINES_NATIVE_ENGINE_H_
 #define CUBIND_SERVER_ENGINES_NATIVE_ENGINE_H_
 
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "proto/service.pb.h"
 #include "server/engines/plan.h"
@@ -18,19 +21,20 @@ class NativeEngine {
  public:
   // The arguments must outlive the engine.
   NativeEngine(const WorkerOptions& options, ToolchainResolver& tools,
-               WorkerPool& pool)
-      : options_(options), tools_(tools), pool_(pool) {}
+               WorkerPool& pool);
 
   absl::StatusOr<Plan> MakePlan(const v1::CompileRequest& request,
                                 const Identity& identity);
 
  private:
   absl::StatusOr<Product> Compile(const NormalizedRequest& request,
-                                  const Toolchain& toolchain, Errand& errand);
+                                  const Toolchain& toolchain,
+                                  const Identity& identity, Errand& errand);
 
   const WorkerOptions& options_;
   ToolchainResolver& tools_;
   WorkerPool& pool_;
+  const std::vector<std::string> own_files_;
   OptionsMemo memo_;
 };
 

@@ -61,6 +61,13 @@ Plan TritonEngine::MakePlan(Order order) {
 
 absl::StatusOr<Product> TritonEngine::Compile(const Order& order,
                                               Errand& errand) {
+  // Triton's diagnostics and inline assembly read the files that IR names.
+  if (const Sandbox& sandbox = pool_.sandbox();
+      !order.identity.is_owner && !sandbox.is_whole() && !sandbox.is_off()) {
+    return Fail(
+        Failure::KIND_TOOLCHAIN,
+        "Triton runs only for the daemon's own user, since " + sandbox.Gaps());
+  }
   const TritonRequest& request = order.request;
   ASSIGN_OR_RETURN(const Installation found,
                    finder_.Find(order.triton, request.setting, order.identity));
@@ -68,6 +75,7 @@ absl::StatusOr<Product> TritonEngine::Compile(const Order& order,
 
   Flavor flavor =
       finder_.FlavorFor(found.python, package.path, request.setting);
+  flavor.identity = order.identity.name;
   flavor.greeting.set_program_digest(AsBytes(order.program.digest));
   flavor.greeting.set_triton_package(package.path);
   flavor.state = absl::StrCat(
@@ -78,7 +86,8 @@ absl::StatusOr<Product> TritonEngine::Compile(const Order& order,
     flavor.environment.push_back("TRITON_PTXAS_PATH=" + order.ptxas->path);
     flavor.environment.push_back("TRITON_PTXAS_BLACKWELL_PATH=" +
                                  order.ptxas->path);
-    flavor.state += AsBytes(order.ptxas->digest);  // Triton keeps its version.
+    flavor.tools.push_back(order.ptxas->path);
+    flavor.state += order.ptxas->Incarnation();  // Triton keeps its version.
   }
   absl::StatusOr<v1::CompiledKernel> kernel =
       pool_.Compile(flavor, request.job, errand);

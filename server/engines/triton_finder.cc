@@ -31,7 +31,7 @@ absl::StatusOr<Installation> TritonFinder::Find(const v1::Triton& named,
   std::vector<v1::Triton> candidates;
   std::string tried;
   if (!named.python().empty()) {
-    if (MayNamePrograms(identity)) {
+    if (identity.is_owner) {
       candidates.push_back(named);
     } else {
       tried = "; only the daemon's own user, on its Unix socket, may name one";
@@ -103,6 +103,7 @@ Flavor TritonFinder::FlavorFor(const std::string& python,
   Flavor flavor = {.arguments = {python, options_.triton_program,
                                  setting.backend, setting.arch},
                    .environment = {kMallocTuning},
+                   .names_its_needs = true,
                    .recycle_above_bytes = options_.recycle_triton_above_bytes};
   if (!package.empty()) flavor.arguments.push_back(package);
   for (const auto& [name, value] : setting.knobs) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/failure.h"
 #include "server/flow/stored_kernel.h"
@@ -12,6 +13,9 @@
 
 namespace cubind {
 namespace {
+
+// So that the queue's limit bounds its memory too.
+constexpr int64_t kBytesPerPlace = 256 << 10;
 
 CacheOptions WithLogging(CacheOptions options) {
   options.on_error = [](const absl::Status& error) {
@@ -23,7 +27,9 @@ CacheOptions WithLogging(CacheOptions options) {
 // A bad kernel is its author's concern; these are the operator's too.
 bool IsTrouble(const absl::Status& status) {
   const std::optional<Failure> failure = FailureOf(status);
-  if (!failure) return !absl::IsCancelled(status);
+  if (!failure) {
+    return !absl::IsCancelled(status) && !absl::IsPermissionDenied(status);
+  }
   switch (failure->kind()) {
     case Failure::KIND_INVALID_IR:
     case Failure::KIND_INVALID_OPTION:
@@ -35,38 +41,35 @@ bool IsTrouble(const absl::Status& status) {
   }
 }
 
-absl::StatusOr<Entry> MakeEntry(Plan& plan,
-                                const std::atomic<bool>& cancelled) {
-  const Stopwatch time;
-  Errand errand = {cancelled};
-  ASSIGN_OR_RETURN(Product product, plan.compile(errand));
-  spdlog::info("{}: compiled {} with {} in {} ms", ToHex(plan.key),
-               Quoted(product.kernel.name()), v1::Engine_Name(product.engine),
-               absl::ToInt64Milliseconds(time.Elapsed()));
-  return PackKernel(std::move(product));
+bool IsToolsFault(const Failure& failure) {
+  return WasFatal(failure) || failure.kind() == Failure::KIND_ASSEMBLER ||
+         failure.kind() == Failure::KIND_INTERNAL;
 }
 
 }  // namespace
 
-Core::Core(CacheOptions cache, const WorkerOptions& worker, uint32_t workers,
-           absl::Duration claim_time_limit)
-    : worker_options_(worker),
-      tools_(worker.program, worker.libdevice, worker.time_limit),
-      cache_(WithLogging(std::move(cache))),
-      claims_(cache_, claim_time_limit),
-      pool_(worker, workers),
-      native_(worker_options_, tools_, pool_),
-      triton_(worker_options_, tools_, pool_),
+Core::Core(CoreOptions options)
+    : options_(std::move(options)),
+      sandbox_(options_.worker.sandbox),
+      tools_(options_.worker.program, options_.worker.libdevice, sandbox_,
+             options_.worker.time_limit),
+      cache_(WithLogging(options_.cache)),
+      claims_(cache_, options_.claim_time_limit, options_.cache.lease_timeout),
+      pool_(options_.worker, sandbox_, options_.workers),
+      native_(options_.worker, tools_, pool_),
+      triton_(options_.worker, tools_, pool_),
       auto_(native_, triton_),
-      scheduler_(cache_, workers) {}
+      quarantine_(options_.quarantine_time),
+      reproducers_(options_),
+      scheduler_(cache_, options_.workers, options_.queue_limit) {}
 
 absl::StatusOr<v1::CompileResponse> Core::Compile(
-    const v1::CompileRequest& request, const Identity& identity,
+    const v1::CompileRequest& request, const Caller& caller,
     absl::FunctionRef<bool()> caller_left) {
-  if (request.ir_key().empty()) return Answer(request, identity, caller_left);
+  if (request.ir_key().empty()) return Answer(request, caller, caller_left);
 
   Claims::Value value =
-      claims_.Find(identity, request.ir_key()).value_or(std::nullopt);
+      claims_.Find(caller.identity, request.ir_key()).value_or(std::nullopt);
   v1::CompileResponse reply;
   if (!value) {
     *reply.mutable_failure() =
@@ -75,17 +78,17 @@ absl::StatusOr<v1::CompileResponse> Core::Compile(
   }
   v1::CompileRequest whole = request;
   whole.set_ir(std::string_view(*value).substr(value->rfind('\0') + 1));
-  ASSIGN_OR_RETURN(reply, Answer(whole, identity, caller_left));
+  ASSIGN_OR_RETURN(reply, Answer(whole, caller, caller_left));
   reply.set_ir_value(*std::move(value));
   return reply;
 }
 
 absl::StatusOr<v1::CompileResponse> Core::Answer(
-    const v1::CompileRequest& request, const Identity& identity,
+    const v1::CompileRequest& request, const Caller& caller,
     absl::FunctionRef<bool()> caller_left) {
   ++requests_;
   v1::CompileResponse reply;
-  const absl::Status status = FillReply(request, identity, caller_left, reply);
+  const absl::Status status = FillReply(request, caller, caller_left, reply);
   if (status.ok()) {
     spdlog::debug("{}: {}", reply.key(), v1::Origin_Name(reply.origin()));
     return reply;
@@ -97,28 +100,70 @@ absl::StatusOr<v1::CompileResponse> Core::Answer(
   if (!failure) return status;
   ++errors_;
   *reply.mutable_failure() = *std::move(failure);
+  if (!reply.key().empty() && IsToolsFault(reply.failure())) {
+    AddReproducer(request, caller.identity, reply);
+  }
   return reply;
 }
 
 absl::Status Core::FillReply(const v1::CompileRequest& request,
-                             const Identity& identity,
+                             const Caller& caller,
                              absl::FunctionRef<bool()> caller_left,
                              v1::CompileResponse& reply) {
-  ASSIGN_OR_RETURN(Plan plan, MakePlan(request, identity));
+  ASSIGN_OR_RETURN(Plan plan, MakePlan(request, caller.identity));
   const CacheKey key = plan.key;
   reply.set_key(ToHex(key));
 
-  const Scheduler::Outcome outcome = scheduler_.Get(
-      key,
-      [plan = std::move(plan)](const std::atomic<bool>& cancelled) mutable {
-        return MakeEntry(plan, cancelled);
-      },
-      caller_left);
-  reply.set_origin(outcome.origin);
-  RETURN_IF_ERROR(outcome.entry.status());
+  std::optional<Scheduler::Outcome> outcome = scheduler_.Find(key);
+  if (!outcome) {
+    RETURN_IF_ERROR(caller.identity.Needs(Role::kCompile,
+                                          "a kernel that is not in the cache"));
+    RETURN_IF_ERROR(quarantine_.Check(key));
+    outcome = scheduler_.Await(
+        {.key = key,
+         .make =
+             [this, plan = std::move(plan)](auto& cancelled) mutable {
+               return MakeEntry(plan, cancelled);
+             },
+         .requester = {caller.identity.name, caller.process},
+         .places =
+             1 + static_cast<int64_t>(request.ByteSizeLong()) / kBytesPerPlace},
+        caller_left);
+  }
+  reply.set_origin(outcome->origin);
+  RETURN_IF_ERROR(outcome->entry.status());
   ASSIGN_OR_RETURN(*reply.mutable_kernel(),
-                   UnpackKernel(**outcome.entry, request.emit()));
+                   UnpackKernel(**outcome->entry, request.emit()));
   return absl::OkStatus();
+}
+
+absl::StatusOr<Entry> Core::MakeEntry(Plan& plan,
+                                      const std::atomic<bool>& cancelled) {
+  const Stopwatch time;
+  Errand errand = {cancelled};
+  absl::StatusOr<Product> product = plan.compile(errand);
+  quarantine_.Record(plan.key, product.status());
+  RETURN_IF_ERROR(product.status());
+  spdlog::info("{}: compiled {} with {} in {} ms", ToHex(plan.key),
+               Quoted(product->kernel.name()), v1::Engine_Name(product->engine),
+               absl::ToInt64Milliseconds(time.Elapsed()));
+  return PackKernel(*std::move(product));
+}
+
+void Core::AddReproducer(const v1::CompileRequest& request,
+                         const Identity& identity, v1::CompileResponse& reply) {
+  Failure& failure = *reply.mutable_failure();
+  const auto script =
+      reproducers_.Save(reply.key(), request, identity, failure);
+  if (!script.ok()) {
+    spdlog::warn("no reproducer: {}", Quoted(script.status().message()));
+    return;
+  }
+  spdlog::warn("{}: the reproducer is {}", reply.key(), script->native());
+  failure.set_reproducer(AsUtf8(script->native()));
+  absl::StrAppend(failure.mutable_cause()->mutable_message(),
+                  "\nTo repeat it, run: sh ",
+                  ShellQuoted(failure.reproducer()));
 }
 
 absl::StatusOr<Plan> Core::MakePlan(const v1::CompileRequest& request,
@@ -158,6 +203,11 @@ v1::StatsResponse Core::Stats() {
   stats.set_workers(pool_.workers());
   stats.set_claims(claims_.granted());
   stats.set_value_hits(claims_.hits());
+  stats.set_waiting(scheduler_.waiting());
+  stats.set_overloads(scheduler_.overloads());
+  stats.set_crashes(pool_.crashes());
+  stats.set_quarantined(quarantine_.refusals());
+  stats.set_sandboxed(sandbox_.is_whole());
   auto_.Report(stats);
   return stats;
 }

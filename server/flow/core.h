@@ -12,8 +12,12 @@
 #include "server/engines/auto_engine.h"
 #include "server/engines/native_engine.h"
 #include "server/engines/triton_engine.h"
+#include "server/flow/options.h"
+#include "server/flow/quarantine.h"
+#include "server/flow/reproducers.h"
 #include "server/flow/scheduler.h"
 #include "server/identity.h"
+#include "server/sandbox/sandbox.h"
 #include "server/toolchain/toolchain.h"
 #include "server/workers/worker_pool.h"
 
@@ -23,13 +27,12 @@ namespace cubind {
 // gRPC, and all identities share it. Thread-safe.
 class Core {
  public:
-  Core(CacheOptions cache, const WorkerOptions& worker, uint32_t workers,
-       absl::Duration claim_time_limit);
+  explicit Core(CoreOptions options);
 
   // Blocks until there is a reply, or `caller_left` is true. What is wrong with
   // the request or its kernel is in the reply, and is no error here.
   absl::StatusOr<v1::CompileResponse> Compile(
-      const v1::CompileRequest& request, const Identity& identity,
+      const v1::CompileRequest& request, const Caller& caller,
       absl::FunctionRef<bool()> caller_left);
 
   // Of the native engine with its built-in assembler.
@@ -45,17 +48,23 @@ class Core {
  private:
   // For a request that has its IR.
   absl::StatusOr<v1::CompileResponse> Answer(
-      const v1::CompileRequest& request, const Identity& identity,
+      const v1::CompileRequest& request, const Caller& caller,
       absl::FunctionRef<bool()> caller_left);
   absl::Status FillReply(const v1::CompileRequest& request,
-                         const Identity& identity,
+                         const Caller& caller,
                          absl::FunctionRef<bool()> caller_left,
                          v1::CompileResponse& reply);
 
   absl::StatusOr<Plan> MakePlan(const v1::CompileRequest& request,
                                 const Identity& identity);
 
-  const WorkerOptions worker_options_;
+  absl::StatusOr<Entry> MakeEntry(Plan& plan,
+                                  const std::atomic<bool>& cancelled);
+  void AddReproducer(const v1::CompileRequest& request,
+                     const Identity& identity, v1::CompileResponse& reply);
+
+  const CoreOptions options_;
+  const Sandbox sandbox_;
   std::atomic<uint64_t> requests_ = 0;
   std::atomic<uint64_t> errors_ = 0;
   ToolchainResolver tools_;
@@ -65,6 +74,8 @@ class Core {
   NativeEngine native_;
   TritonEngine triton_;
   AutoEngine auto_;
+  Quarantine quarantine_;
+  Reproducers reproducers_;
   Scheduler scheduler_;  // Last: its threads use the members above.
 };
 

@@ -1,9 +1,8 @@
 #include "server/flow/scheduler.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "absl/synchronization/notification.h"
+#include "absl/strings/str_cat.h"
 #include "server/stopwatch.h"
 
 namespace cubind {
@@ -21,126 +20,157 @@ Scheduler::Outcome Hit(const Lookup& found) {
 
 // The making of one entry. The plain members are guarded by `mutex_`.
 struct Scheduler::Flight {
-  Flight(const CacheKey& key, Make make) : key(key), make(std::move(make)) {}
-
-  bool IsDue() const {
-    return !since_lease_refused ||
-           since_lease_refused->Elapsed() >= kLeasePollInterval;
-  }
-
-  const CacheKey key;
-  Make make;  // Used only by the thread that took the flight from the queue.
   int waiters = 0;
+  bool is_taken = false;  // By a thread.
   std::optional<Stopwatch> since_lease_refused;
   std::atomic<bool> cancelled = false;
-  absl::Notification done;
-  Outcome outcome;  // Constant once `done`.
 };
 
-Scheduler::Scheduler(Cache& cache, uint32_t threads) : cache_(cache) {
+// A call of Await, on its caller's stack. Guarded by `mutex_`.
+struct Scheduler::Waiter {
+  // Shared with the thread that runs it, which may outlast the call.
+  std::shared_ptr<Order> order;
+  std::shared_ptr<Flight> flight;
+  bool joined = false;
+  std::optional<Outcome> outcome;
+  CondVar dismissed;
+};
+
+struct Scheduler::Turn {
+  std::shared_ptr<Order> order;
+  std::shared_ptr<Flight> flight;
+};
+
+Scheduler::Scheduler(Cache& cache, uint32_t threads, uint32_t queue_limit)
+    : cache_(cache), queue_limit_(queue_limit), queue_(queue_limit) {
   threads_.reserve(threads);
   for (uint32_t i = 0; i < threads; ++i) {
-    threads_.emplace_back([this] { RunFlights(); });
+    threads_.emplace_back([this] { TakeTurns(); });
   }
 }
 
 Scheduler::~Scheduler() {
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   stopping_ = true;
-  queue_changed_.SignalAll();
+  work_came_.NotifyAll();
 }
 
-Scheduler::Outcome Scheduler::Get(const CacheKey& key, Make make,
-                                  absl::FunctionRef<bool()> caller_left) {
+std::optional<Scheduler::Outcome> Scheduler::Find(const CacheKey& key) {
   const Lookup found = cache_.Find(key);
-  Outcome outcome =
-      found.entry ? Hit(found) : Await(key, std::move(make), caller_left);
-  if (outcome.origin == v1::ORIGIN_MEMORY ||
-      outcome.origin == v1::ORIGIN_DISK) {
-    ++hits_;
-  }
-  return outcome;
+  if (!found.entry) return std::nullopt;
+  ++hits_;
+  return Hit(found);
 }
 
-Scheduler::Outcome Scheduler::Await(const CacheKey& key, Make make,
+Scheduler::Outcome Scheduler::Await(Order order,
                                     absl::FunctionRef<bool()> caller_left) {
-  FlightPtr flight;
-  bool joined = false;
+  Waiter waiter = {std::make_shared<Order>(std::move(order))};
   {
-    absl::MutexLock lock(mutex_);
-    FlightPtr& slot = flights_[key];
-    joined = slot != nullptr;
-    if (joined) {
-      ++joined_;
-    } else {
-      slot = std::make_shared<Flight>(key, std::move(make));
-      queue_.push_back(slot);
-      queue_changed_.Signal();
-    }
-    flight = slot;
-    ++flight->waiters;
+    MutexLock lock(mutex_);
+    Enqueue(waiter);
   }
-  while (!flight->done.WaitForNotificationWithTimeout(kCallerPollInterval)) {
-    if (caller_left()) {
-      Leave(flight);
-      return {absl::CancelledError("the caller left")};
+  while (true) {
+    const bool left = caller_left();
+    MutexLock lock(mutex_);
+    if (!waiter.outcome && left) {
+      Dismiss(waiter, {absl::CancelledError("the caller left")});
     }
-  }
-  return {flight->outcome.entry,
-          joined ? v1::ORIGIN_JOINED : flight->outcome.origin};
-}
-
-void Scheduler::Leave(const FlightPtr& flight) {
-  absl::MutexLock lock(mutex_);
-  if (--flight->waiters > 0 || flight->done.HasBeenNotified()) return;
-  flight->cancelled = true;
-  flights_.erase(flight->key);
-  std::erase(queue_, flight);
-}
-
-void Scheduler::RunFlights() {
-  while (const FlightPtr flight = NextFlight()) {
-    std::optional<Outcome> outcome = Attempt(*flight);
-    absl::MutexLock lock(mutex_);
-    if (flight->cancelled) continue;
-    if (outcome) {
-      flights_.erase(flight->key);
-      flight->outcome = *std::move(outcome);
-      flight->done.Notify();
-    } else {
-      flight->since_lease_refused.emplace();
-      queue_.push_back(flight);
-      queue_changed_.Signal();
-    }
+    if (!waiter.outcome) waiter.dismissed.Wait(mutex_, kCallerPollInterval);
+    if (waiter.outcome) return *std::move(waiter.outcome);
   }
 }
 
-Scheduler::FlightPtr Scheduler::NextFlight() {
-  absl::MutexLock lock(mutex_);
+uint64_t Scheduler::waiting() const {
+  MutexLock lock(mutex_);
+  return queue_.size();
+}
+
+void Scheduler::Enqueue(Waiter& waiter) {
+  std::shared_ptr<Flight>& flight = flights_[waiter.order->key];
+  waiter.joined = flight != nullptr;
+  if (!flight) flight = std::make_shared<Flight>();
+  ++flight->waiters;
+  waiter.flight = flight;
+  queue_.Add(&waiter, waiter.order->requester, waiter.order->places);
+  while (Waiter* surplus = queue_.Surplus()) {
+    ++overloads_;
+    Dismiss(*surplus,
+            {absl::ResourceExhaustedError(absl::StrCat(
+                "the daemon is overloaded: its queue is at its queue_limit of ",
+                queue_limit_, ", and this client has the most in it"))});
+  }
+  if (waiter.joined && !waiter.outcome) ++joined_;
+  work_came_.NotifyOne();
+}
+
+void Scheduler::Dismiss(Waiter& waiter, Outcome outcome) {
+  queue_.Remove(&waiter);
+  if (--waiter.flight->waiters == 0) {
+    waiter.flight->cancelled = true;
+    flights_.erase(waiter.order->key);
+  }
+  waiter.outcome = std::move(outcome);
+  waiter.dismissed.NotifyOne();
+}
+
+void Scheduler::TakeTurns() {
+  while (const std::optional<Turn> turn = NextTurn()) {
+    EndTurn(*turn, Attempt(*turn));
+  }
+}
+
+std::optional<Scheduler::Turn> Scheduler::NextTurn() {
+  MutexLock lock(mutex_);
   while (!stopping_) {
-    const auto due = std::ranges::find_if(queue_, &Flight::IsDue);
-    if (due != queue_.end()) {
-      FlightPtr flight = std::move(*due);
-      queue_.erase(due);
+    bool some_come_due = false;
+    const Waiter* waiter = queue_.TakeTurn([&](const Waiter& each) {
+      const Flight& flight = *each.flight;
+      if (flight.is_taken) return false;
+      some_come_due = true;
+      return !flight.since_lease_refused ||
+             flight.since_lease_refused->Elapsed() >= kLeasePollInterval;
+    });
+    if (waiter != nullptr) {
+      waiter->flight->is_taken = true;
       // This thread may have been the one that watched the clock for the rest.
-      if (!queue_.empty()) queue_changed_.Signal();
-      return flight;
+      work_came_.NotifyOne();
+      return Turn{waiter->order, waiter->flight};
     }
-    queue_changed_.WaitWithTimeout(&mutex_, queue_.empty()
-                                                ? absl::InfiniteDuration()
-                                                : kLeasePollInterval);
+    work_came_.Wait(
+        mutex_, some_come_due ? kLeasePollInterval : absl::InfiniteDuration());
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-std::optional<Scheduler::Outcome> Scheduler::Attempt(Flight& flight) {
-  const Lookup found = cache_.FindOrLease(flight.key);
+std::optional<Scheduler::Outcome> Scheduler::Attempt(const Turn& turn) {
+  Order& order = *turn.order;
+  const Lookup found = cache_.FindOrLease(order.key);
   if (found.entry) return Hit(found);
   if (!found.lease) return std::nullopt;
-  absl::StatusOr<Entry> entry = flight.make(flight.cancelled);
+  absl::StatusOr<Entry> entry = order.make(turn.flight->cancelled);
   if (!entry.ok()) return Outcome{entry.status(), v1::ORIGIN_COMPILED};
-  return Outcome{cache_.Publish(flight.key, *std::move(entry)),
+  return Outcome{cache_.Publish(order.key, *std::move(entry)),
                  v1::ORIGIN_COMPILED};
+}
+
+void Scheduler::EndTurn(const Turn& turn,
+                        const std::optional<Outcome>& outcome) {
+  MutexLock lock(mutex_);
+  turn.flight->is_taken = false;
+  if (!outcome) {
+    turn.flight->since_lease_refused.emplace();
+    return;
+  }
+  for (Waiter* waiter : queue_.Items()) {
+    if (waiter->flight != turn.flight) continue;
+    if (!outcome->entry.ok() &&
+        waiter->order->requester.identity != turn.order->requester.identity) {
+      continue;
+    }
+    if (!waiter->joined && outcome->origin != v1::ORIGIN_COMPILED) ++hits_;
+    Dismiss(*waiter, {outcome->entry,
+                      waiter->joined ? v1::ORIGIN_JOINED : outcome->origin});
+  }
 }
 
 }  // namespace cubind

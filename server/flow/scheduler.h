@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <thread>
@@ -14,15 +13,19 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
+#include "base/mutex.h"
 #include "cache/cache.h"
 #include "proto/service.pb.h"
+#include "server/flow/fair_queue.h"
 
 namespace cubind {
 
 // Makes each cache entry once, however many callers and daemons want it:
 //
 //   memory -> disk -> join -> queue -> lease -> make -> publish
+//
+// It is callers that queue, not entries: an entry is made at the first turn of
+// any who want it.
 //
 // The lease is taken only when a thread is free to make the entry. So daemons
 // that share a directory split a batch, and none holds a lease for work that it
@@ -38,45 +41,67 @@ class Scheduler {
     v1::Origin origin = v1::ORIGIN_UNSPECIFIED;
   };
 
+  struct Order {
+    CacheKey key;
+    Make make;
+    Requester requester;
+    int64_t places = 1;  // In the queue.
+  };
+
   // At most `threads` entries are made at once. `cache` must outlive this.
-  Scheduler(Cache& cache, uint32_t threads);
+  Scheduler(Cache& cache, uint32_t threads, uint32_t queue_limit);
 
   // No call may be in progress.
   ~Scheduler();
 
+  // Looks in the cache, without touching the queue.
+  std::optional<Outcome> Find(const CacheKey& key);
+
   // Blocks until there is an outcome, or until `caller_left`, which is polled,
   // is true; the error is then Cancelled. The work is cancelled with its last
-  // waiter. An error reaches those that waited for it, and is then forgotten.
-  Outcome Get(const CacheKey& key, Make make,
-              absl::FunctionRef<bool()> caller_left);
+  // waiter. A full queue gives ResourceExhausted.
+  //
+  // An error of `make` reaches the waiters of one identity, and is forgotten.
+  // The others get a try of their own, since they may have other rights.
+  Outcome Await(Order order, absl::FunctionRef<bool()> caller_left);
 
-  // Calls answered from the cache, and calls that waited for another's work.
+  // Calls answered from the cache, calls that waited for another's work, and
+  // calls that a full queue turned away.
   uint64_t hits() const { return hits_; }
   uint64_t joined() const { return joined_; }
+  uint64_t overloads() const { return overloads_; }
+
+  uint64_t waiting() const;
 
  private:
   struct Flight;
-  using FlightPtr = std::shared_ptr<Flight>;
+  struct Waiter;
+  struct Turn;
 
-  Outcome Await(const CacheKey& key, Make make,
-                absl::FunctionRef<bool()> caller_left);
-  void Leave(const FlightPtr& flight);
+  void Enqueue(Waiter& waiter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Takes the waiter off the queue, and wakes it.
+  void Dismiss(Waiter& waiter, Outcome outcome)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  void RunFlights();
-  // Blocks until a flight is due. Returns null when it is time to stop.
-  FlightPtr NextFlight();
+  void TakeTurns();
+  // Blocks until there is work. Returns nothing when it is time to stop.
+  std::optional<Turn> NextTurn();
   // Returns nothing while another daemon holds the lease.
-  std::optional<Outcome> Attempt(Flight& flight);
+  std::optional<Outcome> Attempt(const Turn& turn);
+  void EndTurn(const Turn& turn, const std::optional<Outcome>& outcome);
 
   Cache& cache_;
+  const uint32_t queue_limit_;
   std::atomic<uint64_t> hits_ = 0;
   std::atomic<uint64_t> joined_ = 0;
+  std::atomic<uint64_t> overloads_ = 0;
 
-  absl::Mutex mutex_;
-  absl::CondVar queue_changed_;
-  // Exactly the unfinished flights that somebody waits for.
-  absl::flat_hash_map<CacheKey, FlightPtr> flights_ ABSL_GUARDED_BY(mutex_);
-  std::deque<FlightPtr> queue_ ABSL_GUARDED_BY(mutex_);
+  mutable Mutex mutex_;
+  CondVar work_came_;
+  // Exactly the flights that somebody waits for.
+  absl::flat_hash_map<CacheKey, std::shared_ptr<Flight>> flights_
+      ABSL_GUARDED_BY(mutex_);
+  FairQueue<Waiter> queue_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::vector<std::jthread> threads_;  // Last, so that they are joined first.

@@ -1,6 +1,7 @@
 #include "server/flow/scheduler.h"
 
 #include <atomic>
+#include <deque>
 #include <future>
 #include <random>
 #include <string>
@@ -12,20 +13,23 @@
 namespace cubind {
 namespace {
 
+constexpr int kQueueLimit = 20;
+
 Entry EntryOf(const std::string& name) { return Entry{{{"name", name}}}; }
 
 class SchedulerTest : public testing::Test {
  protected:
   // A caller on its own thread. Its work lasts until `gate_open_`.
   struct Call {
-    Call(SchedulerTest& test, Scheduler& scheduler, const std::string& name)
+    Call(SchedulerTest& test, Scheduler& scheduler, const std::string& name,
+         const Requester& requester = {})
         : outcome(std::async(std::launch::async, [=, this, &test, &scheduler] {
-            return scheduler.Get(
-                Sha256Of(name),
-                [name, &test](auto& cancelled) {
-                  return test.Make(name, cancelled);
-                },
-                [this] { return left.load(); });
+            if (auto hit = scheduler.Find(Sha256Of(name))) return *hit;
+            const auto make = [name, &test](auto& cancelled) {
+              return test.Make(name, cancelled);
+            };
+            return scheduler.Await({Sha256Of(name), make, requester},
+                                   [this] { return left.load(); });
           })) {}
 
     absl::Status Leave() {
@@ -39,14 +43,24 @@ class SchedulerTest : public testing::Test {
 
   absl::StatusOr<Entry> Make(const std::string& name,
                              const std::atomic<bool>& cancelled) {
-    ++begun_;
-    WaitUntil([&] { return gate_open_ || cancelled; });
+    const int number = ++begun_;
+    WaitUntil(
+        [&] { return gate_open_ || number <= let_through_ || cancelled; });
     if (cancelled) {
       ++cancelled_;
       return absl::CancelledError("");
     }
     if (name == "bad") return absl::InternalError("bad");
     return EntryOf(name);
+  }
+
+  // Queues "0", "1" and so on, in order.
+  void Flood(std::deque<Call>& calls, int count) {
+    for (int i = 0; i < count; ++i) {
+      calls.emplace_back(*this, scheduler_, std::to_string(i));
+      WaitUntil(
+          [&] { return scheduler_.waiting() == calls.size() && begun_ > 0; });
+    }
   }
 
   CacheOptions Options(const std::string& state) {
@@ -56,13 +70,14 @@ class SchedulerTest : public testing::Test {
   }
 
   std::atomic<bool> gate_open_ = false;
+  std::atomic<int> let_through_ = 0;
   std::atomic<int> begun_ = 0;
   std::atomic<int> cancelled_ = 0;
   TestFolder folder_;
   Cache cache_{Options("first")};
   Cache other_cache_{Options("second")};
-  Scheduler scheduler_{cache_, 1};
-  Scheduler other_scheduler_{other_cache_, 1};
+  Scheduler scheduler_{cache_, 1, kQueueLimit};
+  Scheduler other_scheduler_{other_cache_, 1, kQueueLimit};
 };
 
 TEST_F(SchedulerTest, TheWorkOutlivesTheCallerThatStartedIt) {
@@ -102,6 +117,42 @@ TEST_F(SchedulerTest, AFailureReachesItsWaitersAndIsForgotten) {
   EXPECT_EQ(second.outcome.get().entry.status().message(), "bad");
   EXPECT_FALSE(Call(*this, scheduler_, "bad").outcome.get().entry.ok());
   EXPECT_EQ(begun_, 2);
+}
+
+TEST_F(SchedulerTest, AnotherIdentityGetsATryOfItsOwnAfterAFailure) {
+  Call first(*this, scheduler_, "bad", {"one"});
+  Call second(*this, scheduler_, "bad", {"another"});
+  WaitUntil([&] { return scheduler_.joined() == 1; });
+  gate_open_ = true;
+  EXPECT_FALSE(first.outcome.get().entry.ok());
+  EXPECT_FALSE(second.outcome.get().entry.ok());
+  EXPECT_EQ(begun_, 2);
+}
+
+TEST_F(SchedulerTest, JoiningTheEndOfAnothersFloodDoesNotMeanWaitingForIt) {
+  std::deque<Call> flood;
+  Flood(flood, 10);
+  Call modest(*this, scheduler_, "9", {.process = "modest"});
+  WaitUntil([&] { return scheduler_.joined() == 1; });
+  let_through_ = 3;
+  EXPECT_EQ(*modest.outcome.get().entry.value(), EntryOf("9"));
+  gate_open_ = true;
+}
+
+TEST_F(SchedulerTest, AFullQueueTurnsAwayTheClientThatFilledIt) {
+  std::deque<Call> flood;
+  Flood(flood, kQueueLimit);
+  EXPECT_TRUE(absl::IsResourceExhausted(
+      Call(*this, scheduler_, "more").outcome.get().entry.status()));
+  Call modest(*this, scheduler_, "one", {.process = "modest"});
+  EXPECT_TRUE(
+      absl::IsResourceExhausted(flood.back().outcome.get().entry.status()));
+  flood.pop_back();
+  gate_open_ = true;
+  EXPECT_TRUE(modest.outcome.get().entry.ok());
+  for (Call& call : flood) EXPECT_TRUE(call.outcome.get().entry.ok());
+  EXPECT_EQ(scheduler_.overloads(), 2);
+  EXPECT_EQ(scheduler_.waiting(), 0);
 }
 
 TEST_F(SchedulerTest, WaitingForAnotherDaemonTakesNoThread) {

@@ -3,15 +3,16 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <span>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/exec_array.h"
 #include "base/status_macros.h"
@@ -20,7 +21,6 @@
 namespace cubind {
 namespace {
 
-constexpr int kChannelFd = 3;
 constexpr size_t kOutputBytes = 4096;
 
 struct Pipe {
@@ -36,46 +36,64 @@ absl::StatusOr<Pipe> MakePipe() {
   return Pipe{UniqueFd(fds[0]), UniqueFd(fds[1])};
 }
 
+// Gives each of `passed` its index as its number, and closes the `others`.
+bool ArrangeDescriptors(std::span<int> passed, std::span<const int> others) {
+  const int count = static_cast<int>(passed.size());
+  for (int& fd : passed) fd = fcntl(fd, F_DUPFD_CLOEXEC, count);
+  for (int number = 0; number < count; ++number) {
+    if (dup2(passed[number], number) < 0) return false;
+  }
+  for (const int fd : others) {
+    if (fd >= count) close(fd);
+  }
+  return true;
+}
+
+// Undoes what the daemon has set up for itself. Some programs close every
+// descriptor up to the limit.
+void ResetSettings() {
+  for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  rlimit descriptors = {};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = std::min<rlim_t>(descriptors.rlim_cur, 1024);
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+// posix_spawn has no place for `confine`, and fork would copy the daemon.
 absl::StatusOr<pid_t> Spawn(Command& command, int input, int output) {
-  posix_spawn_file_actions_t files;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&files);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup destroy = [&] {
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-  };
-
-  posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
-  int last_kept = STDERR_FILENO;
-  if (command.channel) {
-    posix_spawn_file_actions_adddup2(&files, command.channel.get(), kChannelFd);
-    last_kept = kChannelFd;
-  }
-  for (const int fd : OpenDescriptors()) {
-    if (fd > last_kept) posix_spawn_file_actions_addclose(&files, fd);
-  }
-
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP |
-                                            POSIX_SPAWN_SETSIGMASK |
-                                            POSIX_SPAWN_SETSIGDEF);
-
   command.environment.emplace_back("PATH=/usr/local/bin:/usr/bin:/bin");
   command.environment.emplace_back("LC_ALL=C");
-  const std::string& program = command.arguments.front();
-  pid_t pid;
-  const int error = posix_spawn(&pid, program.c_str(), &files, &attributes,
-                                ExecArray(command.arguments).data(),
-                                ExecArray(command.environment).data());
-  if (error != 0) return absl::ErrnoToStatus(error, "cannot run " + program);
-  return pid;
+  const std::vector<char*> arguments = ExecArray(command.arguments);
+  const std::vector<char*> environment = ExecArray(command.environment);
+  std::vector<int>& passed = command.descriptors;
+  passed.insert(passed.begin(), {input, output, output});
+  const std::vector<int> others = OpenDescriptors();
+  const auto execute = [&] {
+    if (setpgid(0, 0) != 0 ||
+        (chdir(command.folder.c_str()) != 0 && chdir("/") != 0) ||
+        !command.confine() || !ArrangeDescriptors(passed, others)) {
+      return;
+    }
+    ResetSettings();
+    execve(arguments[0], arguments.data(), environment.data());
+  };
+
+  volatile int error = 0;  // The child shares it.
+  // NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork)
+  const pid_t child = vfork();
+  if (child == 0) {
+    execute();
+    error = errno;
+    _exit(1);
+  }
+  // NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork)
+  if (child < 0) error = errno;
+  if (error == 0) return child;
+  if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  return absl::ErrnoToStatus(error, "cannot run " + command.arguments.front());
 }
 
 // Has the kernel kill the group when the pipe's last writer closes, as it does
@@ -114,8 +132,12 @@ bool ChildProcess::HasExited() const {
          info.si_pid != 0;
 }
 
+size_t ChildProcess::CountProcesses() const { return ProcessTree(pid_).size(); }
+
 uint64_t ChildProcess::ResidentBytes() const {
-  return ResidentBytesOfTree(pid_);
+  uint64_t bytes = 0;
+  for (const pid_t pid : ProcessTree(pid_)) bytes += ResidentBytesOf(pid);
+  return bytes;
 }
 
 void ChildProcess::Poll(absl::Duration timeout, int fd, short events) {

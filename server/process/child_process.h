@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,14 +16,21 @@
 
 namespace cubind {
 
+inline constexpr int kFirstPassedFd = 3;
+
 struct Command {
   // The first is the program's path.
   std::vector<std::string> arguments;
   // As NAME=VALUE. Beyond these it gets a standard PATH and locale, and nothing
   // of the daemon's environment, which is in no key.
   std::vector<std::string> environment;
-  // Becomes its descriptor 3, if valid.
-  UniqueFd channel;
+  // It gets copies of these, numbered from kFirstPassedFd on.
+  std::vector<int> descriptors;
+  // Its current folder, if that exists.
+  std::string folder = "/";
+  // Runs in the child of a vfork, so it may only make system calls. False, with
+  // errno set, keeps the program from starting.
+  std::function<bool()> confine = [] { return true; };
 };
 
 // A program in a process group of its own, which is killed as a whole when this
@@ -36,7 +44,8 @@ class ChildProcess {
   pid_t pid() const { return pid_; }
   bool HasExited() const;
 
-  // Of the process and its descendants.
+  // Both are of the process and its descendants.
+  size_t CountProcesses() const;
   uint64_t ResidentBytes() const;
 
   // Collects the child's output until there is some, or `fd` has one of poll's

@@ -17,8 +17,16 @@ std::vector<std::string> ReadWords(const std::filesystem::path& path);
 // This process's descriptors.
 std::vector<int> OpenDescriptors();
 
-// The resident memory of a process and its descendants.
-uint64_t ResidentBytesOfTree(pid_t pid);
+// A process and its descendants.
+std::vector<pid_t> ProcessTree(pid_t root);
+
+uint64_t ResidentBytesOf(pid_t pid);
+
+// By a signal or a debugger.
+bool IsStopped(pid_t pid);
+
+// The inode that names this process's PID namespace.
+uint64_t PidNamespace();
 
 }  // namespace cubind
 

@@ -1,7 +1,5 @@
 #include "server/request/common_checks.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
@@ -57,10 +55,6 @@ absl::Status CheckLibraries(const v1::CompileRequest& request) {
                            kMaxLibraryBytes >> 20, " MiB"));
 }
 
-bool MayNamePrograms(const Identity& identity) {
-  return identity.uid == geteuid();
-}
-
 absl::Status CheckIsAbsolute(std::string_view field, std::string_view path) {
   if (path.empty() ||
       (path.starts_with('/') && path.find('\0') == std::string_view::npos)) {
@@ -72,7 +66,7 @@ absl::Status CheckIsAbsolute(std::string_view field, std::string_view path) {
 }
 
 absl::Status CheckPtxas(std::string_view path, const Identity& identity) {
-  if (!path.empty() && !MayNamePrograms(identity)) {
+  if (!path.empty() && !identity.is_owner) {
     return Fail(
         Failure::KIND_INVALID_OPTION,
         "only the daemon's own user, on its Unix socket, may name a ptxas");

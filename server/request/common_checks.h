@@ -25,9 +25,6 @@ absl::Status CheckStages(const v1::CompileRequest& request,
 
 absl::Status CheckLibraries(const v1::CompileRequest& request);
 
-// Whether the identity may make the daemon run a program of its choosing.
-bool MayNamePrograms(const Identity& identity);
-
 // An empty `path` passes.
 absl::Status CheckIsAbsolute(std::string_view field, std::string_view path);
 absl::Status CheckPtxas(std::string_view path, const Identity& identity);

@@ -1,7 +1,5 @@
 #include "server/request/job.h"
 
-#include <unistd.h>
-
 #include <map>
 #include <random>
 #include <string>
@@ -46,7 +44,7 @@ class JobTest : public testing::Test {
   }
 
   v1::CompileRequest request_;
-  Identity identity_{geteuid()};
+  Identity identity_ = {.is_owner = true};
   OptionsMemo memo_;
 };
 
@@ -138,7 +136,8 @@ TEST_F(JobTest, OnlyTheDaemonsUserMayNameAnAssembler) {
   EXPECT_THAT(Result(), FailsAs(Failure::KIND_INVALID_OPTION, "absolute"));
   request_.set_ptxas_path("/bin/ptxas");
   EXPECT_EQ(Result()->job.ptxas_path(), "/bin/ptxas");
-  for (const Identity other : {Identity{geteuid() + 1}, Identity{}}) {
+  for (const Identity& other :
+       {Identity{"uid 0", Role::kAdminister}, Identity{}}) {
     identity_ = other;
     EXPECT_THAT(Result(), FailsAs(Failure::KIND_INVALID_OPTION, "own user"));
   }

@@ -23,6 +23,10 @@ constexpr std::string_view kWordsWithEffects[] = {
 constexpr std::string_view kOn[] = {"1", "on", "true"};
 constexpr std::string_view kOff[] = {"0", "off", "false"};
 
+bool IsPlain(char c) {
+  return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == ',';
+}
+
 bool IsKnobName(std::string_view name) {
   const std::vector<std::string_view> words = absl::StrSplit(name, '_');
   return std::ranges::count(kFirstWords, words.front()) != 0 &&
@@ -35,7 +39,8 @@ bool IsKnobName(std::string_view name) {
 }  // namespace
 
 absl::StatusOr<std::string> NormalizeKnob(std::string_view name,
-                                          std::string_view value) {
+                                          std::string_view value,
+                                          const Identity& identity) {
   if (name.size() + value.size() > kMaxKnobBytes) {
     return Fail(Failure::KIND_LIMIT_EXCEEDED,
                 absl::StrCat("the knob ", Quoted(name), " has more than ",
@@ -44,6 +49,12 @@ absl::StatusOr<std::string> NormalizeKnob(std::string_view name,
   if (!IsKnobName(name) || value.find('\0') != std::string_view::npos) {
     return Fail(Failure::KIND_UNSUPPORTED,
                 Quoted(name) + " is no knob that a worker can be given");
+  }
+  // Some knob of a later release may take a path, or a Python class.
+  if (!identity.is_owner && !std::ranges::all_of(value, IsPlain)) {
+    return Fail(Failure::KIND_UNSUPPORTED,
+                absl::StrCat("the value of ", name,
+                             " may have only letters, digits and \"_-,\""));
   }
   const std::string lower = absl::AsciiStrToLower(value);
   if (std::ranges::count(kOn, lower) != 0) return "1";

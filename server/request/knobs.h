@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "server/identity.h"
 
 namespace cubind {
 
@@ -13,7 +14,8 @@ namespace cubind {
 // print anything. Names are judged by their parts, since every release of
 // Triton adds some.
 absl::StatusOr<std::string> NormalizeKnob(std::string_view name,
-                                          std::string_view value);
+                                          std::string_view value,
+                                          const Identity& identity);
 
 }  // namespace cubind
 

@@ -33,7 +33,7 @@ absl::StatusOr<std::shared_ptr<const Options>> OptionsMemo::Resolve(
     const v1::CompileRequest& request) {
   std::string question = Question(request);
   {
-    absl::ReaderMutexLock lock(mutex_);
+    MutexLock lock(mutex_);
     if (auto it = answers_.find(question); it != answers_.end()) {
       return it->second;
     }
@@ -43,7 +43,7 @@ absl::StatusOr<std::shared_ptr<const Options>> OptionsMemo::Resolve(
   auto answer = std::make_shared<const Options>(std::move(options));
   if (bytes > kMaxBytes / 16) return answer;
 
-  absl::MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   // Forgetting costs one parse for each kernel, which is not worth an LRU list.
   if (bytes_ + bytes > kMaxBytes) {
     answers_.clear();

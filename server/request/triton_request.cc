@@ -87,7 +87,7 @@ absl::StatusOr<TritonRequest> NormalizeForTriton(
 
   auto& knobs = normalized.setting.knobs;
   for (const auto& [name, value] : request.knobs()) {
-    ASSIGN_OR_RETURN(knobs[name], NormalizeKnob(name, value));
+    ASSIGN_OR_RETURN(knobs[name], NormalizeKnob(name, value, identity));
   }
   if (request.disable_line_info()) knobs[kDisableLineInfoKnob] = "1";
   if (request.disable_ptxas_opt()) knobs[kDisablePtxasOptKnob] = "1";
@@ -134,7 +134,7 @@ absl::Status CompleteOptions(const Identity& identity,
     }
   }
   // Some of the assembler's flags name files.
-  if (IsSet(options, "ptx_options") && !MayNamePrograms(identity)) {
+  if (IsSet(options, "ptx_options") && !identity.is_owner) {
     const Json& words = options["ptx_options"];
     RETURN_IF_ERROR(ParsePtxOptions(words.is_string() ? words.get<std::string>()
                                                       : words.dump())

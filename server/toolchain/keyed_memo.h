@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 
 namespace cubind {
@@ -25,7 +25,7 @@ class KeyedMemo {
       const std::string& key, absl::FunctionRef<bool(const Answer&)> is_fresh,
       absl::FunctionRef<absl::StatusOr<Answer>()> compute) {
     const std::shared_ptr<Slot> slot = SlotFor(key);
-    absl::MutexLock lock(slot->mutex);
+    MutexLock lock(slot->mutex);
     if (!slot->answer || !is_fresh(*slot->answer)) {
       ASSIGN_OR_RETURN(Answer answer, compute());
       slot->answer = std::make_shared<const Answer>(std::move(answer));
@@ -37,19 +37,19 @@ class KeyedMemo {
   static constexpr size_t kMaxSlots = 256;
 
   struct Slot {
-    absl::Mutex mutex;
+    Mutex mutex;
     std::shared_ptr<const Answer> answer ABSL_GUARDED_BY(mutex);
   };
 
   std::shared_ptr<Slot> SlotFor(const std::string& key) {
-    absl::MutexLock lock(mutex_);
+    MutexLock lock(mutex_);
     if (slots_.size() > kMaxSlots) slots_.clear();
     std::shared_ptr<Slot>& slot = slots_[key];
     if (!slot) slot = std::make_shared<Slot>();
     return slot;
   }
 
-  absl::Mutex mutex_;
+  Mutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<Slot>> slots_
       ABSL_GUARDED_BY(mutex_);
 };

@@ -1,5 +1,6 @@
 #include "server/toolchain/tool_memo.h"
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
 namespace cubind {
@@ -7,6 +8,10 @@ namespace cubind {
 absl::Status Tool::CheckUnchanged() const {
   if (IsStill(path, file)) return absl::OkStatus();
   return absl::UnavailableError(path + " changed during the request");
+}
+
+std::string Tool::Incarnation() const {
+  return absl::StrCat(AsBytes(digest), file.device, ":", file.inode);
 }
 
 absl::StatusOr<Tool> ToolMemo::Examine(const std::string& path) {

@@ -20,6 +20,10 @@ struct Tool {
 
   // Unavailable if the path now names another file or other contents.
   absl::Status CheckUnchanged() const;
+
+  // Differs for a new file with the same contents, which a running worker's
+  // sandbox would not allow.
+  std::string Incarnation() const;
 };
 
 // Remembers a digest for each file for as long as its identity stays the same.

@@ -14,9 +14,12 @@ namespace cubind {
 namespace {
 
 absl::StatusOr<std::string> VersionOf(const std::string& program,
+                                      const Sandbox& sandbox,
                                       absl::Duration time_limit) {
-  ASSIGN_OR_RETURN(const auto child,
-                   ChildProcess::Start({.arguments = {program, "--version"}}));
+  Cell cell(sandbox);
+  ASSIGN_OR_RETURN(
+      const auto child,
+      cell.Start({.arguments = {program, "--version"}}, {&program, 1}));
   const Stopwatch time;
   while (!child->HasExited()) {
     if (time.Elapsed() > time_limit) {
@@ -35,8 +38,10 @@ absl::StatusOr<std::string> VersionOf(const std::string& program,
 }
 
 absl::StatusOr<Digest> DigestAssembler(ToolMemo& files, const std::string& path,
+                                       const Sandbox& sandbox,
                                        absl::Duration time_limit) {
-  ASSIGN_OR_RETURN(const std::string version, VersionOf(path, time_limit));
+  ASSIGN_OR_RETURN(const std::string version,
+                   VersionOf(path, sandbox, time_limit));
   ASSIGN_OR_RETURN(const Tool contents, files.Examine(path));
   return Sha256().Update(AsBytes(contents.digest)).Update(version).Finish();
 }
@@ -60,13 +65,15 @@ Digest Toolchain::Fingerprint() const {
 
 ToolchainResolver::ToolchainResolver(std::string worker_path,
                                      std::string libdevice_path,
+                                     const Sandbox& sandbox,
                                      absl::Duration version_time_limit)
     : worker_path_(std::move(worker_path)),
       libdevice_path_(std::move(libdevice_path)),
       files_(Sha256OfFile),
-      assemblers_([this, version_time_limit](const std::string& path) {
-        return DigestAssembler(files_, path, version_time_limit);
-      }) {}
+      assemblers_(
+          [this, &sandbox, version_time_limit](const std::string& path) {
+            return DigestAssembler(files_, path, sandbox, version_time_limit);
+          }) {}
 
 absl::StatusOr<Toolchain> ToolchainResolver::Resolve(
     const std::string& ptxas_path, std::string_view ptxas_digest) {

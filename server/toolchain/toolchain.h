@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/sha256.h"
+#include "server/sandbox/sandbox.h"
 #include "server/toolchain/tool_memo.h"
 
 namespace cubind {
@@ -28,8 +29,9 @@ struct Toolchain {
 // Thread-safe.
 class ToolchainResolver {
  public:
+  // `sandbox` must outlive the resolver.
   ToolchainResolver(std::string worker_path, std::string libdevice_path,
-                    absl::Duration version_time_limit);
+                    const Sandbox& sandbox, absl::Duration version_time_limit);
 
   // An empty `ptxas_path` stands for the engine's own assembler. A
   // `ptxas_digest` is the SHA-256, in hexadecimal, that the file must have.

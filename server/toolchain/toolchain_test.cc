@@ -19,8 +19,10 @@ class ToolchainTest : public testing::Test {
   }
 
   TestFolder folder_;
+  Sandbox sandbox_{{.writable = {folder_.path()},
+                    .scratch_directory = folder_.path() / "scratch"}};
   ToolchainResolver resolver_{folder_.Write("worker", "w1"),
-                              folder_.Write("libdevice", "l1"),
+                              folder_.Write("libdevice", "l1"), sandbox_,
                               absl::Seconds(40)};
 };
 
@@ -69,7 +71,7 @@ TEST_F(ToolchainTest, SaysWhyAnAssemblerIsUnusable) {
               FailsAs(kKind, "status 7:\nno licence"));
 
   ToolchainResolver impatient(folder_.path() / "worker",
-                              folder_.path() / "libdevice",
+                              folder_.path() / "libdevice", sandbox_,
                               absl::Milliseconds(50));
   EXPECT_THAT(impatient.Resolve(Script("hung", "sleep 600")),
               FailsAs(kKind, "within 50ms"));

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "absl/base/thread_annotations.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "server/stopwatch.h"
 
 namespace cubind {
@@ -16,25 +16,25 @@ namespace cubind {
 class Activity {
  public:
   void CallBegan() {
-    absl::MutexLock lock(mutex_);
+    MutexLock lock(mutex_);
     ++calls_;
   }
 
   void CallEnded() {
-    absl::MutexLock lock(mutex_);
+    MutexLock lock(mutex_);
     --calls_;
     since_last_call_ = Stopwatch();
   }
 
   // Nothing while a call is in progress.
   std::optional<absl::Duration> IdleTime() const {
-    absl::MutexLock lock(mutex_);
+    MutexLock lock(mutex_);
     if (calls_ > 0) return std::nullopt;
     return since_last_call_.Elapsed();
   }
 
  private:
-  mutable absl::Mutex mutex_;
+  mutable Mutex mutex_;
   int64_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
   Stopwatch since_last_call_ ABSL_GUARDED_BY(mutex_);
 };

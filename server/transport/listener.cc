@@ -20,18 +20,19 @@ absl::StatusOr<Connection> Listener::Accept() {
   UniqueFd socket(
       accept4(fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) return absl::ErrnoToStatus(errno, "cannot accept a connection");
-  ASSIGN_OR_RETURN(const Identity identity, Admit(socket.get()));
-  return Connection{std::move(socket), identity};
+  ASSIGN_OR_RETURN(Peer peer, Admit(socket.get()));
+  return Connection{std::move(socket), std::move(peer)};
 }
 
-absl::StatusOr<std::unique_ptr<Listener>> Listen(const std::string& address) {
+absl::StatusOr<std::unique_ptr<Listener>> Listen(const std::string& address,
+                                                 const AccessPolicy& policy) {
   const absl::Status malformed = absl::InvalidArgumentError(
       "the address " + Quoted(address) + " is neither unix:PATH nor HOST:PORT");
   std::string_view rest = address;
   if (absl::ConsumePrefix(&rest, "unix:")) {
     if (rest.empty()) return malformed;
     if (rest.starts_with("///")) rest.remove_prefix(2);  // gRPC's URL form.
-    return ListenOnUnix(std::string(rest));
+    return ListenOnUnix(std::string(rest), policy);
   }
   const size_t colon = rest.rfind(':');
   uint32_t port = 0;
@@ -41,7 +42,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listen(const std::string& address) {
   }
   const std::string_view host =
       absl::StripSuffix(absl::StripPrefix(rest.substr(0, colon), "["), "]");
-  return ListenOnTcp(std::string(host), port);
+  return ListenOnTcp(std::string(host), port, policy);
 }
 
 }  // namespace cubind

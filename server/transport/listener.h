@@ -7,13 +7,13 @@
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
-#include "server/identity.h"
+#include "server/access/policy.h"
 
 namespace cubind {
 
 struct Connection {
   UniqueFd socket;  // Non-blocking.
-  Identity identity;
+  Peer peer;
 };
 
 // A listening socket. gRPC could listen by itself, but would not tell who the
@@ -28,7 +28,7 @@ class Listener {
   // As a client would name it, with the real port in place of port 0.
   const std::string& address() const { return address_; }
 
-  // Does not block. Fails if no peer waits or the peer is not welcome.
+  // Does not block. Fails if no peer waits.
   absl::StatusOr<Connection> Accept();
 
   // False once no new client can find this socket.
@@ -38,8 +38,8 @@ class Listener {
   Listener(UniqueFd socket, std::string address);
 
  private:
-  // Vets a new connection, and prepares it for use.
-  virtual absl::StatusOr<Identity> Admit(int connection) const = 0;
+  // Prepares a new connection for use, and finds out who made it.
+  virtual absl::StatusOr<Peer> Admit(int connection) const = 0;
 
   const UniqueFd socket_;
   const std::string address_;
@@ -47,15 +47,18 @@ class Listener {
 
 // Listens on `unix:PATH` or `HOST:PORT`. The error is InvalidArgument for an
 // address that is malformed or not allowed, and AlreadyExists for a taken one.
-absl::StatusOr<std::unique_ptr<Listener>> Listen(const std::string& address);
+absl::StatusOr<std::unique_ptr<Listener>> Listen(const std::string& address,
+                                                 const AccessPolicy& policy);
 
-// Only the daemon's user (and root) can connect. The listener holds PATH.lock,
-// replaces a dead daemon's socket, and removes its own when destroyed.
-absl::StatusOr<std::unique_ptr<Listener>> ListenOnUnix(const std::string& path);
+// The socket is closed to other users unless the policy admits some. The
+// listener holds PATH.lock, replaces a dead daemon's socket, and removes its
+// own when destroyed.
+absl::StatusOr<std::unique_ptr<Listener>> ListenOnUnix(
+    const std::string& path, const AccessPolicy& policy);
 
-// Peers are not authenticated, so `host` must be a loopback address.
-absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(const std::string& host,
-                                                      uint16_t port);
+// `host` must be a loopback address unless the policy fits a network.
+absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(
+    const std::string& host, uint16_t port, const AccessPolicy& policy);
 
 }  // namespace cubind
 

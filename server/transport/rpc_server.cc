@@ -1,14 +1,18 @@
 #include "server/transport/rpc_server.h"
 
+#include <algorithm>
 #include <chrono>
+#include <climits>
 #include <utility>
 #include <vector>
 
-#include "absl/log/check.h"
 #include "absl/strings/match.h"
 #include "compiler/limits.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/passive_listener.h"
+#include "grpcpp/resource_quota.h"
+#include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_posix.h"
@@ -29,6 +33,9 @@ constexpr int kWindowBytes = 4 << 20;
 
 // Threads that stay between calls. With fewer, a burst keeps making new ones.
 constexpr int kSpareThreads = 8;
+
+// Beyond those of the queue: for hits, and for claims and their waiters.
+constexpr int kOtherThreads = 4096;
 
 // An interceptor, unlike a handler, lives until the reply has been written.
 class CallScope final : public rpc::Interceptor {
@@ -72,36 +79,55 @@ void TuneTransport(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindowBytes);
 }
 
+std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsKeys& keys) {
+  grpc::SslServerCredentialsOptions options(
+      keys.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                             : GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = keys.client_ca;
+  options.pem_key_cert_pairs = {{keys.key, keys.certificate}};
+  return grpc::SslServerCredentials(options);
+}
+
 }  // namespace
 
-RpcServer::RpcServer(Core& core, Activity& activity, Identity identity,
-                     std::function<void()> request_stop)
-    : service_(std::make_unique<CompilerService>(core, identity,
-                                                 std::move(request_stop))) {
+RpcServer::RpcServer(const Common& common, Identity of_peers)
+    : service_(std::make_unique<CompilerService>(common.core, common.policy,
+                                                 std::move(of_peers),
+                                                 common.request_stop)) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   TuneTransport(builder);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
+      std::min<int64_t>(int64_t{common.queue_limit} + kOtherThreads, INT_MAX)));
+  if (const auto& keys = common.policy.tls) {
+    builder.experimental().AddPassiveListener(Credentials(*keys), tls_);
+  }
   builder.RegisterService(service_.get());
   std::vector<std::unique_ptr<rpc::ServerInterceptorFactoryInterface>> scopes;
-  scopes.push_back(std::make_unique<CallScopes>(activity));
+  scopes.push_back(std::make_unique<CallScopes>(activity_));
   builder.experimental().SetInterceptorCreators(std::move(scopes));
   server_ = builder.BuildAndStart();
-  CHECK(server_ != nullptr);
+  if (!server_) return;
   server_->GetHealthCheckService()->SetServingStatus(
       v1::Compiler::service_full_name(), true);
 }
 
 // A graceful shutdown would wait for idle clients to acknowledge it.
-RpcServer::~RpcServer() { server_->Shutdown(std::chrono::system_clock::now()); }
+RpcServer::~RpcServer() {
+  if (server_) server_->Shutdown(std::chrono::system_clock::now());
+}
 
-void RpcServer::Adopt(UniqueFd socket) {
+absl::Status RpcServer::Adopt(UniqueFd socket) {
+  if (!server_) return absl::InternalError("gRPC cannot use the keys of tls");
+  if (tls_) return tls_->AcceptConnectedFd(socket.release());
   grpc::AddInsecureChannelFromFd(server_.get(), socket.release());
+  return absl::OkStatus();
 }
 
 void RpcServer::BeginDrain() {
   service_->RefuseWork();
-  server_->GetHealthCheckService()->Shutdown();
+  if (server_) server_->GetHealthCheckService()->Shutdown();
 }
 
 }  // namespace cubind

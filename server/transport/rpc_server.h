@@ -1,10 +1,13 @@
 #ifndef CUBIND_SERVER_TRANSPORT_RPC_SERVER_H_
 #define CUBIND_SERVER_TRANSPORT_RPC_SERVER_H_
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 
+#include "absl/status/status.h"
 #include "base/unique_fd.h"
+#include "server/access/policy.h"
 #include "server/flow/core.h"
 #include "server/identity.h"
 #include "server/transport/activity.h"
@@ -12,6 +15,10 @@
 namespace grpc {
 class Server;
 }  // namespace grpc
+
+namespace grpc_core::experimental {
+class PassiveListener;
+}  // namespace grpc_core::experimental
 
 namespace cubind {
 
@@ -22,22 +29,33 @@ class CompilerService;
 // data to such a connection. Not thread-safe.
 class RpcServer {
  public:
-  // Only calls to cubind's own service count as activity.
-  RpcServer(Core& core, Activity& activity, Identity identity,
-            std::function<void()> request_stop);
+  // What all servers share. It must outlive them.
+  struct Common {
+    Core& core;
+    const AccessPolicy& policy;
+    uint32_t queue_limit;
+    std::function<void()> request_stop;  // Must not block.
+  };
+
+  RpcServer(const Common& common, Identity of_peers);
 
   // Cancels the calls in progress, and closes the connections.
   ~RpcServer();
 
   // `socket` must be non-blocking.
-  void Adopt(UniqueFd socket);
+  absl::Status Adopt(UniqueFd socket);
 
   // Refuses new compiles and claims, and tells health checks so.
   void BeginDrain();
 
+  // Only calls to cubind's own service count.
+  const Activity& activity() const { return activity_; }
+
  private:
+  Activity activity_;
   const std::unique_ptr<CompilerService> service_;
-  std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::Server> server_;  // Null if gRPC refused the keys.
+  std::unique_ptr<grpc_core::experimental::PassiveListener> tls_;
 };
 
 }  // namespace cubind

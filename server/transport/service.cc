@@ -7,109 +7,146 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "base/version.h"
 #include "compiler/target.h"
+#include "server/transport/caller.h"
+#include "spdlog/spdlog.h"
 
 namespace cubind {
 namespace {
 
-grpc::Status ToGrpc(const absl::Status& status) {
+absl::Status Stopping() {
+  return absl::UnavailableError("the daemon is stopping");
+}
+
+absl::Status Answer(absl::StatusOr<Claims::Value> value,
+                    v1::ValueResponse& response) {
+  if (value.ok() && *value) response.set_value(**std::move(value));
+  return value.status();
+}
+
+absl::Status Describe(Core& core, const v1::HandshakeRequest& request,
+                      v1::HandshakeResponse& response) {
+  if (request.protocol() != v1::PROTOCOL_CURRENT) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the client speaks protocol ", request.protocol(),
+                     ", but the daemon (cubind ", kVersion, ", process ",
+                     getpid(), ") speaks protocol ", v1::PROTOCOL_CURRENT));
+  }
+  response.set_protocol(v1::PROTOCOL_CURRENT);
+  response.set_version(kVersion);
+  response.set_pid(getpid());
+  for (const Target& target : kTargets) response.add_archs(target.arch);
+  response.set_cuda_version(CUDA_VERSION);
+  if (request.describe_native()) {
+    ASSIGN_OR_RETURN(const Digest fingerprint, core.NativeFingerprint());
+    response.set_native_fingerprint(ToHex(fingerprint));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+CompilerService::CompilerService(Core& core, const AccessPolicy& policy,
+                                 Identity of_peer,
+                                 std::function<void()> request_stop)
+    : core_(core),
+      policy_(policy),
+      of_peer_(std::move(of_peer)),
+      request_stop_(std::move(request_stop)) {}
+
+grpc::Status CompilerService::Serve(
+    const grpc::ServerContext& context, Role role, std::string_view deed,
+    absl::FunctionRef<absl::Status(const Caller&)> handle) {
+  const auto caller = IdentifyCaller(context, of_peer_, policy_);
+  absl::Status status =
+      caller.ok() ? caller->identity.Needs(role, deed) : caller.status();
+  if (status.ok()) {
+    status = handle(*caller);
+  } else {
+    spdlog::info("refused: {}", status.message());
+  }
   // Abseil's codes are gRPC's.
   return {static_cast<grpc::StatusCode>(status.code()),
           std::string(status.message())};
 }
 
-grpc::Status Stopping() {
-  return {grpc::StatusCode::UNAVAILABLE, "the daemon is stopping"};
-}
-
-grpc::Status Answer(absl::StatusOr<Claims::Value> value,
-                    v1::ValueResponse& response) {
-  if (!value.ok()) return ToGrpc(value.status());
-  if (*value) response.set_value(**std::move(value));
-  return grpc::Status::OK;
-}
-
-}  // namespace
-
-CompilerService::CompilerService(Core& core, Identity identity,
-                                 std::function<void()> request_stop)
-    : core_(core),
-      identity_(identity),
-      request_stop_(std::move(request_stop)) {}
-
-grpc::Status CompilerService::Handshake(grpc::ServerContext*,
+grpc::Status CompilerService::Handshake(grpc::ServerContext* context,
                                         const v1::HandshakeRequest* request,
                                         v1::HandshakeResponse* response) {
-  if (request->protocol() != v1::PROTOCOL_CURRENT) {
-    return {grpc::StatusCode::FAILED_PRECONDITION,
-            absl::StrCat("the client speaks protocol ", request->protocol(),
-                         ", but the daemon (cubind ", kVersion, ", process ",
-                         getpid(), ") speaks protocol ", v1::PROTOCOL_CURRENT)};
-  }
-  response->set_protocol(v1::PROTOCOL_CURRENT);
-  response->set_version(kVersion);
-  response->set_pid(getpid());
-  for (const Target& target : kTargets) response->add_archs(target.arch);
-  response->set_cuda_version(CUDA_VERSION);
-  if (request->describe_native()) {
-    const absl::StatusOr<Digest> fingerprint = core_.NativeFingerprint();
-    if (!fingerprint.ok()) return ToGrpc(fingerprint.status());
-    response->set_native_fingerprint(ToHex(*fingerprint));
-  }
-  return grpc::Status::OK;
+  return Serve(*context, Role::kRead, "using this daemon", [&](const Caller&) {
+    return Describe(core_, *request, *response);
+  });
 }
 
 grpc::Status CompilerService::Compile(grpc::ServerContext* context,
                                       const v1::CompileRequest* request,
                                       v1::CompileResponse* response) {
-  if (draining_) return Stopping();
-  absl::StatusOr<v1::CompileResponse> reply = core_.Compile(
-      *request, identity_, [context] { return context->IsCancelled(); });
-  if (!reply.ok()) return ToGrpc(reply.status());
-  *response = *std::move(reply);
-  return grpc::Status::OK;
+  const auto compile = [&](const Caller& caller) {
+    if (draining_) return Stopping();
+    ASSIGN_OR_RETURN(*response, core_.Compile(*request, caller, [context] {
+      return context->IsCancelled();
+    }));
+    return absl::OkStatus();
+  };
+  return Serve(*context, Role::kRead, "asking for a kernel", compile);
 }
 
-grpc::Status CompilerService::Find(grpc::ServerContext*,
+grpc::Status CompilerService::Find(grpc::ServerContext* context,
                                    const v1::FindRequest* request,
                                    v1::ValueResponse* response) {
-  return Answer(core_.claims().Find(identity_, request->key()), *response);
+  const auto find = [&](const Caller& caller) {
+    return Answer(core_.claims().Find(caller.identity, request->key()),
+                  *response);
+  };
+  return Serve(*context, Role::kRead, "asking for a value", find);
 }
 
 grpc::Status CompilerService::Claim(
     grpc::ServerContext* context, const v1::FindRequest* request,
     grpc::ServerWriter<v1::ValueResponse>* writer) {
-  if (draining_) return Stopping();
-  v1::ValueResponse response;
-  const grpc::Status status =
-      Answer(core_.claims().Claim(
-                 identity_, request->key(), [&] { writer->Write(response); },
-                 [&] { return draining_ || context->IsCancelled(); }),
-             response);
-  if (response.has_value()) writer->WriteLast(response, {});
-  return draining_ && !status.ok() ? Stopping() : status;
+  const auto claim = [&](const Caller& caller) {
+    if (draining_) return Stopping();
+    v1::ValueResponse response;
+    const absl::Status status =
+        Answer(core_.claims().Claim(
+                   caller, request->key(), [&] { writer->Write(response); },
+                   [&] { return draining_ || context->IsCancelled(); }),
+               response);
+    if (response.has_value()) writer->WriteLast(response, {});
+    return draining_ && !status.ok() ? Stopping() : status;
+  };
+  return Serve(*context, Role::kCompile, "a claim", claim);
 }
 
-grpc::Status CompilerService::Store(grpc::ServerContext*,
+grpc::Status CompilerService::Store(grpc::ServerContext* context,
                                     const v1::StoreRequest* request,
                                     v1::ValueResponse* response) {
-  return Answer(
-      core_.claims().Store(identity_, request->key(), request->value()),
-      *response);
+  const auto store = [&](const Caller& caller) {
+    return Answer(
+        core_.claims().Store(caller.identity, request->key(), request->value()),
+        *response);
+  };
+  return Serve(*context, Role::kCompile, "storing a value", store);
 }
 
-grpc::Status CompilerService::Stats(grpc::ServerContext*,
+grpc::Status CompilerService::Stats(grpc::ServerContext* context,
                                     const v1::StatsRequest*,
                                     v1::StatsResponse* response) {
-  *response = core_.Stats();
-  return grpc::Status::OK;
+  return Serve(*context, Role::kRead, "asking for counts", [&](const Caller&) {
+    *response = core_.Stats();
+    return absl::OkStatus();
+  });
 }
 
-grpc::Status CompilerService::Stop(grpc::ServerContext*, const v1::StopRequest*,
-                                   v1::StopResponse*) {
-  request_stop_();
-  return grpc::Status::OK;
+grpc::Status CompilerService::Stop(grpc::ServerContext* context,
+                                   const v1::StopRequest*, v1::StopResponse*) {
+  const auto stop = [&](const Caller&) {
+    request_stop_();
+    return absl::OkStatus();
+  };
+  return Serve(*context, Role::kAdminister, "stopping the daemon", stop);
 }
 
 }  // namespace cubind

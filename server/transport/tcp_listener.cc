@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/failure.h"
 #include "server/transport/listener.h"
+#include "server/transport/socket_owner.h"
 
 namespace cubind {
 namespace {
@@ -38,9 +39,9 @@ class TcpListener final : public Listener {
       : Listener(std::move(socket), std::move(address)) {}
 
  private:
-  absl::StatusOr<Identity> Admit(int connection) const override {
+  absl::StatusOr<Peer> Admit(int connection) const override {
     Enable(connection, IPPROTO_TCP, TCP_NODELAY);
-    return Identity{};
+    return Peer{.is_tcp = true, .uid = OwnerOfOtherEnd(connection)};
   }
 };
 
@@ -56,8 +57,8 @@ bool IsLoopback(const addrinfo& candidate) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(const std::string& host,
-                                                      uint16_t port) {
+absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(
+    const std::string& host, uint16_t port, const AccessPolicy& policy) {
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* candidates = nullptr;
   if (const int error = getaddrinfo(host.c_str(), absl::StrCat(port).c_str(),
@@ -68,13 +69,12 @@ absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(const std::string& host,
   const absl::Cleanup free_candidates = [&] { freeaddrinfo(candidates); };
 
   const std::string action = absl::StrCat("cannot listen on ", host, ":", port);
+  const absl::Status fits_network = policy.CheckFitsNetwork();
   absl::Status status = absl::InvalidArgumentError(
-      action +
-      ": TCP clients are not authenticated, so the host must be a "
-      "loopback address, such as 127.0.0.1");
+      absl::StrCat(action, ": ", fits_network.message()));
   // "localhost" may name ::1 on a machine without IPv6, and 127.0.0.1 after it.
   for (const addrinfo* it = candidates; it != nullptr; it = it->ai_next) {
-    if (!IsLoopback(*it)) continue;
+    if (!IsLoopback(*it) && !fits_network.ok()) continue;
     UniqueFd fd(
         socket(it->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (fd && Enable(fd.get(), SOL_SOCKET, SO_REUSEADDR) &&

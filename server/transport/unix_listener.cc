@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
@@ -16,6 +17,18 @@ namespace cubind {
 namespace {
 
 constexpr mode_t kOwnerOnly = 0600;
+constexpr mode_t kEveryone = 0666;
+
+// The first call only learns how many there are.
+std::vector<gid_t> SupplementaryGroups(int connection) {
+  socklen_t size = 0;
+  getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  std::vector<gid_t> groups(size / sizeof(gid_t));
+  if (getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size)) {
+    return {};
+  }
+  return groups;
+}
 
 class UnixListener final : public Listener {
  public:
@@ -37,16 +50,15 @@ class UnixListener final : public Listener {
   }
 
  private:
-  // The socket's mode keeps others out already, unless somebody has changed it.
-  absl::StatusOr<Identity> Admit(int connection) const override {
+  absl::StatusOr<Peer> Admit(int connection) const override {
     ucred peer;
     socklen_t size = sizeof(peer);
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
       return absl::ErrnoToStatus(errno, "cannot identify a client");
     }
-    if (peer.uid == geteuid() || peer.uid == 0) return Identity{peer.uid};
-    return absl::PermissionDeniedError(
-        absl::StrCat("refused a connection from user ", peer.uid));
+    std::vector<gid_t> groups = SupplementaryGroups(connection);
+    groups.push_back(peer.gid);
+    return Peer{.uid = peer.uid, .groups = std::move(groups)};
   }
 
   const UniqueFd lock_;
@@ -95,7 +107,10 @@ absl::Status RemoveStaleSocket(const std::string& path,
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Listener>> ListenOnUnix(
-    const std::string& path) {
+    const std::string& path, const AccessPolicy& policy) {
+  if (policy.tls) {
+    return absl::InvalidArgumentError("tls is for a TCP address, not " + path);
+  }
   sockaddr_un name = {.sun_family = AF_UNIX};
   if (path.size() >= sizeof(name.sun_path)) {
     return absl::InvalidArgumentError(
@@ -111,6 +126,7 @@ absl::StatusOr<std::unique_ptr<Listener>> ListenOnUnix(
   // Linux gives the file the mode that the socket had before it was bound.
   if (!socket || fchmod(socket.get(), kOwnerOnly) != 0 ||
       bind(socket.get(), address, sizeof(name)) != 0 ||
+      (policy.admits_others() && chmod(path.c_str(), kEveryone) != 0) ||
       listen(socket.get(), SOMAXCONN) != 0) {
     return FileError("listen on", path);
   }

@@ -16,6 +16,12 @@ struct Flavor {
   std::vector<std::string> arguments;
   // As NAME=VALUE.
   std::vector<std::string> environment;
+  // What it may read and run, beyond the system's files.
+  std::vector<std::string> tools;
+  // Whether it names more of those in its greeting, as a Python does.
+  bool names_its_needs = false;
+  // Whose jobs it gets: what one leaves in a worker is not for another to see.
+  std::string identity;
   // What it must say that it has loaded, apart from its options.
   v1::Greeting greeting;
   // Whatever else must be equal for two jobs to share a worker.
@@ -30,6 +36,7 @@ struct Flavor {
 
   bool operator==(const Flavor& other) const {
     return arguments == other.arguments && environment == other.environment &&
+           tools == other.tools && identity == other.identity &&
            state == other.state && Matches(other.greeting);
   }
 };

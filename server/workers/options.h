@@ -7,18 +7,19 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "server/sandbox/options.h"
 
 namespace cubind {
 
 // proto/config.proto describes the limits.
 struct WorkerOptions {
   std::filesystem::path program;
+  std::filesystem::path libraries;  // The folder of those that it loads.
   std::filesystem::path libdevice;
   // A zip application for any of these Pythons, or one that a client names.
   std::filesystem::path triton_program;
   std::vector<std::string> triton_pythons;
-  // Each worker's TMPDIR is a folder in here. Created on demand.
-  std::filesystem::path scratch_directory;
+  SandboxOptions sandbox;
 
   absl::Duration time_limit = absl::Minutes(5);
   uint64_t memory_limit = uint64_t{8} << 30;

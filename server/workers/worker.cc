@@ -1,15 +1,19 @@
 #include "server/workers/worker.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -32,6 +36,17 @@ constexpr absl::Duration kCheckInterval = absl::Milliseconds(25);
 constexpr char kRedirectedOutput[] = "stderr";
 constexpr size_t kMaxRedirectedBytes = 8 << 10;
 
+// The worker may have put a link or a pipe there.
+std::string ReadRedirectedOutput(const std::filesystem::path& scratch) {
+  const auto file =
+      OpenFile(scratch / kRedirectedOutput, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  if (!file.ok()) return "";
+  std::string text(kMaxRedirectedBytes, '\0');
+  text.resize(
+      std::max<ssize_t>(read(file->get(), text.data(), text.size()), 0));
+  return text;
+}
+
 bool WouldBlock() { return errno == EAGAIN || errno == EINTR; }
 
 // The message after the length prefix, once all of it has arrived.
@@ -48,10 +63,9 @@ std::optional<std::string_view> CompleteMessage(std::string_view bytes) {
 
 }  // namespace
 
-Worker::Worker(const WorkerOptions& options, Flavor flavor)
-    : options_(options),
-      flavor_(std::move(flavor)),
-      scratch_(options.scratch_directory) {}
+Worker::Worker(const WorkerOptions& options, const Sandbox& sandbox,
+               Flavor flavor)
+    : options_(options), flavor_(std::move(flavor)), cell_(sandbox) {}
 
 absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
   int ends[2];
@@ -59,9 +73,12 @@ absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
     return absl::ErrnoToStatus(errno, "cannot make a socket for a worker");
   }
   socket_.reset(ends[0]);
-  Command command = {flavor_.arguments, flavor_.environment, UniqueFd(ends[1])};
-  command.environment.push_back("TMPDIR=" + scratch_.path().native());
-  auto process = ChildProcess::Start(std::move(command));
+  UniqueFd other_end(ends[1]);
+  Command command = {flavor_.arguments, flavor_.environment, {other_end.get()}};
+  auto process = flavor_.names_its_needs
+                     ? cell_.StartTrusting(std::move(command), flavor_.tools)
+                     : cell_.Start(std::move(command), flavor_.tools);
+  other_end.reset();  // Or the worker's death would not show.
   if (!process.ok()) {
     return Fail(Failure::KIND_TOOLCHAIN, process.status().message());
   }
@@ -77,7 +94,13 @@ absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
     return Fail(Failure::KIND_TOOLCHAIN,
                 absl::StrCat("as it started, ", greeted.message()));
   }
-  return greeted;
+  RETURN_IF_ERROR(greeted);
+  if (flavor_.names_its_needs) {
+    const auto& needs = greeting_.needs();
+    cell_.AllowTools(std::vector(needs.begin(), needs.end()));
+  }
+  processes_at_rest_ = process_->CountProcesses();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::JobResult> Worker::Compile(
@@ -137,30 +160,37 @@ absl::Status Worker::Wait(short events, Turn& turn) {
   if (turn.cancelled)
     return absl::CancelledError("nobody waits for the kernel");
   if (turn.time.Elapsed() > options_.time_limit) {
-    return Fail(Failure::KIND_TIMED_OUT,
-                absl::StrCat("the worker did not finish within ",
-                             absl::FormatDuration(options_.time_limit),
-                             ", the daemon's compile_time_limit"));
+    return Overran(Failure::KIND_TIMED_OUT,
+                   absl::StrCat("did not finish within ",
+                                absl::FormatDuration(options_.time_limit),
+                                ", the daemon's compile_time_limit"));
   }
   if (turn.since_memory_check.Elapsed() >= kCheckInterval) {
     turn.since_memory_check = Stopwatch();
     if (process_->ResidentBytes() > options_.memory_limit) {
-      return Fail(Failure::KIND_LIMIT_EXCEEDED,
-                  absl::StrCat("the compile needs more than ",
-                               options_.memory_limit >> 20,
-                               " MiB, the daemon's worker_memory_limit"));
+      return Overran(
+          Failure::KIND_LIMIT_EXCEEDED,
+          absl::StrCat("needs more than ", options_.memory_limit >> 20,
+                       " MiB, the daemon's worker_memory_limit"));
     }
   }
   process_->Poll(kCheckInterval, socket_.get(), events);
   return absl::OkStatus();
 }
 
+absl::Status Worker::Overran(Failure::Kind kind, std::string_view deed) const {
+  const bool is_assembling = process_->CountProcesses() > processes_at_rest_;
+  Failure failure = MakeFailure(
+      kind,
+      absl::StrCat(is_assembling ? "the assembler " : "the worker ", deed));
+  failure.set_signal(SIGKILL);
+  return Fail(failure);
+}
+
 absl::Status Worker::Crashed() {
   const int wait_status = process_->Kill();
   const std::string output =
-      process_->TakeOutput() + ReadFile(scratch_.path() / kRedirectedOutput)
-                                   .value_or("")
-                                   .substr(0, kMaxRedirectedBytes);
+      process_->TakeOutput() + ReadRedirectedOutput(cell_.scratch());
   Failure failure =
       MakeFailure(Failure::KIND_WORKER_CRASHED,
                   absl::StrCat("the worker ", DescribeExit(wait_status),

@@ -4,15 +4,16 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
 #include "proto/worker.pb.h"
 #include "server/process/child_process.h"
+#include "server/sandbox/sandbox.h"
 #include "server/stopwatch.h"
 #include "server/workers/flavor.h"
 #include "server/workers/options.h"
-#include "server/workers/scratch_folder.h"
 
 namespace cubind {
 
@@ -21,8 +22,8 @@ namespace cubind {
 // error the worker is fit only to be destroyed. Not thread-safe.
 class Worker {
  public:
-  // `options` must outlive the worker.
-  Worker(const WorkerOptions& options, Flavor flavor);
+  // `options` and `sandbox` must outlive the worker.
+  Worker(const WorkerOptions& options, const Sandbox& sandbox, Flavor flavor);
 
   // Runs the program, and waits for its greeting.
   absl::Status Start(const std::atomic<bool>& cancelled);
@@ -55,13 +56,16 @@ class Worker {
   absl::Status Receive(google::protobuf::MessageLite& message, Turn& turn);
   absl::Status Wait(short events, Turn& turn);
   absl::Status Crashed();
+  // `deed` is such as "did not finish".
+  absl::Status Overran(v1::Failure::Kind kind, std::string_view deed) const;
 
   const WorkerOptions& options_;
   const Flavor flavor_;
-  const ScratchFolder scratch_;
+  Cell cell_;
   UniqueFd socket_;
   std::unique_ptr<ChildProcess> process_;
   v1::Greeting greeting_;
+  size_t processes_at_rest_ = SIZE_MAX;
   uint32_t compiles_ = 0;
   Stopwatch idle_;
 };

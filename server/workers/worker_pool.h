@@ -4,11 +4,12 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <semaphore>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
+#include "base/mutex.h"
 #include "proto/worker.pb.h"
 #include "server/workers/flavor.h"
 #include "server/workers/options.h"
@@ -27,9 +28,11 @@ class WorkerPool {
  public:
   // With at most `size` concurrent callers there are at most `size` workers: a
   // new one takes the place of an idle one of another flavor.
-  WorkerPool(WorkerOptions options, uint32_t size);
+  // `sandbox` must outlive the pool.
+  WorkerPool(WorkerOptions options, const Sandbox& sandbox, uint32_t size);
 
-  // Runs the job on a worker that greeted as its flavor should.
+  // Runs the job on a worker that greeted as its flavor should. After a crash
+  // of the worker or its assembler, it tries once more.
   absl::StatusOr<v1::CompiledKernel> Compile(
       const Flavor& flavor, const google::protobuf::MessageLite& job,
       Errand& errand);
@@ -43,17 +46,27 @@ class WorkerPool {
   // Workers alive now, and errands that have reached one.
   uint64_t workers() const;
   uint64_t compiles() const { return compiles_; }
+  uint64_t crashes() const { return crashes_; }
+
+  const Sandbox& sandbox() const { return sandbox_; }
 
  private:
+  absl::StatusOr<v1::CompiledKernel> TryOnce(
+      const Flavor& flavor, const google::protobuf::MessageLite& job,
+      Errand& errand);
   absl::StatusOr<std::unique_ptr<Worker>> Acquire(
       const Flavor& flavor, const std::atomic<bool>& cancelled);
   // If there is none of the flavor, it makes room for one.
   std::unique_ptr<Worker> TakeIdle(const Flavor& flavor);
 
   const WorkerOptions options_;
+  const Sandbox& sandbox_;
   const uint32_t size_;
+  // Interviews are outside the queue, so they need a bound of their own.
+  mutable std::counting_semaphore<> interviews_;
+  std::atomic<uint64_t> crashes_ = 0;
   std::atomic<uint64_t> compiles_ = 0;
-  mutable absl::Mutex mutex_;
+  mutable Mutex mutex_;
   // Used from the back, so that a light load lets the others age and end.
   std::vector<std::unique_ptr<Worker>> idle_ ABSL_GUARDED_BY(mutex_);
   uint64_t busy_ ABSL_GUARDED_BY(mutex_) = 0;

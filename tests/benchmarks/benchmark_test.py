@@ -37,6 +37,23 @@ def test_the_check_of_a_corpus_counts_identical_cubins(prefix, tmp_path):
     assert (result.returncode, result.stderr) == (1, f"{tmp_path}/a.source\n")
 
 
+def test_a_short_soak_gives_nothing_wrong_and_hangs_nobody(prefix):
+    command = [sys.executable, "-m", "benchmarks.soak", prefix, "--seed=4", "--clients=24"]
+    command += ["--replies=6000", "--kernels=40", "--faults-per-second=50"]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    assert report.startswith("6000 replies") and "\n0 wrong, 0 hung" in report
+    for seen in "compiled", "disk", "joined", "kill daemon", "damage entry":
+        assert re.search(rf"\b{seen} [1-9]", report), report
+
+
+def test_a_large_cache_is_measured_beside_a_small_one(prefix):
+    command = [sys.executable, "-m", "benchmarks.scale", prefix, "--rounds=1"]
+    command += ["--entries", "100", "300"]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    for row in "Start", "The same with no index", "Hit from memory", "Hit from disk":
+        assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
+
+
 def test_cpu_time_covers_living_and_reaped_descendants():
     code = """if True:
         import os, sys, time

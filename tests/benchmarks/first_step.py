@@ -37,7 +37,7 @@ def counting_ptxas(folder: Path) -> Path:
 
 
 def measure(what: str, sandbox: Sandbox, command: list[str], folders: str) -> None:
-    ptxas = counting_ptxas(sandbox.root)
+    ptxas = counting_ptxas(sandbox.writable)
     log = ptxas.with_suffix(".log")
     log.write_text("")
     env = os.environ | {name: value for name, value in sandbox.env.items() if "CUBIND" in name}

@@ -34,7 +34,7 @@ def test_stats_count_what_happened(cold):
 
 
 def test_stop_returns_once_the_running_compile_is_done_and_the_daemon_gone(cold):
-    ptxas = Ptxas(cold.root / "ptxas", held=True)
+    ptxas = Ptxas(cold.writable / "ptxas", held=True)
     arguments = ["compile", cold.write("k.ttir"), "--arch", "sm_90a", "-o", "out"]
     compiling = cold.sandbox.start(*arguments, env={"TRITON_PTXAS_PATH": ptxas.path})
     ptxas.wait_for_run()

@@ -127,7 +127,7 @@ def test_a_terminal_shows_a_bar_under_the_messages(work):
 def test_a_frozen_daemon_ends_the_batch(cold):
     for number in range(20):
         cold.write(f"in/{number}.ttir", named(f"k{number}"))
-    ptxas = Ptxas(cold.root / "ptxas", held=True)
+    ptxas = Ptxas(cold.writable / "ptxas", held=True)
     env = {"TRITON_PTXAS_PATH": ptxas.path, "CUBIND_PING_TIMEOUT_MS": 2000}
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(cold.compile, "in", "-j", 1, env=env, status=1)

@@ -127,7 +127,7 @@ def test_disable_ptxas_opt(work):
 
 def test_each_generation_of_gpus_has_its_own_ptxas(work):
     work.write("k.ttir")
-    usual, blackwell = Ptxas(work.root / "usual"), Ptxas(work.root / "blackwell")
+    usual, blackwell = Ptxas(work.writable / "usual"), Ptxas(work.writable / "blackwell")
     env = {"TRITON_PTXAS_PATH": "./usual", "PATH": f"{work.root}:/usr/bin:/bin"}
     work.run("k.ttir", "--arch", "sm_120a", "-o", "out", env=env)
     env["TRITON_PTXAS_BLACKWELL_PATH"] = "blackwell"

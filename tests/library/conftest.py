@@ -15,7 +15,7 @@ def library(sandbox, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("CUBIND_", "XDG_")):
             monkeypatch.delenv(name)
-    for name in "HOME", "CUBIND_CACHE_DIR", "CUBIND_RUNTIME_DIR":
+    for name in "HOME", "CUBIND_CACHE_DIR", "CUBIND_RUNTIME_DIR", "CUBIND_SANDBOX_WRITABLE":
         monkeypatch.setenv(name, sandbox.env[name])
     return Library(sandbox.prefix)
 

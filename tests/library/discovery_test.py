@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from library.binding import CubindError, Library
-from library.support import VECTOR_ADD
+from library.support import EXAMPLES, VECTOR_ADD
+from sandbox import wait_until
 
 NOBODY = 65534
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can play another user")
@@ -76,8 +77,31 @@ def test_clients_that_arrive_together_beside_a_stale_socket_get_one_daemon(
         with library.client() as newcomer:
             return newcomer.pid()
 
-    with ThreadPoolExecutor(32) as pool:
-        assert len(set(pool.map(arrive, range(32)))) == 1
+    with ThreadPoolExecutor(64) as pool:
+        [daemon] = set(pool.map(arrive, range(64)))
+    wait_until(lambda: sandbox.daemons() == [daemon], "the other daemons to exit")
+
+
+def test_a_daemon_whose_tree_is_upgraded_makes_way_for_the_new_one(sandbox):
+    tree = sandbox.root / "tree"
+    shutil.copytree(sandbox.prefix, tree, copy_function=os.symlink)
+    program = tree / "libexec/cubind/cubind-daemon"
+
+    def install(*paths):
+        for path in paths:
+            shutil.copy(path, path.with_name("new"))
+            path.with_name("new").replace(path)
+
+    def compile():
+        command = [tree / "bin/cubind", "compile", EXAMPLES / "vector_add.ttir", "--arch=sm_90a"]
+        subprocess.run([*command, "-o", sandbox.root], env=sandbox.env, check=True)
+        return sandbox.daemons()
+
+    install(program, tree / "bin/cubind", program.with_name("cubind-native-worker"))
+    old = compile()
+    install(program)
+    wait_until(lambda: not sandbox.daemons(), "the old daemon to exit")
+    assert len(old) == len(compile()) == 1
 
 
 def test_a_named_daemon_is_never_started(sandbox, library):
@@ -148,3 +172,30 @@ def test_another_users_socket_is_told_nothing(sandbox, library):
             client.compile(VECTOR_ADD)
         with listener.accept()[0] as connection:
             assert connection.recv(1) == b""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+@pytest.mark.parametrize(
+    ("owner", "mode", "variables", "trusted"),
+    [
+        (NOBODY, 0o755, {}, True),
+        (NOBODY, 0o775, {}, False),
+        (NOBODY - 1, 0o755, {}, False),
+        (0, 0o777, {"CUBIND_DAEMON_UID": NOBODY}, True),
+        (0, 0o777, {"CUBIND_DAEMON_UID": NOBODY - 1}, False),
+    ],
+)
+def test_a_service_user_is_trusted_if_root_or_the_user_chose_it(
+    sandbox, owner, mode, variables, trusted
+):
+    folder = sandbox.root / "service"
+    folder.mkdir()
+    folder.chmod(mode)
+    os.chown(folder, owner, owner)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(folder / "socket"))
+        code = f"import os, socket; s = socket.socket(fileno=0); os.setuid({NOBODY}); s.listen()"
+        subprocess.check_call([sys.executable, "-c", code], stdin=listener)
+        env = {"CUBIND_ADDRESS": f"unix:{folder}/socket", "CUBIND_PING_TIMEOUT_MS": 50}
+        said = sandbox.run("stats", env=env | variables, check=False).stderr
+    assert ("no answer to a ping" if trusted else f"CUBIND_DAEMON_UID={NOBODY}") in said

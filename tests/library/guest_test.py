@@ -28,7 +28,7 @@ def test_starts_no_thread_and_leaves_no_child_or_descriptor(job):
 
 def test_a_child_forked_during_a_call_compiles_and_the_call_survives(job):
     output = job("""
-        ptxas = Ptxas(Path("ptxas").absolute(), held=True)
+        ptxas = Ptxas(Path("writable/ptxas").absolute(), held=True)
         with library.client() as client:
             client.compile(named("in_child"))
 

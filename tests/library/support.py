@@ -23,14 +23,14 @@ def free_port():
 
 
 @contextlib.contextmanager
-def serving(sandbox, address):
+def serving(sandbox, address, *flags):
     """A `cubind serve` that answers at `address`."""
 
     def answers():
         assert daemon.poll() is None
         return sandbox.run("stats", env={"CUBIND_ADDRESS": address}, check=False).returncode == 0
 
-    with sandbox.start("serve", "--listen", address) as daemon:
+    with sandbox.start("serve", "--listen", address, *flags) as daemon:
         try:
             wait_until(answers, address)
             yield daemon

@@ -39,7 +39,7 @@ def test_a_daemon_killed_between_calls_is_replaced(sandbox, client):
 
 
 def test_a_daemon_killed_during_a_call_is_replaced(sandbox, client):
-    ptxas = Ptxas(sandbox.root / "ptxas", held=True)
+    ptxas = Ptxas(sandbox.writable / "ptxas", held=True)
     with ThreadPoolExecutor(1) as pool:
         reply = pool.submit(client.compile, VECTOR_ADD, ptxas=ptxas.path)
         ptxas.wait_for_run()
@@ -58,7 +58,7 @@ def test_a_named_daemon_is_found_again_after_a_restart(sandbox, library):
 
 
 def test_a_slow_compile_is_waited_for_and_a_frozen_daemon_is_not(sandbox, library, client):
-    ptxas = Ptxas(sandbox.root / "ptxas", held=True)
+    ptxas = Ptxas(sandbox.writable / "ptxas", held=True)
     pid = client.pid()
     with library.client(ping_timeout_ms=2000) as impatient, ThreadPoolExecutor(1) as pool:
         reply = pool.submit(impatient.compile, VECTOR_ADD, ptxas=ptxas.path)
@@ -100,10 +100,10 @@ def test_another_protocol_is_refused_before_any_request(sandbox, library):
     methods = {"Handshake": lambda *_: b"\x08\x02", "Compile": lambda ir, _: requests.append(ir)}
     with (
         impostor(sandbox, library, **methods) as client,
-        pytest.raises(CubindError, match="incompatible daemon: .*protocol 2"),
+        pytest.raises(CubindError, match="incompatible daemon: .*protocol 2.*use that daemon's"),
     ):
         client.compile(VECTOR_ADD)
-    assert not requests
+    assert not requests and not sandbox.daemons()
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,11 @@ def assembler_that(sandbox, action):
 
 def test_the_daemon_killed_during_a_compile(jobs, named_daemon):
     env, daemon = named_daemon
-    outcome = jobs.run(ONE, env=env | assembler_that(jobs.sandbox, f"kill -KILL {daemon.pid}"))
+    entered = jobs.sandbox.writable / "entered"
+    job = jobs.start(ONE, env=env | assembler_that(jobs.sandbox, f"echo >{entered}; sleep 600"))
+    wait_until(entered.exists)
+    daemon.kill()
+    outcome = job.finish()
     assert outcome.value == "job" and len(outcome.warnings) == 1
 
 
@@ -89,7 +93,7 @@ def test_a_worker_that_has_lost_its_folder_does_not_fail_the_job(jobs, sandbox):
 
 
 def test_a_program_that_embeds_python_is_not_run_as_a_worker(jobs, sandbox):
-    program = sandbox.root / "server"
+    program = sandbox.writable / "server"
     program.write_text('#!/bin/sh\ntouch "$0.ran"\n')
     program.chmod(0o755)
     assert jobs.run(f"sys.executable = '{program}'; {ONE}").value == "job"

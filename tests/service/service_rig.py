@@ -1,10 +1,15 @@
 """Daemons and kernels for tests of the service."""
 
 import contextlib
+import os
 import re
+import shlex
 import subprocess
+import sys
 from pathlib import Path
 
+import pytest
+from gated_ptxas import PTXAS
 from sandbox import TIMEOUT_SECONDS, wait_until
 from stock_client import Client
 
@@ -22,6 +27,29 @@ def kernel(constant=1, file="kernel.py"):
 """
 
 
+# The fields of a request that choose each engine.
+ENGINES = {
+    "native": {},
+    "triton": {"engine": "ENGINE_TRITON", "triton": {"python": sys.executable}},
+}
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+
+
+def assembler(sandbox, code):
+    """The path of a script that runs `code` and then, if it gets that far, the real ptxas."""
+    script = sandbox.writable / "assembler"
+    real = shlex.quote(str(PTXAS))
+    script.write_text(f"""#!/bin/sh
+[ "$1" = --version ] && exec {real} --version
+assemble() {{ {real} "$@"; }}
+{code}
+assemble "$@"
+""")
+    script.chmod(0o755)
+    return str(script)
+
+
 def is_running(pid):
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -31,13 +59,21 @@ def is_running(pid):
 class Daemon:
     """A daemon on the sandbox's cache, with a state folder of its own."""
 
-    def __init__(self, sandbox, name, *flags, config="", listen=None, prefix=None, env=None):
+    def __init__(
+        self, sandbox, name, *flags, config="", listen=None, prefix=None, env=None, wrapper=()
+    ):
         self.state = sandbox.root / name
         self.state.mkdir(exist_ok=True)
         self.socket = self.state / "socket"
         self.output = self.state / "output"
         (self.state / "config").write_text(config)
-        command = [(prefix or sandbox.prefix) / DAEMON, *flags, "--config", self.state / "config"]
+        command = [
+            *wrapper,
+            (prefix or sandbox.prefix) / DAEMON,
+            *flags,
+            "--config",
+            self.state / "config",
+        ]
         command += ["--cache-dir", sandbox.cache, "--state-dir", self.state]
         command += ["--listen", listen or f"unix:{self.socket}"]
         with self.output.open("w") as output:
@@ -60,8 +96,8 @@ class Daemon:
 
         return wait_until(announcement, "the daemon to listen")[1]
 
-    def connect(self, options=()):
-        self.clients.append(Client(self.address(), options))
+    def connect(self, options=(), **credentials):
+        self.clients.append(Client(self.address(), options, **credentials))
         return self.clients[-1]
 
     def workers(self):

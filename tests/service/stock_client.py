@@ -30,13 +30,26 @@ def failure(reply):
     return f"{kind}: {reply.failure.cause.message}"
 
 
+def refusal(call):
+    """Such as "permission_denied: ...", for the future of a call that gets a gRPC error."""
+    error = call.exception()
+    assert error, call.result()
+    return f"{error.code().name.lower()}: {error.details()}"
+
+
 class Client:
     """One connection."""
 
-    def __init__(self, address, options=()):
+    def __init__(self, address, options=(), headers=None, tls=None):
+        """`tls` is gRPC's channel credentials."""
         own_connection = ("grpc.use_local_subchannel_pool", 1)
         no_proxy = ("grpc.enable_http_proxy", 0)
-        self.channel = grpc.insecure_channel(address, [own_connection, no_proxy, *options])
+        options = [own_connection, no_proxy, *options]
+        if tls:
+            self.channel = grpc.secure_channel(address, tls, options)
+        else:
+            self.channel = grpc.insecure_channel(address, options)
+        self.headers = list((headers or {}).items())
         self.reflection = ProtoReflectionDescriptorDatabase(self.channel)
         self.service = descriptor_pool.DescriptorPool(self.reflection).FindServiceByName(SERVICE)
 
@@ -49,12 +62,12 @@ class Client:
     def start(self, method, **fields):
         """Begins a call, and returns its future."""
         call, request = self._stub(self.channel.unary_unary, method)
-        return call.future(request(**fields), timeout=TIMEOUT_SECONDS)
+        return call.future(request(**fields), timeout=TIMEOUT_SECONDS, metadata=self.headers)
 
     def claim(self, key):
         """Begins the call, and returns its stream of replies."""
         call, request = self._stub(self.channel.unary_stream, "Claim")
-        return call(request(key=key), timeout=TIMEOUT_SECONDS)
+        return call(request(key=key), timeout=TIMEOUT_SECONDS, metadata=self.headers)
 
     def call(self, method, **fields):
         return self.start(method, **fields).result()

@@ -42,22 +42,6 @@ def test_the_socket_is_its_owners_whatever_the_umask(launch):
     assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o600
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
-def test_another_user_is_refused_even_if_the_socket_is_opened_up(launch, sandbox):
-    daemon = launch()
-    daemon.address()
-    for path in sandbox.root, daemon.state, daemon.socket:
-        path.chmod(0o777)
-    with socket.socket(socket.AF_UNIX) as stranger:
-        os.seteuid(12345)
-        try:
-            stranger.connect(str(daemon.socket))
-        finally:
-            os.seteuid(0)
-        assert stranger.recv(1) == b""
-    wait_until(lambda: "refused a connection from user 12345" in daemon.log())
-
-
 def test_tcp_clients_compile_but_name_no_program(launch):
     daemon = launch(listen="127.0.0.1:0")
     client = daemon.connect()

@@ -4,10 +4,10 @@ import json
 import sys
 
 import pytest
-from service_rig import kernel
+from service_rig import ENGINES, kernel
 from stock_client import enum_name, failure, origin
 
-TRITON = {"engine": "ENGINE_TRITON", "triton": {"python": sys.executable}}
+TRITON = ENGINES["triton"]
 
 
 def test_what_changes_code_changes_the_key(client):

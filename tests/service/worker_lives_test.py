@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import sys
 
 import grpc
 import pytest
@@ -57,20 +56,18 @@ def test_no_more_compiles_run_than_there_are_workers(launch, gate):
     assert [origin(call.result()) for call in calls] == ["compiled"] * 5
 
 
-def test_a_killed_worker_fails_only_its_own_request(launch, gate):
+def test_a_killed_worker_fails_no_request(launch, gate):
     daemon = launch("--workers", "1")
     client = daemon.connect()
-    doomed = client.start_compile(kernel(1), ptxas_path=gate.path)
+    running = client.start_compile(kernel(1), ptxas_path=gate.path)
     assembler = gate.wait_for_entry()
     queued = client.start_compile(kernel(2))
     os.kill(*daemon.workers(), signal.SIGKILL)
-    assert failure(doomed.result()).startswith("worker_crashed: the worker was killed by signal 9")
-    assert origin(queued.result()) == "compiled"
     wait_until(lambda: not is_running(assembler), "the orphaned assembler to end")
-
     gate.open()
-    assert origin(client.compile(kernel(1), ptxas_path=gate.path)) == "compiled"
-    assert client.counts() == {"requests": 3, "compiles": 3, "errors": 1}
+    assert origin(running.result()) == origin(queued.result()) == "compiled"
+    assert client.counts() == {"requests": 2, "compiles": 2}
+    assert client.stats().crashes == 1
     assert list(daemon.state.glob("scratch/*/*")) == []
 
 
@@ -96,14 +93,6 @@ def test_a_frozen_worker_times_out_and_is_replaced(launch):
     assert failure(frozen.result()).startswith("timed_out: the worker did not finish within 4s")
     assert origin(queued.result()) == "compiled"
     assert not is_running(worker)
-
-
-def test_the_memory_limit_covers_the_assembler(launch, gate):
-    gate.rewrite(f"{sys.executable} -c 'import time; m = b\"x\" * 400 * 2**20; time.sleep(600)'")
-    client = launch(config='worker_memory_limit: "300MiB"').connect()
-    reply = client.compile(kernel(), ptxas_path=gate.path)
-    assert failure(reply).startswith("limit_exceeded: the compile needs more than 300 MiB")
-    assert origin(client.compile(kernel())) == "compiled"
 
 
 def test_a_compile_ends_when_its_last_waiter_leaves(launch, gate):

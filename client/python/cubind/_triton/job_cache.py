@@ -9,7 +9,7 @@ from typing import Any
 from triton.compiler.compiler import CompiledKernel
 from triton.runtime import cache
 
-from . import knobs
+from . import copies, knobs
 from .order import Order
 
 
@@ -28,6 +28,7 @@ def load(order: Order, kernel_hash: str, files: dict[str, bytes]) -> Any:
     group_name = f"{order.file_stem}.json"
     manager = cache.get_cache_manager(kernel_hash)
     if type(manager) is cache.FileCacheManager:
+        copies.note(manager.cache_dir, sum(map(len, files.values())))
         group = _write_directly(manager.cache_dir, group_name, named)
     else:
         group = _write_through(manager, group_name, named, binary)
@@ -35,9 +36,13 @@ def load(order: Order, kernel_hash: str, files: dict[str, bytes]) -> Any:
 
 
 def read(order: Order, kernel_hash: str) -> dict[str, bytes]:
-    """The files that Triton has just written, by extension."""
-    group = cache.get_cache_manager(kernel_hash).get_group(f"{order.file_stem}.json") or {}
-    return {name.rpartition(".")[2]: Path(path).read_bytes() for name, path in group.items()}
+    """The files that Triton has just written for the plug-in, by extension."""
+    manager = cache.get_cache_manager(kernel_hash)
+    group = manager.get_group(f"{order.file_stem}.json") or {}
+    files = {name.rpartition(".")[2]: Path(path).read_bytes() for name, path in group.items()}
+    if type(manager) is cache.FileCacheManager:
+        copies.note(manager.cache_dir, sum(map(len, files.values())))
+    return files
 
 
 def _write_directly(folder: str, group_name: str, files: dict[str, bytes]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-#include "server/workers/scratch_folder.h"
+#include "server/sandbox/scratch_folder.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -25,6 +25,7 @@ std::string NextName() {
 ScratchFolder::ScratchFolder(const fs::path& parent)
     : path_(parent / NextName()) {
   std::error_code ignored;
+  fs::remove_all(path_, ignored);  // In a container, process ids repeat.
   fs::create_directories(path_, ignored);
 }
 

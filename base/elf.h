@@ -1,0 +1,43 @@
+#ifndef CUBIND_BASE_ELF_H_
+#define CUBIND_BASE_ELF_H_
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace cubind {
+
+// A view of a 64-bit ELF file, such as a cubin or an AMD code object.
+struct Elf {
+  struct Section {
+    uint32_t type;
+    std::string_view bytes;
+  };
+
+  uint16_t machine;
+  std::vector<Section> sections;  // Those that occupy the file.
+};
+
+// Fails unless all of the file is there. The message is a noun phrase for what
+// `image` is instead.
+absl::StatusOr<Elf> ReadElf(std::string_view image);
+
+inline bool Holds(std::string_view bytes, uint64_t offset, uint64_t size) {
+  return offset <= bytes.size() && size <= bytes.size() - offset;
+}
+
+template <typename T>
+std::optional<T> ReadAt(std::string_view bytes, uint64_t offset) {
+  if (!Holds(bytes, offset, sizeof(T))) return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof(T));
+  return value;
+}
+
+}  // namespace cubind
+
+#endif  // CUBIND_BASE_ELF_H_

@@ -1,0 +1,90 @@
+#include "server/access/policy.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/sha256.h"
+
+namespace cubind {
+namespace {
+
+using Subjects = std::vector<std::string>;
+
+// By the first grant for any of the subjects. `name` is for one with no tenant.
+std::optional<Identity> Granted(std::span<const Grant> grants,
+                                const Subjects& subjects, std::string name) {
+  const auto grant =
+      std::ranges::find_first_of(grants, subjects, {}, &Grant::subject);
+  if (grant == grants.end()) return std::nullopt;
+  if (!grant->tenant.empty()) name = "tenant " + grant->tenant;
+  return Identity{std::move(name), grant->role};
+}
+
+}  // namespace
+
+std::string subject::User(uid_t uid) { return absl::StrCat("uid ", uid); }
+
+std::string subject::Group(gid_t gid) { return absl::StrCat("gid ", gid); }
+
+// Comparing digests also leaks nothing of a token through its timing.
+std::string subject::Token(std::string_view token) {
+  return "token " + ToHex(Sha256Of(token));
+}
+
+std::string subject::Certificate(std::string_view name) {
+  return absl::StrCat("certificate ", name);
+}
+
+Identity AccessPolicy::OfPeer(const Peer& peer) const {
+  const bool is_privileged = peer.uid == owner || peer.uid == 0;
+  if (peer.is_tcp) {
+    if (grants.empty() && (!tls || allows_open_network)) {
+      return {.role = is_privileged ? Role::kAdminister : Role::kCompile};
+    }
+    return Granted(grants, {subject::kAnonymous}, "").value_or(Identity());
+  }
+
+  const std::string user = subject::User(peer.uid.value());
+  if (is_privileged) {
+    return Granted(grants, {user}, user)
+        .value_or(Identity{user, Role::kAdminister, peer.uid == owner});
+  }
+  Subjects subjects = {user, subject::kEveryUser};
+  for (const gid_t gid : peer.groups) subjects.push_back(subject::Group(gid));
+  return Granted(grants, subjects, user).value_or(Identity());
+}
+
+absl::StatusOr<Identity> AccessPolicy::OfCall(
+    const Identity& of_peer, std::optional<std::string_view> token,
+    std::span<const std::string> certificate_names) const {
+  if (token) {
+    const std::string name = subject::Token(*token);
+    if (auto identity = Granted(grants, {name}, name)) return *identity;
+    return absl::UnauthenticatedError("the token is not one of this daemon's");
+  }
+  if (certificate_names.empty()) return of_peer;
+
+  Subjects subjects;
+  for (const std::string& name : certificate_names) {
+    subjects.push_back(subject::Certificate(name));
+  }
+  // All of them, since certificates may have one name in common.
+  std::string name = absl::StrJoin(subjects, std::string_view("\0", 1));
+  subjects.emplace_back(subject::kEveryCertificate);
+  return Granted(grants, subjects, std::move(name)).value_or(of_peer);
+}
+
+absl::Status AccessPolicy::CheckFitsNetwork() const {
+  const bool needs_credentials = OfPeer({.is_tcp = true}).role == Role::kNone;
+  if (allows_open_network || (tls && needs_credentials)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      tls ? "anonymous clients have a grant" : "the configuration has no tls",
+      ", so the host must be a loopback address, such as 127.0.0.1, unless "
+      "listen_beyond_loopback_without_authentication is set"));
+}
+
+}  // namespace cubind

@@ -1,0 +1,150 @@
+#include "server/flow/reproducers.h"
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "nlohmann/json.hpp"
+#include "server/request/given_options.h"
+#include "server/request/triton_request.h"
+
+namespace cubind {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxReproducers = 32;
+constexpr uint64_t kMaxBytes = 256 << 20;
+constexpr char kScript[] = "replay.sh";
+
+// "ttir" for INPUT_KIND_TTIR.
+std::string LastWord(std::string_view enumerator) {
+  return absl::AsciiStrToLower(enumerator.substr(enumerator.rfind('_') + 1));
+}
+
+std::string InputName(const v1::CompileRequest& request) {
+  return "kernel." + LastWord(v1::InputKind_Name(request.kind()));
+}
+
+absl::Status WriteInputs(const v1::CompileRequest& request,
+                         const fs::path& folder) {
+  ASSIGN_OR_RETURN(nlohmann::json options, GivenOptions(request));
+  // The command would read the paths that the client has put there.
+  nlohmann::json& libraries = options["extern_libs"] = nlohmann::json::object();
+  for (const v1::Library& library : request.extern_libs()) {
+    const std::string file = absl::StrCat("library", libraries.size(), ".bc");
+    libraries[library.name()] = file;
+    RETURN_IF_ERROR(WriteFile(folder / file, library.content()));
+  }
+  RETURN_IF_ERROR(WriteFile(folder / "kernel.json", options.dump(1)));
+  return WriteFile(folder / InputName(request), request.ir());
+}
+
+uint64_t BytesIn(const fs::path& folder) {
+  uint64_t bytes = 0;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; it != end;
+       it.increment(error)) {
+    if (const uint64_t size = it->file_size(error); !error) bytes += size;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Reproducers::Reproducers(const CoreOptions& options)
+    : directory_(options.cache.state_directory / "reproducers"),
+      command_(options.command),
+      default_python_(options.worker.triton_pythons.empty()
+                          ? ""
+                          : options.worker.triton_pythons.front()) {}
+
+absl::StatusOr<fs::path> Reproducers::Save(const std::string& key,
+                                           const v1::CompileRequest& request,
+                                           const Identity& identity,
+                                           const Failure& failure) {
+  const fs::path folder = directory_ / key;
+  MutexLock lock(mutex_);
+  std::error_code ignored;  // The writes will tell.
+  if (fs::exists(folder / kScript, ignored)) return folder / kScript;
+
+  MakeRoom();
+  fs::create_directories(folder, ignored);
+  absl::Status status = WriteInputs(request, folder);
+  status.Update(WriteFile(folder / "failure.txt",
+                          absl::StrCat(failure.cause().message(), "\n")));
+  status.Update(WriteFile(folder / kScript, Script(request, identity)));
+  if (status.ok()) return folder / kScript;
+  fs::remove_all(folder, ignored);
+  return status;
+}
+
+std::string Reproducers::Script(const v1::CompileRequest& request,
+                                const Identity& identity) const {
+  // The plan has checked the knobs' names, and who may name a ptxas.
+  std::map<std::string, std::string> variables(request.knobs().begin(),
+                                               request.knobs().end());
+  if (request.disable_line_info()) variables[kDisableLineInfoKnob] = "1";
+  if (request.disable_ptxas_opt()) variables[kDisablePtxasOptKnob] = "1";
+  variables["TRITON_PTXAS_PATH"] = request.ptxas_path();
+  const std::string& python = request.triton().python();
+  variables["CUBIND_TRITON_PYTHON"] =
+      identity.is_owner && !python.empty() ? python : default_python_;
+
+  std::string script = absl::StrCat(
+      "#!/bin/sh\n"
+      "# Repeats the compile that failed as failure.txt says.\n"
+      "cd \"$(dirname \"$0\")\" || exit\n"
+      "cubind=",
+      ShellQuoted(command_.native()),
+      "\n"
+      "unset CUBIND_ADDRESS\n"
+      "CUBIND_RUNTIME_DIR=$(mktemp -d /tmp/cubind-replay-XXXXXX) || exit\n"
+      "export CUBIND_RUNTIME_DIR "
+      "CUBIND_CACHE_DIR=\"$CUBIND_RUNTIME_DIR/cache\"\n"
+      "trap '\"$cubind\" stop; rm -r \"$CUBIND_RUNTIME_DIR\"' EXIT\n");
+  for (const auto& [name, value] : variables) {
+    if (value.empty()) continue;
+    absl::StrAppend(&script, "export ", ShellQuoted(name + "=" + value), "\n");
+  }
+  absl::StrAppend(&script, "\"$cubind\" compile ", InputName(request),
+                  " -o \"$CUBIND_RUNTIME_DIR/out\"");
+  if (!request.arch().empty()) {
+    absl::StrAppend(&script, " --arch=", ShellQuoted(request.arch()));
+  }
+  if (request.engine() != v1::ENGINE_UNSPECIFIED) {
+    script += " --engine=" + LastWord(v1::Engine_Name(request.engine()));
+  }
+  if (request.language() > v1::LANGUAGE_UNSPECIFIED) {
+    script += " --language=" + LastWord(v1::Language_Name(request.language()));
+  }
+  if (request.keep_source_paths()) script += " --keep-source-paths";
+  return script + "\n";
+}
+
+void Reproducers::MakeRoom() const {
+  std::vector<std::pair<fs::file_time_type, fs::path>> newest_first;
+  std::error_code ignored;
+  for (fs::directory_iterator it(directory_, ignored), end; it != end;
+       it.increment(ignored)) {
+    newest_first.emplace_back(it->last_write_time(ignored), it->path());
+  }
+  std::ranges::sort(newest_first, std::greater());
+  size_t count = 0;
+  uint64_t bytes = 0;
+  for (const auto& [time, folder] : newest_first) {
+    bytes += BytesIn(folder);
+    if (++count >= kMaxReproducers || bytes > kMaxBytes) {
+      fs::remove_all(folder, ignored);
+    }
+  }
+}
+
+}  // namespace cubind

@@ -1,0 +1,73 @@
+#include "server/transport/caller.h"
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "grpc/grpc_security_constants.h"
+#include "server/process/procfs.h"
+
+namespace cubind {
+namespace {
+
+std::optional<std::string_view> Header(const grpc::ServerContext& context,
+                                       const char* name) {
+  const auto found = context.client_metadata().find(name);
+  if (found == context.client_metadata().end()) return std::nullopt;
+  return std::string_view(found->second.data(), found->second.size());
+}
+
+// gRPC ends the handshake of a client whose certificate it cannot verify.
+std::vector<std::string> CertificateNames(const grpc::ServerContext& context) {
+  std::vector<std::string> names;
+  for (const char* property :
+       {GRPC_X509_CN_PROPERTY_NAME, GRPC_X509_SAN_PROPERTY_NAME}) {
+    for (const auto& name :
+         context.auth_context()->FindPropertyValues(property)) {
+      names.emplace_back(name.data(), name.size());
+    }
+  }
+  return names;
+}
+
+std::optional<pid_t> VisiblePid(std::string_view process) {
+  static const std::string here = absl::StrCat(PidNamespace(), ":");
+  pid_t pid = 0;
+  if (absl::ConsumePrefix(&process, here) && absl::SimpleAtoi(process, &pid)) {
+    return pid;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<Caller> IdentifyCaller(const grpc::ServerContext& context,
+                                      const Identity& of_peer,
+                                      const AccessPolicy& policy) {
+  constexpr std::string_view kScheme = "Bearer ";
+  std::optional<std::string_view> token = Header(context, "authorization");
+  if (token) {
+    if (!absl::StartsWithIgnoreCase(*token, kScheme)) {
+      return absl::UnauthenticatedError(
+          "the authorization header is not \"Bearer TOKEN\"");
+    }
+    token->remove_prefix(kScheme.size());
+  }
+  Caller caller;
+  ASSIGN_OR_RETURN(caller.identity,
+                   policy.OfCall(of_peer, token,
+                                 policy.tls ? CertificateNames(context)
+                                            : std::vector<std::string>()));
+  const auto process = Header(context, "cubind-process");
+  caller.process = process ? std::string(*process) : context.peer();
+  caller.pid = VisiblePid(caller.process);
+  return caller;
+}
+
+}  // namespace cubind

@@ -1,0 +1,40 @@
+#ifndef CUBIND_SERVER_TRANSPORT_RPC_SERVERS_H_
+#define CUBIND_SERVER_TRANSPORT_RPC_SERVERS_H_
+
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "server/identity.h"
+#include "server/stopwatch.h"
+#include "server/transport/listener.h"
+#include "server/transport/rpc_server.h"
+
+namespace cubind {
+
+// Hands each connection to the server of its identity. Not thread-safe.
+class RpcServers {
+ public:
+  explicit RpcServers(RpcServer::Common common) : common_(std::move(common)) {}
+
+  absl::Status Adopt(Connection connection);
+
+  void BeginDrain();
+
+  // Since the last call ended. Nothing while one is in progress.
+  std::optional<absl::Duration> IdleTime() const;
+
+ private:
+  // Each has threads, and a node sees many users come and go.
+  void RetireIdlest();
+
+  const RpcServer::Common common_;
+  const Stopwatch age_;
+  std::map<Identity, RpcServer> servers_;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_TRANSPORT_RPC_SERVERS_H_

@@ -1,0 +1,62 @@
+"""How long others wait for a claim depends on what has become of its holder."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from library.support import serving
+
+HOLDER = """if True:
+    import ctypes, sys
+    from library.binding import Library
+    library = Library(sys.argv[1])
+    with library.client(address=sys.argv[2]) as client:
+        value, claim = ctypes.c_void_p(), ctypes.c_void_p()
+        outputs = map(ctypes.byref, (value, claim))
+        library.check(library.find_or_claim(client.handle, b"key", 3, *outputs))
+        print("claim" if claim else "value", flush=True)
+        sys.stdin.readline()
+        library.check(library.store(client.handle, b"key", 3, b"made", 4, None))
+"""
+
+
+@pytest.fixture
+def ask(sandbox):
+    """Starts a process that asks for the claim, and says what it got."""
+    address = f"unix:{sandbox.root}/socket"
+    config = sandbox.root / "config"
+    config.write_text('lease_timeout: "500ms" claim_time_limit: "1h"')
+    started = []
+
+    def ask():
+        command = [sys.executable, "-B", "-c", HOLDER, sandbox.prefix, address]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        started.append(subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes))
+        return started[-1]
+
+    with serving(sandbox, address, "--config", config):
+        yield ask
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_dead_or_stopped_holder_is_passed_over(ask, fate):
+    holder = ask()
+    assert holder.stdout.readline() == b"claim\n"
+    waiter = ask()
+    holder.send_signal(fate)
+    assert waiter.communicate(timeout=60)[0] == b"claim\n"
+
+
+def test_a_slow_holder_is_waited_for(ask):
+    holder = ask()
+    assert holder.stdout.readline() == b"claim\n"
+    waiter = ask()
+    time.sleep(2)
+    holder.communicate()
+    assert waiter.communicate(timeout=60)[0] == b"value\n"
