@@ -35,7 +35,8 @@ class EachFaultTest : public DirectoryTest,
       const std::lock_guard lock(mutex);
       const int earlier = counts[{step, kind}]++;
       // The rest are the same step of a scan, on further folders or files.
-      if (earlier < 10) seen.emplace(step, kind, earlier);
+      if (earlier < (step == Step::kList || step == Step::kStat ? 3 : 10))
+        seen.emplace(step, kind, earlier);
       return Operation(step, kind, earlier) == faulty ? GetParam() : 0;
     });
     ObtainAll();

@@ -15,15 +15,22 @@
 #include "base/exec_array.h"
 #include "client/paths.h"
 
+// glibc's other name for it, which a job's sanitizer does not intercept. Theirs
+// cannot run a child in the caller's memory, nor one vfork inside another.
+extern "C" decltype(clone) __clone;  // NOLINT(bugprone-reserved-identifier)
+
 namespace cubind::client {
 namespace {
 
-// What the caller and its vfork children share. The children run in the
+constexpr size_t kChildStackBytes = 64 << 10;
+
+// What the caller and its children share. The children run in the
 // caller's memory, so they allocate nothing and take no lock.
 struct Launch {
   char* const* arguments;
   char* const* environment;
   const char* log_path;
+  std::string stacks = std::string(2 * kChildStackBytes, 0);
   volatile pid_t pid = 0;
   volatile int error = 0;
 };
@@ -72,7 +79,17 @@ void ResetSignals() {
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, nullptr, sizeof *zeros);
 }
 
-[[noreturn, gnu::noinline]] void BecomeDaemon(Launch& launch) {
+// Like vfork: it returns once the child has run a program or exited.
+pid_t StartChild(int (*child)(void*), Launch& launch, int stack_number) {
+  char* top = launch.stacks.data() + stack_number * kChildStackBytes;
+  const pid_t pid =
+      __clone(child, top, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+  if (pid < 0) launch.error = errno;
+  return pid;
+}
+
+int BecomeDaemon(void* shared) {
+  Launch& launch = *static_cast<Launch*>(shared);
   // The kernel narrows this to the cgroup's CPUs.
   cpu_set_t every_cpu[8];
   std::memset(every_cpu, 0xff, sizeof every_cpu);
@@ -86,17 +103,16 @@ void ResetSignals() {
     execve(launch.arguments[0], launch.arguments, launch.environment);
   }
   launch.error = errno;
-  _exit(127);
+  return 127;
 }
 
 // Exits as soon as the daemon runs, which makes that an orphan.
-[[noreturn, gnu::noinline]] void BecomeGoBetween(Launch& launch) {
-  const pid_t pid = vfork();
-  if (pid == 0) BecomeDaemon(launch);
-  if (pid < 0) launch.error = errno;
+int BecomeGoBetween(void* shared) {
+  Launch& launch = *static_cast<Launch*>(shared);
+  const pid_t pid = StartChild(BecomeDaemon, launch, /*stack_number=*/2);
   if (pid > 0 && launch.error != 0) waitpid(pid, nullptr, 0);
   launch.pid = pid;
-  _exit(0);
+  return 0;
 }
 
 }  // namespace
@@ -114,9 +130,8 @@ StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
   sigset_t all, previous;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &previous);
-  const pid_t go_between = vfork();
-  if (go_between == 0) BecomeGoBetween(launch);
-  if (go_between < 0) launch.error = errno;
+  const pid_t go_between =
+      StartChild(BecomeGoBetween, launch, /*stack_number=*/1);
   if (go_between > 0) TEMP_FAILURE_RETRY(waitpid(go_between, nullptr, 0));
   sigprocmask(SIG_SETMASK, &previous, nullptr);
 

@@ -46,6 +46,9 @@ class Sandbox:
             "PYTHONDONTWRITEBYTECODE": "1",  # Into the installed tree, which tests share.
             "CUBIND_RUNTIME_DIR": str(self.runtime),
             "CUBIND_CACHE_DIR": str(self.cache),
+            # A sanitized daemon's complaint must fail the test, even if a successor steps in.
+            "ASAN_OPTIONS": f"log_path={self.root}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={self.root}/sanitizer:print_stacktrace=1",
             "CUBIND_SANDBOX_WRITABLE": str(self.writable),
         }
 
@@ -54,7 +57,9 @@ class Sandbox:
 
     def __exit__(self, *_):
         self.kill_daemons()
+        complaints = [path.read_text() for path in self.root.glob("sanitizer.*")]
         shutil.rmtree(self.root, ignore_errors=True)
+        assert not complaints, "\n".join(complaints)
 
     def environment(self, changes=None):
         """`env` with the changes applied. None removes a variable."""

@@ -1,8 +1,9 @@
-"""Runs the unit tests, then the black-box tests on an installed tree. Run as `./dev test`."""
+"""Runs the unit tests, the black-box tests on an installed tree, and some under sanitizers."""
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,18 @@ PREFIX = Path("out/prefix").absolute()
 TEST_SUPPORT = ["//compiler/emulator:libemulator.so"]
 # A test may run several copies of PyTorch, so more would need much memory.
 IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
+
+SANITIZED_PREFIX = Path("out/sanitized").absolute()
+SANITIZED_UNITS = {
+    "asan": ["//cache/...", "//server/...", "//client/..."],
+    "tsan": ["//cache:cache_test", "//server/flow:scheduler_test"],
+}
+# With these two programs built for ASan. The command has the library's code in it.
+SANITIZED_PROGRAMS = {
+    "libexec/cubind/cubind-daemon": "server/cubind-daemon",
+    "bin/cubind": "client/cli/cubind",
+}
+SANITIZED_BLACK_BOX = [Path("tests/service"), Path("tests/cli")]
 
 
 def outcome(case: ElementTree.Element) -> str:
@@ -36,11 +49,10 @@ def tally(exit_status: int, reports: list[Path]) -> Counter[str]:
     return counts
 
 
-def run_unit_tests(folders: list[Path], scratch: Path) -> Counter[str]:
+def run_unit_tests(patterns: list[str], scratch: Path, *flags: str) -> Counter[str]:
     events = scratch / "events.json"
-    events.touch()
-    patterns = ["//" + "/".join([*folder.parts, "..."]) for folder in folders]
-    flags = ["--keep_going", f"--build_event_json_file={events}"]
+    events.write_text("")
+    flags += ("--keep_going", "--build_tests_only", f"--build_event_json_file={events}")
     status = subprocess.call(["./dev", "bazel", "test", *flags, *patterns])
     reports = [
         Path(unquote(urlparse(output["uri"]).path))
@@ -51,16 +63,37 @@ def run_unit_tests(folders: list[Path], scratch: Path) -> Counter[str]:
     return tally(status, reports)
 
 
-def run_black_box_tests(paths: list[Path], scratch: Path) -> Counter[str]:
-    status = (
-        subprocess.call(["./dev", "bazel", "build", "--show_result=0", *TEST_SUPPORT])
-        or subprocess.call(["./dev", "install", PREFIX])
-        or subprocess.call(
-            ["./dev", "pytest", *IN_PARALLEL, f"--junitxml={scratch}/pytest.xml", *paths],
-            env=os.environ | {"CUBIND_TEST_PREFIX": str(PREFIX)},
-        )
+def run_pytest(prefix: Path, paths: list[Path], scratch: Path) -> Counter[str]:
+    report = scratch / f"{prefix.name}.xml"
+    status = subprocess.call(
+        ["./dev", "pytest", *IN_PARALLEL, f"--junitxml={report}", *paths],
+        env=os.environ | {"CUBIND_TEST_PREFIX": str(prefix)},
     )
-    return tally(status, list(scratch.glob("pytest.xml")))
+    return tally(status, [report] if report.exists() else [])
+
+
+def build(*arguments: str) -> int:
+    return subprocess.call(["./dev", "bazel", "build", "--show_result=0", *arguments])
+
+
+def run_black_box_tests(paths: list[Path], scratch: Path) -> Counter[str]:
+    status = build(*TEST_SUPPORT) or subprocess.call(["./dev", "install", PREFIX])
+    return tally(status, []) if status else run_pytest(PREFIX, paths, scratch)
+
+
+def run_sanitized_tests(scratch: Path) -> Counter[str]:
+    counts = Counter[str]()
+    for config, patterns in SANITIZED_UNITS.items():
+        counts += run_unit_tests(patterns, scratch, f"--config={config}")
+    status = build("--config=asan", *SANITIZED_PROGRAMS.values())
+    if status := status or subprocess.call(["./dev", "install", PREFIX]):
+        return counts + tally(status, [])
+    shutil.rmtree(SANITIZED_PREFIX, ignore_errors=True)
+    shutil.copytree(PREFIX, SANITIZED_PREFIX, copy_function=os.link)
+    for path, built in SANITIZED_PROGRAMS.items():
+        (SANITIZED_PREFIX / path).unlink()
+        shutil.copy(Path("bazel-out/k8-opt-asan/bin", built), SANITIZED_PREFIX / path)
+    return counts + run_pytest(SANITIZED_PREFIX, SANITIZED_BLACK_BOX, scratch)
 
 
 def main() -> None:
@@ -70,19 +103,24 @@ def main() -> None:
         metavar="PATH",
         nargs="*",
         type=Path,
-        default=[Path("."), Path("tests")],
         help="a folder with unit tests, or anything under tests/ that pytest takes",
     )
-    paths: list[Path] = parser.parse_args().paths
+    parser.add_argument("--sanitized", action="store_true", help="only the runs under sanitizers")
+    arguments = parser.parse_args()
+    everything = not arguments.paths and not arguments.sanitized
+    paths: list[Path] = [Path("."), Path("tests")] if everything else arguments.paths
     black_box = [path for path in paths if path.is_relative_to("tests")]
     unit = [path for path in paths if path not in black_box]
 
     counts = Counter[str]()
     with tempfile.TemporaryDirectory() as scratch:
         if unit:
-            counts += run_unit_tests(unit, Path(scratch))
+            patterns = ["//" + "/".join([*folder.parts, "..."]) for folder in unit]
+            counts += run_unit_tests(patterns, Path(scratch))
         if black_box:
             counts += run_black_box_tests(black_box, Path(scratch))
+        if everything or arguments.sanitized:
+            counts += run_sanitized_tests(Path(scratch))
     if counts["skipped"]:
         print(f"{counts['skipped']} skipped")
     print(f"{counts['passed']} passed, {counts['failed']} failed")

@@ -99,6 +99,14 @@ TEST(Frontend, RefusesRecursionAtTheCall) {
       "2: the native engine does not implement recursive calls");
 }
 
+TEST(Frontend, RefusesAnArrayOfIndexHoweverItIsSpelled) {
+  for (const std::string array :
+       {"array<index: 1>", "array<!alias: 1>", "array // c\r < index: 1>"}) {
+    EXPECT_EQ(Read("!alias = index\n#a = " + array),
+              "2: an array's elements must be integers or floats");
+  }
+}
+
 TEST(Frontend, RefusesShapesThatDoNotFit) {
   const auto error = [](const std::string& op) {
     return Read(

@@ -24,8 +24,28 @@ namespace {
 // Stands in line information for the file that IR without locations came from.
 constexpr llvm::StringLiteral kBufferName = "kernel.ttir";
 
-// Returns the first bracket that opens past the limit, or null.
-const char* FindExcessNesting(llvm::StringRef text) {
+llvm::StringRef SkipBlanksAndComments(llvm::StringRef text) {
+  while (
+      (text = text.ltrim(llvm::StringRef(" \t\n\r\0", 5))).starts_with("//")) {
+    text = text.substr(text.find_first_of("\n\r"));
+  }
+  return text;
+}
+
+// MLIR's parser takes such an array's elements for floats, and dies. An alias
+// may stand for `index` too.
+bool StartsWithArrayOfIndex(llvm::StringRef text) {
+  if (!text.consume_front("array")) return false;
+  text = SkipBlanksAndComments(text);
+  if (!text.consume_front("<")) return false;
+  text = SkipBlanksAndComments(text);
+  return text.starts_with("index") || text.starts_with("!");
+}
+
+// Refuses what would crash the parser.
+llvm::LogicalResult Screen(
+    llvm::StringRef text,
+    llvm::function_ref<mlir::Location(const char*)> locate) {
   int depth = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     switch (text[at]) {
@@ -33,17 +53,23 @@ const char* FindExcessNesting(llvm::StringRef text) {
         while (++at < text.size() && text[at] != '"') at += text[at] == '\\';
         break;
       case '/':
-        at = std::min(text.find('\n', at), text.size());  // A comment.
+        // A comment.
+        at = std::min(text.find_first_of("\n\r", at), text.size());
         break;
       case '-':
         at += text.substr(at).starts_with("->");
         break;
+      case 'a':
+        if (!StartsWithArrayOfIndex(text.substr(at))) break;
+        return mlir::emitError(locate(text.data() + at))
+               << "an array's elements must be integers or floats";
       case '(':
       case '[':
       case '{':
       case '<':
-        if (++depth > kMaxNesting) return text.data() + at;
-        break;
+        if (++depth <= kMaxNesting) break;
+        return Refuse(Refusal::kLimitExceeded, locate(text.data() + at))
+               << "brackets nest deeper than the limit of " << kMaxNesting;
       case ')':
       case ']':
       case '}':
@@ -54,7 +80,7 @@ const char* FindExcessNesting(llvm::StringRef text) {
         break;
     }
   }
-  return nullptr;
+  return llvm::success();
 }
 
 }  // namespace
@@ -79,11 +105,7 @@ mlir::OwningOpRef<mlir::ModuleOp> Parse(llvm::StringRef text,
     return mlir::FileLineColLoc::get(&context, kBufferName, line, column);
   };
 
-  if (const char* bracket = FindExcessNesting(text)) {
-    Refuse(Refusal::kLimitExceeded, locate(bracket))
-        << "brackets nest deeper than the limit of " << kMaxNesting;
-    return nullptr;
-  }
+  if (failed(Screen(text, locate))) return nullptr;
 
   mlir::Block parsed;
   mlir::AsmParserState positions;

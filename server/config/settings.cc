@@ -130,6 +130,7 @@ absl::Status ApplyConfig(const v1::Config& config,
   WorkerOptions& worker = settings.worker;
   RETURN_IF_ERROR(
       AddPaths("triton_python", config.triton_python(), worker.triton_pythons));
+  RETURN_IF_ERROR(AddPaths("ptxas", config.ptxas(), worker.assemblers));
   RETURN_IF_ERROR(ApplySandbox(config.sandbox(), worker.sandbox));
   ASSIGN_OR_RETURN(settings.access,
                    ReadAccessPolicy(config, folder, worker.sandbox.hidden));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "server/engines/assembler_choice.h"
 
 namespace cubind {
 namespace {
@@ -32,10 +33,12 @@ NativeEngine::NativeEngine(const WorkerOptions& options,
 
 absl::StatusOr<Plan> NativeEngine::MakePlan(const v1::CompileRequest& request,
                                             const Identity& identity) {
-  ASSIGN_OR_RETURN(NormalizedRequest normalized,
-                   Normalize(request, identity, memo_));
-  ASSIGN_OR_RETURN(Toolchain toolchain, tools_.Resolve(request.ptxas_path(),
-                                                       request.ptxas_digest()));
+  ASSIGN_OR_RETURN(NormalizedRequest normalized, Normalize(request, memo_));
+  ASSIGN_OR_RETURN(const std::string ptxas,
+                   ChoosePtxas(request, identity, options_.assemblers, tools_));
+  normalized.job.set_ptxas_path(ptxas);
+  ASSIGN_OR_RETURN(Toolchain toolchain,
+                   tools_.Resolve(ptxas, request.ptxas_digest()));
   return Plan{KeyOf(normalized, toolchain.Fingerprint()),
               [this, identity, normalized = std::move(normalized),
                toolchain = std::move(toolchain)](Errand& errand) {

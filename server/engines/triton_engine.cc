@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "server/engines/assembler_choice.h"
 #include "server/failure.h"
 #include "server/key_builder.h"
 
@@ -40,8 +41,11 @@ absl::StatusOr<TritonEngine::Order> TritonEngine::TakeOrder(
   ASSIGN_OR_RETURN(order.program, tools_.ResolveFile(options_.triton_program,
                                                      "the worker program"));
   if (order.request.setting.backend == "cuda") {
-    ASSIGN_OR_RETURN(order.ptxas, tools_.ResolvePtxas(request.ptxas_path(),
-                                                      request.ptxas_digest()));
+    ASSIGN_OR_RETURN(
+        const std::string ptxas,
+        ChoosePtxas(request, identity, options_.assemblers, tools_));
+    ASSIGN_OR_RETURN(order.ptxas,
+                     tools_.ResolvePtxas(ptxas, request.ptxas_digest()));
   }
   return order;
 }
@@ -61,7 +65,7 @@ Plan TritonEngine::MakePlan(Order order) {
 
 absl::StatusOr<Product> TritonEngine::Compile(const Order& order,
                                               Errand& errand) {
-  // Triton's diagnostics and inline assembly read the files that IR names.
+  // Inline assembly for AMD can include any file that the worker may read.
   if (const Sandbox& sandbox = pool_.sandbox();
       !order.identity.is_owner && !sandbox.is_whole() && !sandbox.is_off()) {
     return Fail(

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "server/engines/assembler_choice.h"
 #include "server/failure.h"
 #include "server/flow/stored_kernel.h"
 #include "server/stopwatch.h"
@@ -152,9 +153,17 @@ absl::StatusOr<Entry> Core::MakeEntry(Plan& plan,
 
 void Core::AddReproducer(const v1::CompileRequest& request,
                          const Identity& identity, v1::CompileResponse& reply) {
+  const WorkerOptions& worker = options_.worker;
+  Reproducers::Programs programs = {
+      .ptxas = ChoosePtxas(request, identity, worker.assemblers, tools_)
+                   .value_or("")};
+  if (identity.is_owner) programs.python = request.triton().python();
+  if (programs.python.empty() && !worker.triton_pythons.empty()) {
+    programs.python = worker.triton_pythons.front();
+  }
   Failure& failure = *reply.mutable_failure();
   const auto script =
-      reproducers_.Save(reply.key(), request, identity, failure);
+      reproducers_.Save(reply.key(), request, programs, failure);
   if (!script.ok()) {
     spdlog::warn("no reproducer: {}", Quoted(script.status().message()));
     return;

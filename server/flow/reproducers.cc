@@ -61,14 +61,11 @@ uint64_t BytesIn(const fs::path& folder) {
 
 Reproducers::Reproducers(const CoreOptions& options)
     : directory_(options.cache.state_directory / "reproducers"),
-      command_(options.command),
-      default_python_(options.worker.triton_pythons.empty()
-                          ? ""
-                          : options.worker.triton_pythons.front()) {}
+      command_(options.command) {}
 
 absl::StatusOr<fs::path> Reproducers::Save(const std::string& key,
                                            const v1::CompileRequest& request,
-                                           const Identity& identity,
+                                           const Programs& programs,
                                            const Failure& failure) {
   const fs::path folder = directory_ / key;
   MutexLock lock(mutex_);
@@ -80,23 +77,21 @@ absl::StatusOr<fs::path> Reproducers::Save(const std::string& key,
   absl::Status status = WriteInputs(request, folder);
   status.Update(WriteFile(folder / "failure.txt",
                           absl::StrCat(failure.cause().message(), "\n")));
-  status.Update(WriteFile(folder / kScript, Script(request, identity)));
+  status.Update(WriteFile(folder / kScript, Script(request, programs)));
   if (status.ok()) return folder / kScript;
   fs::remove_all(folder, ignored);
   return status;
 }
 
 std::string Reproducers::Script(const v1::CompileRequest& request,
-                                const Identity& identity) const {
-  // The plan has checked the knobs' names, and who may name a ptxas.
+                                const Programs& programs) const {
+  // The plan has checked the knobs' names.
   std::map<std::string, std::string> variables(request.knobs().begin(),
                                                request.knobs().end());
   if (request.disable_line_info()) variables[kDisableLineInfoKnob] = "1";
   if (request.disable_ptxas_opt()) variables[kDisablePtxasOptKnob] = "1";
-  variables["TRITON_PTXAS_PATH"] = request.ptxas_path();
-  const std::string& python = request.triton().python();
-  variables["CUBIND_TRITON_PYTHON"] =
-      identity.is_owner && !python.empty() ? python : default_python_;
+  variables["TRITON_PTXAS_PATH"] = programs.ptxas;
+  variables["CUBIND_TRITON_PYTHON"] = programs.python;
 
   std::string script = absl::StrCat(
       "#!/bin/sh\n"

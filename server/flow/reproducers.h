@@ -9,7 +9,6 @@
 #include "proto/service.pb.h"
 #include "server/failure.h"
 #include "server/flow/options.h"
-#include "server/identity.h"
 
 namespace cubind {
 
@@ -23,22 +22,28 @@ namespace cubind {
 // another's choosing. Thread-safe.
 class Reproducers {
  public:
+  // Those that the daemon may run for the request's caller. Either may be
+  // empty.
+  struct Programs {
+    std::string python;
+    std::string ptxas;
+  };
+
   explicit Reproducers(const CoreOptions& options);
 
   // For a request that had a plan. Returns the script's path.
   absl::StatusOr<std::filesystem::path> Save(const std::string& key,
                                              const v1::CompileRequest& request,
-                                             const Identity& identity,
+                                             const Programs& programs,
                                              const Failure& failure);
 
  private:
   std::string Script(const v1::CompileRequest& request,
-                     const Identity& identity) const;
+                     const Programs& programs) const;
   void MakeRoom() const;
 
   const std::filesystem::path directory_;
   const std::filesystem::path command_;
-  const std::string default_python_;
   Mutex mutex_;  // Of the directory.
 };
 

@@ -65,15 +65,6 @@ absl::Status CheckIsAbsolute(std::string_view field, std::string_view path) {
       absl::StrCat(field, " must be an absolute path, not ", Quoted(path)));
 }
 
-absl::Status CheckPtxas(std::string_view path, const Identity& identity) {
-  if (!path.empty() && !identity.is_owner) {
-    return Fail(
-        Failure::KIND_INVALID_OPTION,
-        "only the daemon's own user, on its Unix socket, may name a ptxas");
-  }
-  return CheckIsAbsolute("ptxas_path", path);
-}
-
 absl::StatusOr<std::string> NormalizedIrOf(const v1::CompileRequest& request) {
   return NormalizeIr(request.ir(), request.keep_source_paths()
                                        ? SourcePaths::kKeep

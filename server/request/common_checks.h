@@ -8,7 +8,6 @@
 
 #include "absl/status/statusor.h"
 #include "proto/service.pb.h"
-#include "server/identity.h"
 
 namespace cubind {
 
@@ -27,7 +26,6 @@ absl::Status CheckLibraries(const v1::CompileRequest& request);
 
 // An empty `path` passes.
 absl::Status CheckIsAbsolute(std::string_view field, std::string_view path);
-absl::Status CheckPtxas(std::string_view path, const Identity& identity);
 
 // NormalizeIr, as the request asks for it.
 absl::StatusOr<std::string> NormalizedIrOf(const v1::CompileRequest& request);

@@ -32,11 +32,10 @@ absl::Status CheckIsForNativeEngine(const v1::CompileRequest& request) {
 }  // namespace
 
 absl::StatusOr<NormalizedRequest> Normalize(const v1::CompileRequest& request,
-                                            const Identity& identity,
                                             OptionsMemo& memo) {
   RETURN_IF_ERROR(CheckIsForNativeEngine(request));
   RETURN_IF_ERROR(CheckStages(request, kStages));
-  RETURN_IF_ERROR(CheckPtxas(request.ptxas_path(), identity));
+  RETURN_IF_ERROR(CheckIsAbsolute("ptxas_path", request.ptxas_path()));
   RETURN_IF_ERROR(CheckLibraries(request));
 
   NormalizedRequest normalized;
@@ -45,7 +44,6 @@ absl::StatusOr<NormalizedRequest> Normalize(const v1::CompileRequest& request,
   ASSIGN_OR_RETURN(normalized.options, memo.Resolve(request));
   job.set_kind(request.kind());
   job.set_arch(normalized.options->target->arch);
-  job.set_ptxas_path(request.ptxas_path());
 
   v1::CodeOptions& code = *job.mutable_options();
   code = normalized.options->code;

@@ -8,7 +8,6 @@
 #include "base/sha256.h"
 #include "proto/service.pb.h"
 #include "proto/worker.pb.h"
-#include "server/identity.h"
 #include "server/request/common_checks.h"
 #include "server/request/options.h"
 #include "server/request/options_memo.h"
@@ -20,10 +19,9 @@ struct NormalizedRequest {
   std::shared_ptr<const Options> options;
 };
 
-// Checks every field of the request, and that `identity` may ask for it.
-// Touches no file.
+// Checks every field of the request. Touches no file, and leaves the job's
+// assembler to the caller.
 absl::StatusOr<NormalizedRequest> Normalize(const v1::CompileRequest& request,
-                                            const Identity& identity,
                                             OptionsMemo& memo);
 
 // Covers the whole job but the assembler's path, and every option.

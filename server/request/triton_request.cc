@@ -71,7 +71,7 @@ absl::StatusOr<TritonRequest> NormalizeForTriton(
   RETURN_IF_ERROR(CheckKind(request.kind(), v1::INPUT_KIND_TTGIR,
                             "the Triton engine reads source, ttir and ttgir"));
   RETURN_IF_ERROR(CheckStages(request, kStages));
-  RETURN_IF_ERROR(CheckPtxas(request.ptxas_path(), identity));
+  RETURN_IF_ERROR(CheckIsAbsolute("ptxas_path", request.ptxas_path()));
   RETURN_IF_ERROR(CheckLibraries(request));
   if (!v1::Language_IsValid(request.language())) {
     return Fail(Failure::KIND_UNSUPPORTED, "the language is unknown");

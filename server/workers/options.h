@@ -19,6 +19,7 @@ struct WorkerOptions {
   // A zip application for any of these Pythons, or one that a client names.
   std::filesystem::path triton_program;
   std::vector<std::string> triton_pythons;
+  std::vector<std::string> assemblers;  // That every client may name.
   SandboxOptions sandbox;
 
   absl::Duration time_limit = absl::Minutes(5);

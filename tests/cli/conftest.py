@@ -11,6 +11,7 @@ class Work:
 
     def __init__(self, sandbox, root):
         self.sandbox, self.root, self.out = sandbox, root, root / "out"
+        self.writable = sandbox.writable
 
     def write(self, name, content=VECTOR_ADD):
         path = self.root / name

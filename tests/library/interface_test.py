@@ -25,9 +25,11 @@ def test_needs_only_libc(prefix):
     assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
 
 
-def test_the_example_builds_as_c99_and_runs(sandbox):
+@pytest.mark.parametrize("sanitizer", [None, "address", "thread"])
+def test_the_example_builds_as_c99_and_starts_a_daemon(sandbox, sanitizer):
     program, lib = sandbox.root / "example", sandbox.prefix / "lib"
     flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{sandbox.prefix}/include"]
+    flags += [f"-fsanitize={sanitizer}"] if sanitizer else []
     link = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lcubind", "-o", program]
     subprocess.check_call(["clang", *flags, EXAMPLES / "compile.c", *link])
     output = subprocess.check_output([program, "sm_80"], input=VECTOR_ADD, env=sandbox.env)

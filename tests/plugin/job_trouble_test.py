@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from jobs_rig import python_with, triton_package
+from library.support import serving
 from sandbox import wait_until
 
 TWO_HALVES = """
@@ -193,3 +194,26 @@ def test_a_daemon_over_tcp_serves_the_triton_that_it_was_given(jobs, sandbox):
         daemon.kill()
     assert (given.value, given.warnings) == ("triton", [])
     assert other.value == "job" and len(other.warnings) == 1
+
+
+def test_jobs_of_other_identities_on_a_system_daemon(jobs, sandbox):
+    ptxas = triton_package("3.6") / "backends/nvidia/bin/ptxas"
+    config = f'triton_python: "{python_with("3.6")}" ptxas: "{ptxas}"'
+    for role in "read", "compile":
+        (sandbox.root / role).write_text(f"the-token-that-may-{role}")
+        config += f' grant {{ token_file: "{role}" role: "{role}" }}'
+    (sandbox.root / "config").write_text(config)
+    address = f"unix:{sandbox.root}/system.sock"
+    own_copy = {"TRITON_PTXAS_PATH": shutil.copy(ptxas, sandbox.home)}
+
+    def run(role, ptxas):
+        outcome = jobs.run(ONE, env={"CUBIND_ADDRESS": address, "CUBIND_TOKEN_FILE": role} | ptxas)
+        return outcome.value, len(outcome.warnings)
+
+    with serving(sandbox, address, "--config", "config"):
+        assert run("read", own_copy) == ("job", 1)
+        assert run("compile", own_copy) == run("read", own_copy) == ("triton", 0)
+        assert run("compile", assembler_that(sandbox, "true")) == ("job", 1)
+        stats = sandbox.stats({"CUBIND_ADDRESS": address})
+    # The claims are for the front end, and for the kernel with the unknown assembler.
+    assert (stats["compiles"], stats["claims"]) == (1, 2)

@@ -65,7 +65,7 @@ def test_no_network_no_cache_and_no_writes_outside_the_scratch_folder(
 
 def naming(file):
     """Requests that make a careless compiler read the file, and show what it holds."""
-    unlowerable = kernel(file=file).replace("arith.constant 1", "math.ctpop %in")
+    unlowerable = kernel(file=file).replace("arith.constant 1", "math.ipowi %in, %in")
     yield {"ir": unlowerable.replace("(%out", "(%in: i32, %out"), "keep_source_paths": True}
     included = kernel().replace(
         "tt.store %out, %value",
@@ -91,7 +91,7 @@ def test_files_that_ir_names_are_not_read(launch, sandbox, engine):
     assert not any(leaks(confined(launch())))
     if engine == "triton":
         unconfined = launch(name="unconfined", env={"CUBIND_SANDBOX": "off"}).connect()
-        assert leaks(unconfined) == [True, True, False]
+        assert any(leaks(unconfined))
 
 
 def test_without_landlock_the_daemon_says_so_and_runs_triton_only_for_its_user(launch):

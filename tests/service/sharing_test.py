@@ -1,17 +1,19 @@
 """One daemon for many users: who they are, what each may do, and what stays their own."""
 
+import hashlib
 import os
 import socket
 import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import grpc
 import pytest
 from gated_ptxas import PTXAS
 from sandbox import wait_until
-from service_rig import ENGINES, kernel, needs_root
+from service_rig import ENGINES, assembler, kernel, needs_root
 from stock_client import failure, origin, refusal
 
 TOKENS = {name: f"the-token-of-{name}-0123456789" for name in ("reader", "a", "b", "admin")}
@@ -175,6 +177,23 @@ def test_not_even_an_administrator_names_a_program_or_a_file(launch, sandbox):
     ]:
         assert message in failure(client.compile(kernel(), **ENGINES["triton"] | fields))
     assert not program.with_suffix(".ran").exists()
+
+
+@pytest.mark.parametrize("engine", ["ENGINE_NATIVE", "ENGINE_TRITON"])
+def test_others_get_the_configured_assembler_by_path_or_by_digest(launch, sandbox, engine):
+    script = assembler(sandbox, "exit 3")
+    config = f'{TOKEN_GRANTS} ptxas: "{PTXAS}" ptxas: "{script}" triton_python: "{sys.executable}"'
+    client = launch(config=config).connect(**bearing("a"))
+
+    def compile(path, contents=None):
+        digest = hashlib.sha256(Path(contents).read_bytes()).hexdigest() if contents else ""
+        return client.compile(kernel(), engine=engine, ptxas_path=str(path), ptxas_digest=digest)
+
+    assert origin(compile(PTXAS)) == "compiled"
+    assert origin(compile("/in/a/container", PTXAS)) == "memory"
+    assert failure(compile(PTXAS, __file__)).startswith("toolchain: only the daemon's own user")
+    replay = Path(compile("/of/my/choosing", script).failure.reproducer).read_text()
+    assert script in replay and "choosing" not in replay
 
 
 def test_a_clients_text_cannot_forge_a_line_of_the_log(launch):
