@@ -130,7 +130,7 @@ TEST_F(JobTest, AllowsOnlyAssemblerFlagsThatTuneCode) {
   }
 }
 
-TEST_F(JobTest, OnlyTheDaemonsUserMayNameAnAssembler) {
+TEST_F(JobTest, AnAssemblersPathIsAbsolute) {
   request_.set_ptxas_path("ptxas");
   EXPECT_THAT(Result(), FailsAs(Failure::KIND_INVALID_OPTION, "absolute"));
   request_.set_ptxas_path("/bin/ptxas");

@@ -126,6 +126,7 @@ def test_disable_ptxas_opt(work):
 
 
 def test_each_generation_of_gpus_has_its_own_ptxas(work):
+    work.root = work.writable
     work.write("k.ttir")
     usual, blackwell = Ptxas(work.writable / "usual"), Ptxas(work.writable / "blackwell")
     env = {"TRITON_PTXAS_PATH": "./usual", "PATH": f"{work.root}:/usr/bin:/bin"}

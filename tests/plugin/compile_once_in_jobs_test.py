@@ -91,7 +91,7 @@ def test_a_damaged_copy_in_the_jobs_folder_is_replaced(jobs, sandbox):
     env = {"TRITON_CACHE_DIR": sandbox.root / "kept"}
     first = jobs.value(code, env=env)
     files = [path for path in (sandbox.root / "kept").rglob("*") if path.is_file()]
-    assert len(files) == 8
+    assert len(files) == 8 + 1  # With its mark in the ledger.
     for path in files:
         path.write_bytes(path.read_bytes()[:40])
     assert jobs.value(code, env=env) == first

@@ -215,5 +215,5 @@ def test_jobs_of_other_identities_on_a_system_daemon(jobs, sandbox):
         assert run("compile", own_copy) == run("read", own_copy) == ("triton", 0)
         assert run("compile", assembler_that(sandbox, "true")) == ("job", 1)
         stats = sandbox.stats({"CUBIND_ADDRESS": address})
-    # The claims are for the front end, and for the kernel with the unknown assembler.
-    assert (stats["compiles"], stats["claims"]) == (1, 2)
+    # The claims are for the front end with each assembler, and for the unknown one's kernel.
+    assert (stats["compiles"], stats["claims"]) == (1, 3)
