@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -31,7 +32,8 @@ constexpr const char* kSystemPaths[] = {"/usr",
                                         "/dev/zero",
                                         "/proc/cpuinfo",
                                         "/proc/meminfo",
-                                        "/sys/devices/system/cpu"};
+                                        "/sys/devices/system/cpu",
+                                        "/sys/kernel/mm/transparent_hugepage"};
 
 // They show other processes, and the disks that hold the cache.
 constexpr const char* kAlwaysHidden[] = {"/proc", "/dev"};
@@ -91,15 +93,13 @@ Cell::Cell(const Sandbox& sandbox)
 
 absl::StatusOr<std::unique_ptr<ChildProcess>> Cell::Start(
     Command command, std::span<const std::string> tools) {
-  ASSIGN_OR_RETURN(files_, NewRuleset());
-  AllowTools(tools);
+  RETURN_IF_ERROR(AllowTools(tools));
   return StartIn(files_, std::move(command));
 }
 
 absl::StatusOr<std::unique_ptr<ChildProcess>> Cell::StartTrusting(
     Command command, std::span<const std::string> tools) {
-  ASSIGN_OR_RETURN(files_, NewRuleset());
-  AllowTools(tools);
+  RETURN_IF_ERROR(AllowTools(tools));
   ASSIGN_OR_RETURN(const std::optional<Ruleset> at_first, NewRuleset());
   if (at_first && files_) {
     at_first->Allow("/", kRead);
@@ -110,12 +110,15 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> Cell::StartTrusting(
   return StartIn(at_first, std::move(command));
 }
 
-void Cell::AllowTools(std::span<const std::string> tools) const {
-  if (!files_) return;
-  for (const std::string& tool : tools) {
-    files_->Allow(tool, kRead, hidden_);
-    if (IsScript(tool)) files_->Allow("/", kRead, hidden_);
-  }
+void Cell::AllowReading(const fs::path& path) const {
+  if (files_) files_->Allow(path, kRead, hidden_);
+}
+
+absl::Status Cell::AllowTools(std::span<const std::string> tools) {
+  ASSIGN_OR_RETURN(files_, NewRuleset());
+  for (const std::string& tool : tools) AllowReading(tool);
+  if (std::ranges::any_of(tools, IsScript)) AllowReading("/");
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::optional<Ruleset>> Cell::NewRuleset() const {

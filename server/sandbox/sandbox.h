@@ -54,12 +54,13 @@ class Cell {
       Command command, std::span<const std::string> tools);
 
   // Like Start, but it may read anything until it enters the ruleset that
-  // CUBIND_RULESET_FD names. Until then, AllowTools adds to that.
+  // CUBIND_RULESET_FD names. Until then, AllowReading adds to that.
   absl::StatusOr<std::unique_ptr<ChildProcess>> StartTrusting(
       Command command, std::span<const std::string> tools);
-  void AllowTools(std::span<const std::string> tools) const;
+  void AllowReading(const std::filesystem::path& path) const;
 
  private:
+  absl::Status AllowTools(std::span<const std::string> tools);
   // Nothing without Landlock.
   absl::StatusOr<std::optional<Ruleset>> NewRuleset() const;
   absl::StatusOr<std::unique_ptr<ChildProcess>> StartIn(

@@ -55,7 +55,8 @@ constexpr uint32_t kAllowed[] = {
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getpgrp, SYS_getpgid, SYS_getsid,
     SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getresuid,
     SYS_getresgid, SYS_getgroups, SYS_getpriority, SYS_getrusage, SYS_getcpu,
-    SYS_getrandom, SYS_sched_getaffinity, SYS_sysinfo, SYS_uname};
+    SYS_getrandom, SYS_sched_getaffinity, SYS_sched_get_priority_min,
+    SYS_sched_get_priority_max, SYS_sysinfo, SYS_uname};
 
 // Allowed if the argument's low half, under the mask, has the value.
 struct AllowedIf {

@@ -22,8 +22,9 @@ absl::Status Stopping() {
 
 absl::Status Answer(absl::StatusOr<Claims::Value> value,
                     v1::ValueResponse& response) {
-  if (value.ok() && *value) response.set_value(**std::move(value));
-  return value.status();
+  RETURN_IF_ERROR(value.status());
+  if (*value) response.set_value(**std::move(value));
+  return absl::OkStatus();
 }
 
 absl::Status Describe(Core& core, const v1::HandshakeRequest& request,

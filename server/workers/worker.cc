@@ -13,7 +13,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -95,10 +94,7 @@ absl::Status Worker::Start(const std::atomic<bool>& cancelled) {
                 absl::StrCat("as it started, ", greeted.message()));
   }
   RETURN_IF_ERROR(greeted);
-  if (flavor_.names_its_needs) {
-    const auto& needs = greeting_.needs();
-    cell_.AllowTools(std::vector(needs.begin(), needs.end()));
-  }
+  for (const std::string& path : greeting_.needs()) cell_.AllowReading(path);
   processes_at_rest_ = process_->CountProcesses();
   return absl::OkStatus();
 }

@@ -93,7 +93,7 @@ def main() -> None:
         row("Daemon, MB", [resident_megabytes(client.pid()) for client in clients])
 
         config = sandbox.root / "config"
-        config.write_text('memory_cache_size: "0"')
+        config.write_text('memory_cache_size: "0" log_level: "warning"')
         for client, cache, entries in zip(clients, caches, options.entries, strict=True):
             client.stop()
             sandbox.env["CUBIND_CACHE_DIR"] = str(cache)

@@ -16,13 +16,13 @@ from library.support import VECTOR_ADD, Ptxas, serving
 
 
 @contextlib.contextmanager
-def impostor(sandbox, library, **methods):
+def impostor(sandbox, library, address=None, **methods):
     """A client of a gRPC server whose methods take and give raw bytes."""
     methods = {"Handshake": lambda *_: b"\x08\x01"} | methods  # protocol: 1
     handlers = {name: grpc.unary_unary_rpc_method_handler(f) for name, f in methods.items()}
     service = grpc.method_handlers_generic_handler("cubind.v1.Compiler", handlers)
     server = grpc.server(ThreadPoolExecutor(1), [service])
-    address = f"unix:{sandbox.root}/impostor.sock"
+    address = address or f"unix:{sandbox.root}/impostor.sock"
     server.add_insecure_port(address)
     server.start()
     try:
@@ -103,7 +103,21 @@ def test_another_protocol_is_refused_before_any_request(sandbox, library):
         pytest.raises(CubindError, match="incompatible daemon: .*protocol 2.*use that daemon's"),
     ):
         client.compile(VECTOR_ADD)
-    assert not requests and not sandbox.daemons()
+    assert not requests
+
+
+def test_another_releases_default_daemon_is_named_and_none_is_started_beside_it(
+    sandbox, library, client
+):
+    client.pid()
+    client.stop()
+    with (
+        impostor(sandbox, library, client.address, Handshake=lambda *_: b"\x08\x02"),
+        pytest.raises(CubindError, match="protocol 2.*`cubind stop` makes way"),
+    ):
+        client.compile(VECTOR_ADD)
+    assert not sandbox.daemons()
+    assert client.compile(VECTOR_ADD).origin == "compiled"
 
 
 @pytest.mark.parametrize(

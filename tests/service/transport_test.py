@@ -1,6 +1,5 @@
 """Listening, the standard services, and the ways to stop."""
 
-import os
 import signal
 import socket
 import stat
