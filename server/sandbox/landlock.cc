@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 #include <system_error>
+
+#include "server/sandbox/mounts.h"
 
 namespace cubind {
 namespace {
@@ -40,8 +43,15 @@ struct [[gnu::packed]] PathBeneath {
   int32_t parent_fd;
 };
 
-bool IsWithin(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(path, folder).in2 == folder.end();
+// The entries of `folder` that are, or lead to, one of the `paths`.
+std::set<fs::path> StepsToward(std::span<const fs::path> paths,
+                               const fs::path& folder) {
+  std::set<fs::path> steps;
+  for (const fs::path& path : paths) {
+    const std::optional<fs::path> rest = RestAfter(path, folder);
+    if (rest && !rest->empty()) steps.insert(folder / *rest->begin());
+  }
+  return steps;
 }
 
 }  // namespace
@@ -74,13 +84,16 @@ void Ruleset::AllowReal(const fs::path& path, Access access,
                         std::span<const fs::path> hidden) const {
   if (std::ranges::count(hidden, path) != 0) return;
   // Landlock has no rule that forbids, so this allows all that lies beside.
-  if (std::ranges::any_of(
-          hidden, [&](const fs::path& each) { return IsWithin(each, path); })) {
+  // Those steps are known even in a folder that cannot be listed, such as
+  // /home.
+  if (std::set<fs::path> entries = StepsToward(hidden, path);
+      !entries.empty()) {
     std::error_code ignored;
     for (fs::directory_iterator it(path, ignored), end; it != end;
          it.increment(ignored)) {
-      AllowReal(it->path(), access, hidden);
+      entries.insert(it->path());
     }
+    for (const fs::path& entry : entries) AllowReal(entry, access, hidden);
     return;
   }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iterator>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -12,7 +13,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/file.h"
 #include "base/status_macros.h"
+#include "server/sandbox/mounts.h"
 
 namespace cubind {
 namespace {
@@ -83,11 +86,14 @@ Cell::Cell(const Sandbox& sandbox)
     : sandbox_(sandbox),
       scratch_(sandbox.options_.scratch_directory),
       hidden_(std::begin(kAlwaysHidden), std::end(kAlwaysHidden)) {
+  const std::string mounts = ReadFile("/proc/self/mountinfo").value_or("");
   for (const fs::path& path : sandbox.options_.hidden) {
     std::error_code error;
     const fs::path real = fs::weakly_canonical(path, error);
     const fs::path& best = error ? path : real;
-    hidden_.push_back(best.has_filename() ? best : best.parent_path());
+    std::ranges::copy(
+        AllNamesOf(best.has_filename() ? best : best.parent_path(), mounts),
+        std::back_inserter(hidden_));
   }
 }
 

@@ -206,14 +206,14 @@ def test_jobs_of_other_identities_on_a_system_daemon(jobs, sandbox):
     address = f"unix:{sandbox.root}/system.sock"
     own_copy = {"TRITON_PTXAS_PATH": shutil.copy(ptxas, sandbox.home)}
 
-    def run(role, ptxas):
-        outcome = jobs.run(ONE, env={"CUBIND_ADDRESS": address, "CUBIND_TOKEN_FILE": role} | ptxas)
+    def run(role, ptxas, code=ONE):
+        outcome = jobs.run(code, env={"CUBIND_ADDRESS": address, "CUBIND_TOKEN_FILE": role} | ptxas)
         return outcome.value, len(outcome.warnings)
 
     with serving(sandbox, address, "--config", "config"):
         assert run("read", own_copy) == ("job", 1)
         assert run("compile", own_copy) == run("read", own_copy) == ("triton", 0)
-        assert run("compile", assembler_that(sandbox, "true")) == ("job", 1)
-        stats = sandbox.stats({"CUBIND_ADDRESS": address})
-    # The claims are for the front end with each assembler, and for the unknown one's kernel.
-    assert (stats["compiles"], stats["claims"]) == (1, 3)
+        # A kernel that a job compiles under a claim gets a random hash.
+        unlisted = assembler_that(sandbox, "true"), "from kernels import *; report(scaled().hash)"
+        assert run("compile", *unlisted) == run("compile", *unlisted)
+        assert sandbox.stats({"CUBIND_ADDRESS": address})["compiles"] == 1

@@ -1,10 +1,13 @@
 """What workers and their assemblers can reach."""
 
+import shutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from gated_ptxas import PTXAS
 from service_rig import ENGINES, assembler, kernel
 from stock_client import failure, origin
 
@@ -61,6 +64,22 @@ def test_no_network_no_cache_and_no_writes_outside_the_scratch_folder(
     did = Path(script + ".did").read_text().split()
     assert did == (["scratch"] if mode == "on" else list(attempts))
     assert ("not sandboxed" in daemon.log()) == (mode == "off")
+
+
+def test_a_wrapper_finds_its_tool_beside_the_cache_under_a_folder_that_cannot_be_listed(
+    launch, sandbox
+):
+    without_privileges = ["unshare", "--map-user=1000", "--map-group=1000"]
+    if subprocess.call([*without_privileges, "true"]) != 0:
+        pytest.skip("this machine gives no user namespaces")
+    sandbox.cache = sandbox.home / "me/cache"
+    sandbox.cache.mkdir(parents=True)
+    tool = shutil.copy(PTXAS, sandbox.home / "me")
+    sandbox.home.chmod(0o100)
+    client = confined(launch(wrapper=without_privileges))
+    reply = client.compile(kernel(), ptxas_path=assembler(sandbox, f'exec {tool} "$@"'))
+    sandbox.home.chmod(0o700)
+    assert origin(reply) == "compiled"
 
 
 def naming(file):
