@@ -51,7 +51,7 @@ def as_user(uid, connect, groups=()):
 def system_daemon(launch, sandbox):
     def start(*flags, **options):
         daemon = launch(*flags, **options)
-        daemon.address()
+        daemon.connect()  # gRPC imports modules on first use, which another user may not read.
         for folder in sandbox.root, daemon.state:
             folder.chmod(0o755)
         return daemon
