@@ -30,21 +30,21 @@ absl::StatusOr<uint32_t> CheckWorkers(uint32_t count) {
 }
 
 template <typename T>
-absl::StatusOr<T> CheckCount(T count) {
-  if (count > 0) return count;
+absl::StatusOr<T> CheckPositive(T value) {
+  if (value > T{}) return value;
   return absl::InvalidArgumentError("the value must be more than zero");
 }
 
 absl::StatusOr<uint64_t> ParseCount(std::string_view text) {
-  if (uint64_t count; absl::SimpleAtoi(text, &count)) return CheckCount(count);
+  if (uint64_t count; absl::SimpleAtoi(text, &count))
+    return CheckPositive(count);
   return absl::InvalidArgumentError(Quoted(text) + " is not a whole number");
 }
 
 template <auto kParse>
 auto Positive(std::string_view text) -> decltype(kParse(text)) {
   ASSIGN_OR_RETURN(auto value, kParse(text));
-  if (value != decltype(value){}) return value;
-  return absl::InvalidArgumentError("the value must be more than zero");
+  return CheckPositive(value);
 }
 
 absl::StatusOr<absl::Duration> ParseIdleTime(std::string_view text) {
@@ -117,11 +117,11 @@ absl::Status ApplyConfig(const v1::Config& config,
         worker.recycle_triton_above_bytes);
   APPLY(worker_idle_time, ParseDuration, worker.idle_time);
   APPLY(cache_size, Positive<ParseSize>, cache.max_bytes);
-  APPLY(cache_entries, CheckCount, cache.max_entries);
+  APPLY(cache_entries, CheckPositive, cache.max_entries);
   APPLY(memory_cache_size, ParseSize, cache.memory_bytes);
   APPLY(lease_timeout, Positive<ParseDuration>, cache.lease_timeout);
   APPLY(claim_time_limit, Positive<ParseDuration>, claim_time_limit);
-  APPLY(queue_limit, CheckCount, queue_limit);
+  APPLY(queue_limit, CheckPositive, queue_limit);
   APPLY(quarantine_time, ParseDuration, quarantine_time);
   APPLY(drain_time_limit, ParseDuration, drain_time_limit);
   APPLY(exit_when_idle, ParseIdleTime, exit_when_idle);

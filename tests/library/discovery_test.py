@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from library.binding import CubindError, Library
 from library.support import EXAMPLES, VECTOR_ADD
+from privileges import needs_root
 from sandbox import wait_until
 
 NOBODY = 65534
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can play another user")
 
 
 def socket_path(client):
@@ -174,7 +174,7 @@ def test_another_users_socket_is_told_nothing(sandbox, library):
             assert connection.recv(1) == b""
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+@needs_root
 @pytest.mark.parametrize(
     ("owner", "mode", "variables", "trusted"),
     [

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from jobs_rig import python_with, triton_package
 from library.support import serving
+from privileges import unshared
 from sandbox import wait_until
 
 TWO_HALVES = """
@@ -137,9 +138,7 @@ def test_it_works_after_fork_beside_torch_and_grpc(jobs):
 
 @pytest.mark.parametrize("home", [None, "/proc/no/such/home"])
 def test_it_needs_no_home_and_no_user_name(jobs, sandbox, home):
-    nameless = ["unshare", "--user", "--map-user=54321", "--map-group=54321"]
-    if not shutil.which("unshare") or subprocess.call([*nameless, "true"]) != 0:
-        pytest.skip("this machine gives no user namespaces")
+    nameless = unshared("--user", "--map-user=54321", "--map-group=54321")
     code = f"""
         import torch
         from torch._inductor.runtime.cache_dir_utils import cache_dir

@@ -2,12 +2,12 @@
 
 import shutil
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from gated_ptxas import PTXAS
+from privileges import unshared
 from service_rig import ENGINES, assembler, kernel
 from stock_client import failure, origin
 
@@ -69,9 +69,7 @@ def test_no_network_no_cache_and_no_writes_outside_the_scratch_folder(
 def test_a_wrapper_finds_its_tool_beside_the_cache_under_a_folder_that_cannot_be_listed(
     launch, sandbox
 ):
-    without_privileges = ["unshare", "--map-user=1000", "--map-group=1000"]
-    if subprocess.call([*without_privileges, "true"]) != 0:
-        pytest.skip("this machine gives no user namespaces")
+    without_privileges = unshared("--map-user=1000", "--map-group=1000")
     sandbox.cache = sandbox.home / "me/cache"
     sandbox.cache.mkdir(parents=True)
     tool = shutil.copy(PTXAS, sandbox.home / "me")

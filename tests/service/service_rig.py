@@ -1,14 +1,12 @@
 """Daemons and kernels for tests of the service."""
 
 import contextlib
-import os
 import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from gated_ptxas import PTXAS
 from sandbox import TIMEOUT_SECONDS, wait_until
 from stock_client import Client
@@ -32,8 +30,6 @@ ENGINES = {
     "native": {},
     "triton": {"engine": "ENGINE_TRITON", "triton": {"python": sys.executable}},
 }
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 
 
 def assembler(sandbox, code):

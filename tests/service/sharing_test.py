@@ -12,8 +12,9 @@ from pathlib import Path
 import grpc
 import pytest
 from gated_ptxas import PTXAS
+from privileges import needs_root, unshared
 from sandbox import wait_until
-from service_rig import ENGINES, assembler, kernel, needs_root
+from service_rig import ENGINES, assembler, kernel
 from stock_client import failure, origin, refusal
 
 TOKENS = {name: f"the-token-of-{name}-0123456789" for name in ("reader", "a", "b", "admin")}
@@ -261,9 +262,7 @@ def test_over_tls_a_client_needs_a_certificate_or_a_token(launch, tls):
 )
 def test_beyond_loopback_it_listens_only_with_authentication(launch, tls, config, message):
     # In a network of its own, where nobody can reach it.
-    alone = ["unshare", "--map-root-user", "--net"]
-    if subprocess.call([*alone, "true"]) != 0:
-        pytest.skip("this machine gives no user namespaces")
+    alone = unshared("--map-root-user", "--net")
     daemon = launch(config=config, listen="0.0.0.0:0", wrapper=alone)
     if message:
         assert daemon.wait() == 2 and message in daemon.log()

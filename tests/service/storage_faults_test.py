@@ -2,9 +2,9 @@
 
 import os
 import shlex
-import subprocess
 
 import pytest
+from privileges import unshared
 from sandbox import wait_until
 from service_rig import kernel
 from stock_client import origin
@@ -27,10 +27,8 @@ def fill(launch):
 
 def on_mount(sandbox, *arguments):
     """A wrapper that gives the daemon a view of its own of the cache directory."""
-    private = ["unshare", "--map-root-user", "--mount"]
     mount = shlex.join(["mount", *map(str, arguments), str(sandbox.cache)])
-    if subprocess.call([*private, "sh", "-c", mount]) != 0:
-        pytest.skip("this machine gives no mount namespaces")
+    private = unshared("--map-root-user", "--mount", trial=["sh", "-c", mount])
     return [*private, "sh", "-c", f'{mount} && exec "$@"', "sh"]
 
 
