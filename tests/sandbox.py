@@ -23,6 +23,26 @@ def wait_until(condition, what="the condition"):
     return value
 
 
+def deliver(pid, fate):
+    """Sends SIGSTOP or SIGKILL, and waits until it has taken effect.
+
+    Only one thread gets a stop. On a busy machine the others go on until that one has run.
+    """
+
+    def runs(thread):
+        with contextlib.suppress(OSError):
+            return (thread / "stat").read_text().rpartition(")")[2].split()[0] not in "TZX"
+        return False
+
+    def took_effect():
+        with contextlib.suppress(OSError):
+            return not any(map(runs, Path(f"/proc/{pid}/task").iterdir()))
+        return True
+
+    os.kill(pid, fate)
+    wait_until(took_effect, "the signal to take effect")
+
+
 class Sandbox:
     """A folder `root` with `cache`, `home` and `runtime` in it, and an `env` that names them."""
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from library.support import VECTOR_ADD, Ptxas, named
+from sandbox import deliver
 
 UNKNOWN_OPERATION = VECTOR_ADD.replace(b"tt.make_range", b"tt.make_tea")
 
@@ -133,7 +134,7 @@ def test_a_frozen_daemon_ends_the_batch(cold):
         running = pool.submit(cold.compile, "in", "-j", 1, env=env, status=1)
         ptxas.wait_for_run()
         for pid in cold.sandbox.daemons():
-            os.kill(pid, signal.SIGSTOP)
+            deliver(pid, signal.SIGSTOP)
         result = running.result()
     assert result.stderr.count("daemon frozen") == 1
     assert cold.counts(result) == (0, 0, 20)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from library.support import serving
+from sandbox import deliver
 
 HOLDER = """if True:
     import ctypes, sys
@@ -49,7 +50,7 @@ def test_a_dead_or_stopped_holder_is_passed_over(ask, fate):
     holder = ask()
     assert holder.stdout.readline() == b"claim\n"
     waiter = ask()
-    holder.send_signal(fate)
+    deliver(holder.pid, fate)
     assert waiter.communicate(timeout=60)[0] == b"claim\n"
 
 

@@ -13,6 +13,7 @@ import grpc
 import pytest
 from library.binding import CubindError
 from library.support import VECTOR_ADD, Ptxas, serving
+from sandbox import deliver
 
 
 @contextlib.contextmanager
@@ -65,7 +66,7 @@ def test_a_slow_compile_is_waited_for_and_a_frozen_daemon_is_not(sandbox, librar
         ptxas.wait_for_run()
         time.sleep(3)
         was_waiting = not reply.done()
-        os.kill(pid, signal.SIGSTOP)
+        deliver(pid, signal.SIGSTOP)
         with pytest.raises(CubindError, match=f"daemon frozen: .*process {pid}"):
             reply.result()
     assert was_waiting
@@ -76,7 +77,7 @@ def test_a_slow_compile_is_waited_for_and_a_frozen_daemon_is_not(sandbox, librar
 def test_a_frozen_daemon_does_not_hang_a_large_request(library, client):
     client.pid()
     with library.client(ping_timeout_ms=2000) as impatient:
-        os.kill(impatient.pid(), signal.SIGSTOP)
+        deliver(impatient.pid(), signal.SIGSTOP)
         with pytest.raises(CubindError, match="daemon frozen"):
             impatient.compile(b" " * (16 << 20))
 

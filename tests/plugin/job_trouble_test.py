@@ -9,7 +9,7 @@ import pytest
 from jobs_rig import python_with, triton_package
 from library.support import serving
 from privileges import unshared
-from sandbox import wait_until
+from sandbox import deliver, wait_until
 
 TWO_HALVES = """
     from kernels import *
@@ -40,7 +40,7 @@ def test_the_job_warns_once_and_finishes(jobs, named_daemon, fault):
     job = jobs.start(TWO_HALVES, env=env | {"PYTHONWARNINGS": "error::UserWarning"})
     assert job.next_report() == ("job" if fault == "absent" else "triton")
     if fault != "absent":
-        daemon.send_signal(fault)
+        deliver(daemon.pid, fault)
     stock = jobs.start(TWO_HALVES, plugin=False)
     job.resume(), stock.resume()
     outcome = job.finish()

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 from gated_ptxas import PTXAS
-from sandbox import wait_until
+from sandbox import deliver, wait_until
 from service_rig import DAEMON, kernel
 from stock_client import origin
 
@@ -63,7 +63,7 @@ def test_a_daemon_takes_over_from_one_that_died_or_froze(launch, gate):
     ]
     gate.wait_for_entry(2)
     holders[0].process.kill()
-    holders[1].process.send_signal(signal.SIGSTOP)
+    deliver(holders[1].process.pid, signal.SIGSTOP)
     gate.open()
     client = launch(config=config).connect()
     for n, call in enumerate(calls):

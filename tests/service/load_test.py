@@ -6,7 +6,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sandbox import wait_until
+from sandbox import deliver, wait_until
 from service_rig import assembler, kernel
 from stock_client import origin, refusal
 
@@ -20,7 +20,7 @@ def test_500_requests_of_one_client_hold_up_neither_anothers_miss_nor_a_hit(laun
     )
     modest.compile(kernel(-1))
     [worker] = daemon.workers()
-    os.kill(worker, signal.SIGSTOP)
+    deliver(worker, signal.SIGSTOP)
     flood = [greedy.start_compile(kernel(n)) for n in range(500)]
     modest.wait_for("waiting", 500)
     assert origin(greedy.compile(kernel(-1))) == "memory"

@@ -6,7 +6,7 @@ import signal
 
 import grpc
 import pytest
-from sandbox import wait_until
+from sandbox import deliver, wait_until
 from service_rig import is_running, kernel
 from stock_client import failure, origin
 
@@ -85,7 +85,7 @@ def test_a_frozen_worker_times_out_and_is_replaced(launch):
     client = daemon.connect()
     client.compile(kernel(1))
     [worker] = daemon.workers()
-    os.kill(worker, signal.SIGSTOP)
+    deliver(worker, signal.SIGSTOP)
     # More than a socket holds, so that even sending it would block.
     frozen = client.start_compile(kernel(2) + " " * 2**22)
     client.wait_for("compiles", 2)
