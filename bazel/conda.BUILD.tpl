@@ -59,6 +59,8 @@ cc_library(name = "protobuf", defines = ["PROTOBUF_USE_DLLS"], linkopts = ["-lpr
 cc_library(name = "grpc", linkopts = ["-lgrpc++", "-lgrpc", "-lgpr"], deps = [":protobuf"])
 cc_library(name = "grpc_reflection", linkopts = ["-lgrpc++_reflection"], deps = [":grpc"])
 cc_library(name = "crypto", linkopts = ["-lcrypto"])
+cc_library(name = "ssl", linkopts = ["-lssl"], deps = [":crypto"])
+cc_library(name = "prometheus", linkopts = ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"])
 cc_library(name = "zstd", linkopts = ["-lzstd"])
 cc_library(name = "upb_static", linkopts = ["-l:libupb.a", "-l:libutf8_range.a"])
 cc_library(name = "nghttp2_static", defines = ["NGHTTP2_STATICLIB"], linkopts = ["-l:libnghttp2.a"])

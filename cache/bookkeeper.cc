@@ -55,7 +55,7 @@ bool Bookkeeper::CatchUp() {
     const absl::Status status = TryToCatchUp(start);
     if (status.ok() || absl::IsCancelled(status)) return status.ok();
     on_error_(status);
-    next_survey_ = absl::InfinitePast();
+    DistrustIndex();
   }
   return false;
 }
@@ -105,29 +105,16 @@ absl::Status Bookkeeper::Scan() {
   absl::Status file_status = directory_.Sweep();
   for (int shard = 0; shard < Directory::kShards; ++shard) {
     if (stopping_()) return absl::CancelledError();
-    const absl::StatusOr<std::vector<IndexRow>> rows = ListShard(shard);
-    file_status.Update(rows.status());
-    if (rows.ok()) RETURN_IF_ERROR(index_->ReplaceShard(shard, *rows));
+    const auto entries = directory_.ListShard(shard);
+    file_status.Update(entries.status());
+    if (!entries.ok()) continue;
+    std::vector<IndexRow> rows;
+    for (const auto& [key, file] : *entries)
+      rows.push_back({key, file.size, LastUseOf(file)});
+    RETURN_IF_ERROR(index_->ReplaceShard(shard, rows));
   }
   Report(file_status);
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::vector<IndexRow>> Bookkeeper::ListShard(
-    uint8_t shard) const {
-  FileSystem& file_system = directory_.file_system();
-  ASSIGN_OR_RETURN(const std::vector<Directory::Path> paths,
-                   file_system.List(directory_.ShardPath(shard)));
-  std::vector<IndexRow> rows;
-  for (const Directory::Path& path : paths) {
-    const std::optional<CacheKey> key = directory_.KeyAt(path);
-    if (!key) continue;
-    const absl::StatusOr<FileInfo> file = file_system.Stat(path);
-    if (absl::IsNotFound(file.status())) continue;
-    RETURN_IF_ERROR(file.status());
-    if (file->regular) rows.push_back({*key, file->size, LastUseOf(*file)});
-  }
-  return rows;
 }
 
 absl::Status Bookkeeper::EnforceCap() {

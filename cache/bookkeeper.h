@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
@@ -53,6 +52,9 @@ class Bookkeeper {
   // false if work is left, as when another daemon holds the usage file.
   bool CatchUp();
 
+  // Makes the next CatchUp scan.
+  void DistrustIndex() { next_survey_ = absl::InfinitePast(); }
+
   Usage totals() const { return totals_; }
 
  private:
@@ -64,8 +66,6 @@ class Bookkeeper {
   absl::Status EnforceCap();
   absl::Status Evict();
   absl::Status RefreshTotals();
-
-  absl::StatusOr<std::vector<IndexRow>> ListShard(uint8_t shard) const;
 
   // Nothing if the file is missing or damaged.
   std::optional<Usage> ReadUsage() const;

@@ -1,16 +1,36 @@
 #include "cache/cache.h"
 
 #include <atomic>
+#include <future>
 #include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "base/mutex.h"
 #include "base/sha256.h"
 #include "cache/directory.h"
 #include "cache/disk_tier.h"
 #include "cache/janitor.h"
 #include "cache/lease_issuer.h"
 #include "cache/memory_tier.h"
+#include "cache/shared_tier.h"
 
 namespace cubind {
+namespace {
+
+using Source = Lookup::Source;
+
+class LeasePair final : public Lease {
+ public:
+  LeasePair(std::unique_ptr<Lease> first, std::unique_ptr<Lease> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
+
+ private:
+  const std::unique_ptr<Lease> first_;
+  const std::unique_ptr<Lease> second_;
+};
+
+}  // namespace
 
 class Cache::Impl {
  public:
@@ -20,41 +40,71 @@ class Cache::Impl {
         memory_(options_.memory_bytes),
         disk_(directory_, (options_.cap() - TenthOf(options_.cap())).bytes),
         leases_(directory_, options_.lease_timeout, options_.on_error),
-        janitor_(options_, directory_, leases_) {}
+        janitor_(options_, directory_, leases_) {
+    for (const std::filesystem::path& seed : options_.seeds) {
+      seeds_.emplace_back(Directory(seed, *options_.file_system), 0);
+    }
+  }
 
   Lookup Find(const CacheKey& key) {
     Lookup found = FindInMemory(key);
-    return found.entry ? std::move(found) : AnswerFromDisk(key, disk_.Get(key));
+    if (!found.entry) found = AnswerFromDisk(key, disk_.Get(key));
+    return found.entry ? std::move(found) : AnswerFromSeeds(key);
   }
 
-  Lookup FindOrLease(const CacheKey& key) {
-    Lookup found = FindInMemory(key);
-    if (found.entry) return found;
-    const absl::StatusOr<EntryPtr> first_look = disk_.Get(key);
-    found = AnswerFromDisk(key, first_look.value_or(nullptr));
-    if (found.entry) return found;
-
-    std::unique_ptr<Lease> lease = leases_.TryAcquire(ToHex(key));
-    if (!lease) return {};
-    // Its last holder may have published since the look above.
-    absl::StatusOr<EntryPtr> second_look = disk_.GetFresh(key);
-    // Waiters ask many times, so an error counts only here, and once.
-    if (!first_look.ok() && first_look.status() != second_look.status()) {
-      options_.on_error(first_look.status());
+  EntryPtr FindInSeeds(const CacheKey& key) {
+    for (DiskTier& seed : seeds_) {
+      absl::StatusOr<EntryPtr> read = seed.Get(key);
+      if (!read.ok()) options_.on_error(read.status());
+      if (read.ok() && *read) return *std::move(read);
     }
-    found = AnswerFromDisk(key, std::move(second_look));
-    if (!found.entry) found.lease = std::move(lease);
+    return nullptr;
+  }
+
+  Lookup Fetch(const CacheKey& key) {
+    if (options_.shared == nullptr) return {};
+    std::promise<EntryPtr> ours;
+    if (const auto theirs = JoinOrLeadTrip(key, ours); theirs.valid()) {
+      return {theirs.get(), theirs.get() ? Source::kMemory : Source::kNone};
+    }
+    // A trip may have ended since the caller looked.
+    Lookup found = FindInMemory(key);
+    if (!found.entry) {
+      found = AnswerFromAfar(key, options_.shared->Get(key).value_or(nullptr));
+    }
+    ours.set_value(found.entry);
+    MutexLock lock(mutex_);
+    trips_.erase(key);
     return found;
   }
 
-  EntryPtr Publish(const CacheKey& key, Entry entry) {
+  Lookup FindOrLease(const CacheKey& key, Sharing sharing) {
+    SharedTier* shared = sharing == Sharing::kNone ? nullptr : options_.shared;
+    if (shared && shared->IsTooSoonToAsk(key)) return FindInMemory(key);
+    Lookup found = FindOrLeaseHere(key);
+    if (!shared || !found.lease) return found;
+
+    SharedTier::Offer offer = shared->FindOrLease(key);
+    if (!offer.lease) return AnswerFromAfar(key, std::move(offer.entry));
+    return {.lease = std::make_unique<LeasePair>(std::move(found.lease),
+                                                 std::move(offer.lease))};
+  }
+
+  EntryPtr Publish(const CacheKey& key, Entry entry, Sharing sharing) {
     EntryPtr ours = *memory_.Get(key);
     if (!ours) ours = std::make_shared<const Entry>(std::move(entry));
-    const absl::StatusOr<EntryPtr> winner = disk_.Put(key, ours);
-    if (!winner.ok()) options_.on_error(winner.status());
-    // After an error too, since the file may have got there all the same.
-    janitor_.NoteStore(key, MemoryTier::Charge(*ours));
-    return *memory_.Put(key, winner.value_or(ours));
+    SharedTier* shared = options_.shared;
+    if (shared && sharing == Sharing::kAtOnce) {
+      ours = shared->Put(key, ours).value_or(ours);
+    }
+    EntryPtr winner = Keep(key, std::move(ours));
+    if (shared && sharing == Sharing::kLater) shared->PutLater(key, winner);
+    return winner;
+  }
+
+  void Rescan() {
+    memory_.Clear();
+    janitor_.RequestScan();
   }
 
   CacheStats Stats() {
@@ -75,20 +125,66 @@ class Cache::Impl {
     return options;
   }
 
+  Lookup FindOrLeaseHere(const CacheKey& key) {
+    Lookup found = FindInMemory(key);
+    if (found.entry) return found;
+    const absl::StatusOr<EntryPtr> first_look = disk_.Get(key);
+    found = AnswerFromDisk(key, first_look.value_or(nullptr));
+    if (found.entry) return found;
+
+    std::unique_ptr<Lease> lease = leases_.TryAcquire(ToHex(key));
+    if (!lease) return {};
+    // Its last holder may have published since the look above.
+    absl::StatusOr<EntryPtr> second_look = disk_.GetFresh(key);
+    // Waiters ask many times, so an error counts only here, and once.
+    if (!first_look.ok() && first_look.status() != second_look.status()) {
+      options_.on_error(first_look.status());
+    }
+    found = AnswerFromDisk(key, std::move(second_look));
+    if (!found.entry) found.lease = std::move(lease);
+    return found;
+  }
+
+  // Gives the result of a trip that is under way, or else no valid future.
+  std::shared_future<EntryPtr> JoinOrLeadTrip(const CacheKey& key,
+                                              std::promise<EntryPtr>& ours) {
+    MutexLock lock(mutex_);
+    const auto [trip, is_ours] = trips_.try_emplace(key, ours.get_future());
+    return is_ours ? std::shared_future<EntryPtr>() : trip->second;
+  }
+
+  EntryPtr Keep(const CacheKey& key, EntryPtr entry) {
+    const absl::StatusOr<EntryPtr> winner = disk_.Put(key, entry);
+    if (!winner.ok()) options_.on_error(winner.status());
+    // After an error too, since the file may have got there all the same.
+    janitor_.NoteStore(key, MemoryTier::Charge(*entry));
+    return *memory_.Put(key, winner.value_or(entry));
+  }
+
   Lookup FindInMemory(const CacheKey& key) {
     EntryPtr entry = *memory_.Get(key);
     if (!entry) return {};
     // Or the hottest entries would look the coldest on disk.
     janitor_.NoteHit(key);
-    return {.entry = std::move(entry), .source = Lookup::Source::kMemory};
+    return {std::move(entry), Source::kMemory};
   }
 
   Lookup AnswerFromDisk(const CacheKey& key, absl::StatusOr<EntryPtr> read) {
     if (!read.ok()) options_.on_error(read.status());
     if (!read.ok() || !*read) return {};
     janitor_.NoteHit(key);
-    return {.entry = *memory_.Put(key, *std::move(read)),
-            .source = Lookup::Source::kDisk};
+    return {*memory_.Put(key, *std::move(read)), Source::kDisk};
+  }
+
+  Lookup AnswerFromSeeds(const CacheKey& key) {
+    EntryPtr entry = FindInSeeds(key);
+    if (!entry) return {};
+    return {*memory_.Put(key, std::move(entry)), Source::kSeed};
+  }
+
+  Lookup AnswerFromAfar(const CacheKey& key, EntryPtr entry) {
+    if (!entry) return {};
+    return {Keep(key, std::move(entry)), Source::kShared};
   }
 
   std::atomic<uint64_t> errors_ = 0;
@@ -96,8 +192,13 @@ class Cache::Impl {
   const Directory directory_;
   MemoryTier memory_;
   DiskTier disk_;
+  std::vector<DiskTier> seeds_;
   LeaseIssuer leases_;
   Janitor janitor_;
+
+  Mutex mutex_;
+  absl::flat_hash_map<CacheKey, std::shared_future<EntryPtr>> trips_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 Cache::Cache(CacheOptions options)
@@ -107,13 +208,21 @@ Cache::~Cache() = default;
 
 Lookup Cache::Find(const CacheKey& key) { return impl_->Find(key); }
 
-Lookup Cache::FindOrLease(const CacheKey& key) {
-  return impl_->FindOrLease(key);
+EntryPtr Cache::FindInSeeds(const CacheKey& key) {
+  return impl_->FindInSeeds(key);
 }
 
-EntryPtr Cache::Publish(const CacheKey& key, Entry entry) {
-  return impl_->Publish(key, std::move(entry));
+Lookup Cache::Fetch(const CacheKey& key) { return impl_->Fetch(key); }
+
+Lookup Cache::FindOrLease(const CacheKey& key, Sharing sharing) {
+  return impl_->FindOrLease(key, sharing);
 }
+
+EntryPtr Cache::Publish(const CacheKey& key, Entry entry, Sharing sharing) {
+  return impl_->Publish(key, std::move(entry), sharing);
+}
+
+void Cache::Rescan() { impl_->Rescan(); }
 
 CacheStats Cache::Stats() { return impl_->Stats(); }
 

@@ -1,5 +1,6 @@
-// The cache as the daemon sees it: memory over a directory that other daemons
-// may share. To make each entry once among all of them:
+// The cache as the daemon sees it: memory, a directory that other daemons may
+// share, seeds, and a tier on another machine. To make each entry once among
+// all of them:
 //
 //   Lookup found = cache.FindOrLease(key);
 //   if (found.entry) return found.entry;
@@ -20,8 +21,17 @@ namespace cubind {
 
 inline constexpr absl::Duration kLeasePollInterval = absl::Milliseconds(20);
 
+// Whether an entry belongs in the shared tier, and how it gets there.
+enum class Sharing {
+  kNone,
+  // In the background, for entries that are all alike whoever makes them.
+  kLater,
+  // Before Publish returns, so that all machines agree on the first.
+  kAtOnce,
+};
+
 struct Lookup {
-  enum class Source { kNone, kMemory, kDisk };
+  enum class Source { kNone, kMemory, kDisk, kSeed, kShared };
 
   // Set on a hit, together with `source`.
   EntryPtr entry;
@@ -48,19 +58,32 @@ class Cache {
   // Spends up to about a second on outstanding bookkeeping and eviction.
   ~Cache();
 
-  // Looks in memory, then on disk. Writes nothing, and gives no lease.
+  // Looks in memory, on disk, then in the seeds. Writes nothing, and gives no
+  // lease.
   Lookup Find(const CacheKey& key);
 
-  // Like Find, but a miss tries for the key's lease, without waiting. The
-  // result has an entry, or a lease, or neither while someone else holds the
-  // lease. Calling again soon leads to one of the first two: at once if the
+  // Null on a miss.
+  EntryPtr FindInSeeds(const CacheKey& key);
+
+  // Looks in the shared tier, and keeps a copy. Callers that come together
+  // make one trip.
+  Lookup Fetch(const CacheKey& key);
+
+  // To follow a Find that missed. Tries for the key's lease, without waiting.
+  // The result has an entry, or a lease, or neither while someone else holds
+  // the lease. Calling again soon leads to one of the first two: at once if the
   // holder finishes or dies, and after `lease_timeout` if it freezes.
-  Lookup FindOrLease(const CacheKey& key);
+  Lookup FindOrLease(const CacheKey& key, Sharing sharing = Sharing::kNone);
 
   // Stores the entry, and returns the one to answer with, never null: this one,
   // or a valid one that was there first. Other daemons can see it on return.
   // It waits, up to a second, when eviction has fallen behind.
-  EntryPtr Publish(const CacheKey& key, Entry entry);
+  EntryPtr Publish(const CacheKey& key, Entry entry,
+                   Sharing sharing = Sharing::kNone);
+
+  // For when another program has added or removed files: forgets what is in
+  // memory, and scans the directory again.
+  void Rescan();
 
   // Waits up to a second for the index to catch up with earlier calls.
   CacheStats Stats();

@@ -17,7 +17,9 @@ int Bind(sqlite3_stmt* statement, int position, int64_t value) {
 }
 
 int Bind(sqlite3_stmt* statement, int position, std::string_view value) {
-  return sqlite3_bind_blob64(statement, position, value.data(), value.size(),
+  // A null pointer would bind NULL.
+  return sqlite3_bind_blob64(statement, position,
+                             value.empty() ? "" : value.data(), value.size(),
                              SQLITE_STATIC);
 }
 

@@ -1,4 +1,4 @@
-// As much of SQLite as the index needs. Damage is the error DataLoss.
+// As much of SQLite as cubind needs. Damage is the error DataLoss.
 #ifndef CUBIND_CACHE_DATABASE_H_
 #define CUBIND_CACHE_DATABASE_H_
 

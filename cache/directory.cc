@@ -56,6 +56,22 @@ std::optional<CacheKey> Directory::KeyAt(const Path& path) const {
   return key && EntryPath(*key) == path ? key : std::nullopt;
 }
 
+absl::StatusOr<std::vector<Directory::Listed>> Directory::ListShard(
+    uint8_t shard) const {
+  ASSIGN_OR_RETURN(const std::vector<Path> paths,
+                   file_system_->List(ShardPath(shard)));
+  std::vector<Listed> entries;
+  for (const Path& path : paths) {
+    const std::optional<CacheKey> key = KeyAt(path);
+    if (!key) continue;
+    const absl::StatusOr<FileInfo> file = file_system_->Stat(path);
+    if (absl::IsNotFound(file.status())) continue;
+    RETURN_IF_ERROR(file.status());
+    if (file->regular) entries.push_back({*key, *file});
+  }
+  return entries;
+}
+
 absl::StatusOr<std::string> Directory::Read(const Path& path,
                                             uint64_t max_bytes) const {
   ASSIGN_OR_RETURN(const File file, file_system_->Open(path, O_RDONLY));

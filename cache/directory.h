@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -47,6 +48,13 @@ class Directory {
 
   // The inverse of EntryPath; nothing for a file that is not ours.
   std::optional<CacheKey> KeyAt(const Path& path) const;
+
+  struct Listed {
+    CacheKey key;
+    FileInfo file;
+  };
+  // The entry files, in no order.
+  absl::StatusOr<std::vector<Listed>> ListShard(uint8_t shard) const;
 
   // DataLoss, before reading, for anything but a regular file within the limit.
   absl::StatusOr<std::string> Read(const Path& path, uint64_t max_bytes) const;

@@ -43,6 +43,12 @@ void Janitor::NoteStore(const CacheKey& key, uint64_t bytes) {
   if (!backlog_.FitsIn(max_backlog_)) AwaitCatchUp(request, kPatience);
 }
 
+void Janitor::RequestScan() {
+  MutexLock lock(mutex_);
+  scan_requested_ = true;
+  RequestCatchUp();
+}
+
 Usage Janitor::Totals() {
   MutexLock lock(mutex_);
   AwaitCatchUp(RequestCatchUp(), served_ == 0 ? kPatienceAtStart : kPatience);
@@ -98,6 +104,7 @@ void Janitor::Run() {
       if (!AwaitWork()) return;
       request = requested_;
       taken_on = backlog_;
+      if (std::exchange(scan_requested_, false)) bookkeeper_.DistrustIndex();
     }
     const bool caught_up = bookkeeper_.CatchUp();
     MutexLock lock(mutex_);

@@ -29,6 +29,8 @@ class Janitor {
   // catch-up, so that writers cannot outrun eviction.
   void NoteStore(const CacheKey& key, uint64_t bytes);
 
+  void RequestScan();
+
   // Waits up to a second for all earlier notes to be acted on.
   Usage Totals();
 
@@ -57,6 +59,7 @@ class Janitor {
   // Requests to catch up at once are numbered. The first is the start.
   uint64_t requested_ ABSL_GUARDED_BY(mutex_) = 1;
   uint64_t served_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool scan_requested_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   Bookkeeper bookkeeper_;  // Only `thread_` uses it.

@@ -34,6 +34,13 @@ absl::StatusOr<EntryPtr> MemoryTier::Put(const CacheKey& key, EntryPtr entry) {
   return entry;
 }
 
+void MemoryTier::Clear() {
+  MutexLock lock(mutex_);
+  slots_.clear();
+  newest_first_.clear();
+  bytes_ = 0;
+}
+
 EntryPtr MemoryTier::Use(const CacheKey& key) {
   const auto found = slots_.find(key);
   if (found == slots_.end()) return nullptr;

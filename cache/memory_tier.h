@@ -24,6 +24,8 @@ class MemoryTier : public Tier {
   // An entry that is larger than the cap is not kept, and displaces nothing.
   absl::StatusOr<EntryPtr> Put(const CacheKey& key, EntryPtr entry) override;
 
+  void Clear();
+
  private:
   struct Slot {
     CacheKey key;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -12,6 +13,7 @@
 namespace cubind {
 
 class FileSystem;
+class SharedTier;
 
 // Receives an error that the cache has worked around. Called on any thread.
 using ErrorSink = std::function<void(const absl::Status&)>;
@@ -22,6 +24,12 @@ struct CacheOptions {
 
   // Holds the index. It must exist, and be private and local to this machine.
   std::filesystem::path state_directory;
+
+  // Other caches, which are read after `directory` and never written.
+  std::vector<std::filesystem::path> seeds;
+
+  // Null for none. Not owned.
+  SharedTier* shared = nullptr;
 
   // The caps on the entry files' total size, and on their number.
   uint64_t max_bytes = uint64_t{10} << 30;

@@ -6,6 +6,7 @@
 #include "client/backoff.h"
 #include "client/launcher.h"
 #include "client/process.h"
+#include "client/recording.h"
 #include "client/socket.h"
 
 namespace cubind::client {
@@ -43,15 +44,21 @@ Claim::~Claim() {
 }
 
 StatusOr<Outcome> Client::Compile(const CompileRequest& request) {
-  ASSIGN_OR_RETURN(const std::string bytes, EncodeCompileRequest(request));
+  ASSIGN_OR_RETURN(const std::string bytes,
+                   EncodeCompileRequest(
+                       request, request.cached_only || settings_.is_strict));
   ASSIGN_OR_RETURN(const auto reply, Call(kCompile, bytes, IfAbsent::kLaunch));
-  return DecodeCompileResponse(*reply);
+  ASSIGN_OR_RETURN(Outcome outcome, DecodeCompileResponse(*reply));
+  if (const Kernel* kernel = std::get_if<Kernel>(&outcome)) {
+    RETURN_IF_ERROR(RecordKernel(settings_.record_dir, request, *kernel));
+  }
+  return outcome;
 }
 
 StatusOr<Value> Client::Find(std::string_view key) {
   ASSIGN_OR_RETURN(const std::string bytes, EncodeFindRequest(key));
   ASSIGN_OR_RETURN(const auto reply, Call(kFind, bytes, IfAbsent::kLaunch));
-  return DecodeValueResponse(*reply);
+  return TakeValue(key, *reply);
 }
 
 StatusOr<std::variant<std::string, Claim>> Client::FindOrClaim(
@@ -62,14 +69,21 @@ StatusOr<std::variant<std::string, Claim>> Client::FindOrClaim(
   ASSIGN_OR_RETURN(const auto reply,
                    Call(kClaim, bytes, IfAbsent::kLaunch, &connection));
   Claim call(std::move(connection), pool_);
-  ASSIGN_OR_RETURN(Value value, DecodeValueResponse(*reply));
+  ASSIGN_OR_RETURN(Value value, TakeValue(key, *reply));
   return value ? Answer(*std::move(value)) : Answer(std::move(call));
 }
 
 StatusOr<Value> Client::Store(std::string_view key, std::string_view value) {
   ASSIGN_OR_RETURN(const std::string bytes, EncodeStoreRequest(key, value));
   ASSIGN_OR_RETURN(const auto reply, Call(kStore, bytes, IfAbsent::kLaunch));
-  return DecodeValueResponse(*reply);
+  return TakeValue(key, *reply);
+}
+
+StatusOr<Value> Client::TakeValue(std::string_view key,
+                                  std::string_view reply) const {
+  ASSIGN_OR_RETURN(Value value, DecodeValueResponse(reply));
+  if (value) RETURN_IF_ERROR(RecordValue(settings_.record_dir, key, *value));
+  return value;
 }
 
 StatusOr<DaemonInfo> Client::Ping(bool describe_native) {
@@ -129,6 +143,8 @@ StatusOr<std::optional<std::string>> Client::Call(
       status = reply.status();
       ++broken_calls;
     }
+    // A broken call is still repeated: the daemon may have been restarted.
+    if (settings_.is_strict && !connection.ok()) return status;
     if (status.code() != CUBIND_ERROR_UNREACHABLE ||
         broken_calls > kMostBrokenCalls || !backoff.Sleep()) {
       return status;
@@ -194,10 +210,12 @@ StatusOr<std::string> Client::CallOn(Connection& connection,
 // It needs no handshake, so that it can stop a daemon of any release.
 Status Client::StopAndWait(Connection& connection) const {
   pid_t pid = connection.socket().peer();
-  if (connection.socket().is_local_tcp()) {
+  // A socket that systemd made has systemd for its peer.
+  if (connection.socket().is_local_tcp() ||
+      (pid != 0 && ProgramName(pid) != kDaemonName)) {
     if (auto info = Handshake(connection); info.ok()) pid = info->pid;
   }
-  // The id may be from another PID namespace, or be systemd's.
+  // The id may be from another PID namespace.
   if (ProgramName(pid) != kDaemonName) pid = 0;
 
   // A daemon that hangs up instead of answering is leaving already.

@@ -52,7 +52,6 @@ class Client {
 
   const Settings& settings() const { return settings_; }
 
- private:
   enum class IfAbsent { kLaunch, kAnswerEmpty };
 
   // Repeats the call if its connection breaks, which every method allows.
@@ -61,7 +60,9 @@ class Client {
   StatusOr<std::optional<std::string>> Call(
       const Method& method, std::string_view request, IfAbsent if_absent,
       std::unique_ptr<Connection>* keep = nullptr);
-  // Returns null in that same case.
+
+ private:
+  // Returns null where Call gives nothing.
   StatusOr<std::unique_ptr<Connection>> Connect(IfAbsent if_absent);
   StatusOr<std::unique_ptr<Connection>> Open(
       std::unique_ptr<Socket> socket) const;
@@ -69,6 +70,7 @@ class Client {
   // One attempt. An error names the daemon.
   StatusOr<std::string> CallOn(Connection& connection, const Method& method,
                                std::string_view request) const;
+  StatusOr<Value> TakeValue(std::string_view key, std::string_view reply) const;
   Status StopAndWait(Connection& connection) const;
 
   const Settings settings_;

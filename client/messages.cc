@@ -16,8 +16,8 @@ namespace {
 static_assert(+CUBIND_INPUT_CU == +cubind_v1_INPUT_KIND_CU);
 static_assert(+CUBIND_ENGINE_AUTO == +cubind_v1_ENGINE_AUTO);
 static_assert(+CUBIND_LANGUAGE_GLUON == +cubind_v1_LANGUAGE_GLUON);
-static_assert(+CUBIND_ORIGIN_COMPILED == +cubind_v1_ORIGIN_COMPILED);
-static_assert(+CUBIND_ERROR_INTERNAL == +cubind_v1_Failure_KIND_INTERNAL);
+static_assert(+CUBIND_ORIGIN_SEED == +cubind_v1_ORIGIN_SEED);
+static_assert(+CUBIND_ERROR_NOT_CACHED == +cubind_v1_Failure_KIND_NOT_CACHED);
 
 // Protobuf's limit is 2 GiB; the daemon's own are far lower.
 constexpr size_t kLargestRequest = size_t{1} << 30;
@@ -149,13 +149,15 @@ Kernel ToKernel(const cubind_v1_CompileResponse* response) {
 
 }  // namespace
 
-StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
+StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request,
+                                           bool cached_only) {
   RETURN_IF_ERROR(CheckEncodable(request));
   const auto owner = NewArena();
   upb_Arena* arena = owner.get();
   auto* message = Allocated(cubind_v1_CompileRequest_new(arena));
   cubind_v1_CompileRequest_set_ir(message, View(request.ir));
   cubind_v1_CompileRequest_set_ir_key(message, View(request.ir_key));
+  cubind_v1_CompileRequest_set_cached_only(message, cached_only);
   cubind_v1_CompileRequest_set_kind(message, request.kind);
   cubind_v1_CompileRequest_set_arch(message, View(request.arch));
   cubind_v1_CompileRequest_set_language(message, request.language);
@@ -267,29 +269,40 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
   const auto* stats =
       cubind_v1_StatsResponse_parse(bytes.data(), bytes.size(), arena.get());
   if (stats == nullptr) return Malformed();
-  return std::vector<Counter>{
-      {"requests", cubind_v1_StatsResponse_requests(stats)},
-      {"hits", cubind_v1_StatsResponse_hits(stats)},
-      {"joined", cubind_v1_StatsResponse_joined(stats)},
-      {"remote_hits", cubind_v1_StatsResponse_remote_hits(stats)},
-      {"compiles", cubind_v1_StatsResponse_compiles(stats)},
-      {"errors", cubind_v1_StatsResponse_errors(stats)},
-      {"cache_errors", cubind_v1_StatsResponse_cache_errors(stats)},
-      {"cache_entries", cubind_v1_StatsResponse_cache_entries(stats)},
-      {"cache_bytes", cubind_v1_StatsResponse_cache_bytes(stats)},
-      {"workers", cubind_v1_StatsResponse_workers(stats)},
-      {"claims", cubind_v1_StatsResponse_claims(stats)},
-      {"value_hits", cubind_v1_StatsResponse_value_hits(stats)},
-      {"fallbacks_unsupported",
-       cubind_v1_StatsResponse_fallbacks_unsupported(stats)},
-      {"fallbacks_unmeasured",
-       cubind_v1_StatsResponse_fallbacks_unmeasured(stats)},
-      {"fallbacks_failed", cubind_v1_StatsResponse_fallbacks_failed(stats)},
-      {"waiting", cubind_v1_StatsResponse_waiting(stats)},
-      {"overloads", cubind_v1_StatsResponse_overloads(stats)},
-      {"crashes", cubind_v1_StatsResponse_crashes(stats)},
-      {"quarantined", cubind_v1_StatsResponse_quarantined(stats)},
-      {"sandboxed", cubind_v1_StatsResponse_sandboxed(stats)}};
+#define COUNTER(name) \
+  Counter { #name, cubind_v1_StatsResponse_##name(stats) }
+  return std::vector{COUNTER(requests),
+                     COUNTER(hits),
+                     COUNTER(joined),
+                     COUNTER(remote_hits),
+                     COUNTER(compiles),
+                     COUNTER(errors),
+                     COUNTER(cache_errors),
+                     COUNTER(cache_entries),
+                     COUNTER(cache_bytes),
+                     COUNTER(workers),
+                     COUNTER(claims),
+                     COUNTER(value_hits),
+                     COUNTER(fallbacks_unsupported),
+                     COUNTER(fallbacks_unmeasured),
+                     COUNTER(fallbacks_failed),
+                     COUNTER(waiting),
+                     COUNTER(overloads),
+                     COUNTER(crashes),
+                     COUNTER(quarantined),
+                     COUNTER(sandboxed),
+                     COUNTER(compile_milliseconds),
+                     COUNTER(saved_milliseconds),
+                     COUNTER(forwarded),
+                     COUNTER(remote_configured),
+                     COUNTER(remote_bypassed),
+                     COUNTER(remote_errors),
+                     COUNTER(remote_refused),
+                     COUNTER(remote_uploads),
+                     COUNTER(remote_backlog),
+                     COUNTER(remote_bytes_sent),
+                     COUNTER(remote_bytes_received)};
+#undef COUNTER
 }
 
 }  // namespace cubind::client

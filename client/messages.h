@@ -42,6 +42,7 @@ struct CompileRequest {
   std::string ptxas_digest;
   bool prefer_native = false;
   std::string ir_key;
+  bool cached_only = false;
 };
 
 struct Diagnostic {
@@ -92,7 +93,8 @@ struct Counter {
 };
 
 // Fails if a field that the protocol has as text is not UTF-8.
-StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request);
+StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request,
+                                           bool cached_only);
 std::string EncodeHandshakeRequest(bool describe_native = false);
 StatusOr<std::string> EncodeFindRequest(std::string_view key);
 StatusOr<std::string> EncodeStoreRequest(std::string_view key,

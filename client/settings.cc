@@ -1,8 +1,10 @@
 #include "client/settings.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cinttypes>
 #include <cstdio>
@@ -38,14 +40,17 @@ std::string DefaultCacheDirectory(const std::string& user_dir) {
   return user_dir + "/cache";
 }
 
-// FNV-1a, which is enough to tell one user's caches apart. Every release must
-// agree on it to find the same daemon.
-std::string ShortName(std::string_view path) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : path) hash = (hash ^ byte) * 0x100000001b3;
-  char name[17];
-  std::snprintf(name, sizeof name, "%016" PRIx64, hash);
-  return name;
+StatusOr<bool> IsStrict() {
+  const std::string text = Variable("CUBIND_STRICT", "0");
+  const auto is = [&](const char* word) {
+    return strcasecmp(text.c_str(), word) == 0;
+  };
+  if (std::ranges::any_of(std::array{"1", "true", "yes", "on"}, is))
+    return true;
+  if (std::ranges::any_of(std::array{"0", "false", "no", "off"}, is))
+    return false;
+  return Status(CUBIND_ERROR_INVALID_ARGUMENT,
+                "CUBIND_STRICT must be 1 or 0, not '" + text + "'");
 }
 
 StatusOr<Milliseconds> PingTimeout(const Config& config) {
@@ -104,9 +109,30 @@ std::string Variable(const char* name, const char* otherwise) {
   return value != nullptr && *value != '\0' ? value : otherwise;
 }
 
+// FNV-1a, which is enough to tell one user's caches apart. Every release must
+// agree on it to find the same daemon.
+std::string ShortName(std::string_view bytes) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
+  char name[17];
+  std::snprintf(name, sizeof name, "%016" PRIx64, hash);
+  return name;
+}
+
+StatusOr<std::string> RecordDirectory(const std::string& named) {
+  if (named.empty()) return named;
+  ASSIGN_OR_RETURN(const std::string path, RealPath(named));
+  if (IsWritableOrCreatable(path)) return path;
+  return ErrnoStatus(CUBIND_ERROR_INVALID_ARGUMENT,
+                     "cannot record in the folder " + path);
+}
+
 StatusOr<Settings> ResolveSettings(const Config& config) {
   Settings settings;
   ASSIGN_OR_RETURN(settings.ping_timeout, PingTimeout(config));
+  ASSIGN_OR_RETURN(settings.is_strict, IsStrict());
+  ASSIGN_OR_RETURN(settings.record_dir,
+                   RecordDirectory(Variable("CUBIND_RECORD")));
   ASSIGN_OR_RETURN(const std::string user_dir, UserDirectory());
   ASSIGN_OR_RETURN(
       settings.cache_dir,

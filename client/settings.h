@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "client/address.h"
 #include "client/backoff.h"
@@ -30,10 +31,19 @@ struct Settings {
   bool named_address = false;
   std::string token;  // Only for a named daemon.
   Milliseconds ping_timeout{10'000};
+  // Nothing is compiled, and no daemon is waited for.
+  bool is_strict = false;
+  std::string record_dir;  // A real path, or empty for none.
 };
 
 // An environment variable's value. An empty one counts as unset.
 std::string Variable(const char* name, const char* otherwise = "");
+
+// Names some bytes in 16 hexadecimal digits, against accidents only.
+std::string ShortName(std::string_view bytes);
+
+// The real path of a folder that can be recorded in. Empty stays empty.
+StatusOr<std::string> RecordDirectory(const std::string& named);
 
 // Creates nothing on disk.
 StatusOr<Settings> ResolveSettings(const Config& config);

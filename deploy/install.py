@@ -24,6 +24,7 @@ PROGRAMS = {
     "libexec/cubind/cubind-daemon": "//server:cubind-daemon",
     "lib/libcubind.so": "//client:libcubind.so",
     "bin/cubind": "//client/cli:cubind",
+    "bin/cubind-admin": "//admin:cubind-admin",
 }
 DATA = {
     "include/cubind.h": ROOT / "client/include/cubind.h",

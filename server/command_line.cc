@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -44,6 +45,12 @@ std::variant<Invocation, ExitStatus> ParseCommandLine(int argc, char** argv) {
     const std::pair<std::string, std::string> variable =
         absl::StrSplit(*entry, absl::MaxSplits('=', 1));
     if (!variable.second.empty()) invocation.variables.insert(variable);
+  }
+  // sd_listen_fds(3) has the protocol.
+  if (invocation.variables.contains("LISTEN_PID") &&
+      invocation.variables["LISTEN_PID"] == std::to_string(getpid())) {
+    invocation.inherited_sockets =
+        std::atoi(invocation.variables["LISTEN_FDS"].c_str());
   }
   invocation.executable = std::filesystem::read_symlink("/proc/self/exe");
   return invocation;

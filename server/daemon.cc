@@ -6,12 +6,16 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include <iterator>
+#include <algorithm>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "server/stopwatch.h"
+#include "base/status_macros.h"
+#include "base/stopwatch.h"
 #include "spdlog/spdlog.h"
 
 namespace cubind {
@@ -31,43 +35,61 @@ bool TakeSignal(int signals, int milliseconds) {
 
 }  // namespace
 
-Daemon::Daemon(const Settings& settings, std::unique_ptr<Listener> listener,
-               UniqueFd signals)
+Daemon::Daemon(const Settings& settings, Listeners listeners, UniqueFd signals)
     : settings_(settings),
-      listener_(std::move(listener)),
+      listeners_(std::move(listeners)),
       signals_(std::move(signals)),
       stop_called_(eventfd(0, EFD_CLOEXEC)),
       program_(IdentifyFile(settings.program)),
-      core_(settings),
+      core_(settings,
+            [this](const v1::Event& event) {
+              if (metrics_) metrics_->Observe(event);
+            }),
       servers_({core_, settings_.access, settings.queue_limit,
                 [this] { eventfd_write(stop_called_.get(), 1); }}) {}
 
-void Daemon::Run() {
+absl::Status Daemon::Run() {
+  if (const std::string& address = settings_.metrics_address;
+      !address.empty()) {
+    ASSIGN_OR_RETURN(metrics_,
+                     Metrics::Serve(address, [this] { return core_.Stats(); }));
+    spdlog::info("serving metrics on port {}", metrics_->port());
+  }
+  const auto address = [](std::string* out, const auto& listener) {
+    *out += listener->address();
+  };
   spdlog::info("listening on {} with up to {} workers; the cache is {}",
-               listener_->address(), settings_.workers,
+               absl::StrJoin(listeners_, " and ", address), settings_.workers,
                settings_.cache.directory.native());
   spdlog::info("stopping: {}", Serve());
   Drain();
+  return absl::OkStatus();
 }
 
 std::string_view Daemon::Serve() {
+  std::vector<pollfd> events = {{stop_called_.get(), POLLIN},
+                                {signals_.get(), POLLIN}};
+  for (const auto& listener : listeners_)
+    events.push_back({listener->fd(), POLLIN});
+  const pollfd& stop_call = events[0];
+  const pollfd& signal = events[1];
+  const auto connections = std::span(events).subspan(2);
+
   bool trimmed = false;
   while (true) {
-    pollfd events[] = {{listener_->fd(), POLLIN},
-                       {stop_called_.get(), POLLIN},
-                       {signals_.get(), POLLIN}};
-    const auto& [connection, stop_call, signal] = events;
-    poll(events, std::size(events), kTickMilliseconds);
+    const int ready = poll(events.data(), events.size(), kTickMilliseconds);
     if (stop_call.revents != 0) return "a client asked for it";
     if (signal.revents != 0 && TakeSignal(signals_.get(), 0))
       return "a signal came";
     core_.EndIdleWorkers();
-    if (connection.revents != 0) {
-      Accept();
-      continue;
+    for (size_t i = 0; i < listeners_.size(); ++i) {
+      if (connections[i].revents != 0) Accept(*listeners_[i]);
     }
+    if (ready > 0) continue;
     // Nobody could reach this daemon, yet its lock would keep out a new one.
-    if (!listener_->IsReachable()) return "the socket was removed";
+    if (!std::ranges::all_of(listeners_, &Listener::IsReachable)) {
+      return "the socket was removed";
+    }
     // A daemon that leaves when idle is started on demand, and so will the new
     // release's be.
     if (settings_.exit_when_idle != absl::InfiniteDuration() &&
@@ -84,8 +106,8 @@ std::string_view Daemon::Serve() {
   }
 }
 
-void Daemon::Accept() {
-  absl::StatusOr<Connection> connection = listener_->Accept();
+void Daemon::Accept(Listener& listener) {
+  absl::StatusOr<Connection> connection = listener.Accept();
   if (!connection.ok()) {
     spdlog::warn(connection.status().message());
     // Out of descriptors. The peer stays pending, so the loop would spin.
@@ -107,7 +129,9 @@ bool Daemon::ProgramWasReplaced() const {
 
 void Daemon::Drain() {
   servers_.BeginDrain();
-  listener_.reset();  // A successor need not wait for this daemon's compiles.
+  // A successor need not wait for this daemon's compiles.
+  if (metrics_) metrics_->StopServing();
+  listeners_.clear();
   const Stopwatch time;
   while (!servers_.IdleTime()) {
     if (TakeSignal(signals_.get(), kDrainPollMilliseconds) ||

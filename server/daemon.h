@@ -7,6 +7,7 @@
 #include "base/unique_fd.h"
 #include "server/config/settings.h"
 #include "server/flow/core.h"
+#include "server/metrics/metrics.h"
 #include "server/toolchain/file_identity.h"
 #include "server/transport/listener.h"
 #include "server/transport/rpc_servers.h"
@@ -17,27 +18,27 @@ namespace cubind {
 class Daemon {
  public:
   // `signals` is a signalfd for the signals that mean "stop".
-  Daemon(const Settings& settings, std::unique_ptr<Listener> listener,
-         UniqueFd signals);
+  Daemon(const Settings& settings, Listeners listeners, UniqueFd signals);
 
   // Serves until there is a reason to stop, then lets the calls in progress
   // finish. A signal meanwhile, or the time limit, gives up on them.
-  void Run();
+  absl::Status Run();
 
  private:
   // Returns the reason to stop.
   std::string_view Serve();
-  void Accept();
+  void Accept(Listener& listener);
   void Drain();
   bool ProgramWasReplaced() const;
 
   const Settings settings_;
-  std::unique_ptr<Listener> listener_;
+  Listeners listeners_;
   const UniqueFd signals_;
   const UniqueFd stop_called_;  // An eventfd.
   const absl::StatusOr<FileIdentity> program_;
   Core core_;
-  RpcServers servers_;  // Last: their calls use the rest.
+  std::unique_ptr<Metrics> metrics_;  // Null for none.
+  RpcServers servers_;                // Last: their calls use the rest.
 };
 
 }  // namespace cubind

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "base/text.h"  // IWYU pragma: export
 #include "proto/kernel.pb.h"
 
 namespace cubind {
@@ -29,15 +30,6 @@ std::optional<Failure> FailureOf(const absl::Status& status);
 
 // Whether a worker or an assembler died, or was killed for overrunning a limit.
 bool WasFatal(const Failure& failure);
-
-// Replaces other bytes: Protobuf refuses a message with them in a string field.
-std::string AsUtf8(std::string_view text);
-
-// A client's text, fit for a message or a log: short, quoted and on one line.
-std::string Quoted(std::string_view text);
-
-// As one word of a shell command.
-std::string ShellQuoted(std::string_view text);
 
 }  // namespace cubind
 

@@ -28,6 +28,11 @@ struct Identity {
   // program with the daemon's rights, the daemon runs those that it names.
   bool is_owner = false;
 
+  static std::string OfTenant(const std::string& tenant) {
+    return "tenant " + tenant;
+  }
+  bool is_tenant() const { return name.starts_with(OfTenant("")); }
+
   // PermissionDenied unless the role suffices. `deed` is such as "compiling".
   absl::Status Needs(Role needed, std::string_view deed) const;
 

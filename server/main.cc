@@ -13,16 +13,13 @@
 #include "base/status_macros.h"
 #include "server/command_line.h"
 #include "server/daemon.h"
+#include "server/logging.h"
 #include "server/process/resources.h"
 #include "server/sandbox/sandbox.h"
-#include "spdlog/sinks/rotating_file_sink.h"
-#include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
 
 namespace cubind {
 namespace {
-
-constexpr size_t kLogFileBytes = 4 << 20;
 
 // Must come before any thread starts, since threads inherit the mask.
 UniqueFd TakeOverSignals() {
@@ -54,22 +51,6 @@ absl::Status CreateStateDirectory(const std::filesystem::path& path) {
   return absl::ErrnoToStatus(error.value(), "cannot create " + path.native());
 }
 
-absl::Status StartLogging(const std::string& file,
-                          spdlog::level::level_enum level) {
-  try {
-    spdlog::set_default_logger(
-        file.empty() ? spdlog::stderr_color_mt("cubind")
-                     : spdlog::rotating_logger_mt("cubind", file, kLogFileBytes,
-                                                  /*max_files=*/1));
-  } catch (const spdlog::spdlog_ex& error) {
-    return absl::FailedPreconditionError(error.what());
-  }
-  spdlog::set_pattern("%Y-%m-%d %T.%e %P %^%l%$: %v");
-  spdlog::set_level(level);
-  spdlog::flush_on(level);
-  return absl::OkStatus();
-}
-
 void WarnIfOthersCanWrite(const std::filesystem::path& cache) {
   struct stat info;
   if (stat(cache.c_str(), &info) == 0 && (info.st_mode & S_IWOTH) != 0) {
@@ -90,13 +71,15 @@ absl::Status Run(const Invocation& invocation) {
   // One user's values are not for another to read in the cache directory.
   if (settings->access.admits_others()) umask(S_IRWXG | S_IRWXO);
   RETURN_IF_ERROR(CreateStateDirectory(settings->cache.state_directory));
-  ASSIGN_OR_RETURN(auto listener, Listen(invocation.listen, settings->access));
-  RETURN_IF_ERROR(StartLogging(invocation.log_file, settings->log_level));
+  ASSIGN_OR_RETURN(Listeners listeners,
+                   Listen(invocation.inherited_sockets, settings->addresses,
+                          settings->access));
+  RETURN_IF_ERROR(StartLogging(invocation.log_file, settings->log_level,
+                               settings->logs_json));
   if (const std::string gaps = sandbox.Gaps(); !gaps.empty())
     spdlog::warn(gaps);
   WarnIfOthersCanWrite(settings->cache.directory);
-  Daemon(*settings, std::move(listener), std::move(signals)).Run();
-  return absl::OkStatus();
+  return Daemon(*settings, std::move(listeners), std::move(signals)).Run();
 }
 
 ExitStatus Main(int argc, char** argv) {

@@ -11,10 +11,10 @@
 #include "absl/log/check.h"
 #include "absl/time/clock.h"
 #include "base/file.h"
+#include "base/stopwatch.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "server/failure.h"
-#include "server/stopwatch.h"
 
 namespace cubind {
 

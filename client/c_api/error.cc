@@ -45,6 +45,8 @@ const char* cubind_error_kind(const cubind_error* error) {
       return "internal error";
     case CUBIND_ERROR_NO_SUCH_VALUE:
       return "no such value";
+    case CUBIND_ERROR_NOT_CACHED:
+      return "not cached";
     case CUBIND_ERROR_INVALID_ARGUMENT:
       return "invalid argument";
     case CUBIND_ERROR_OUT_OF_MEMORY:
@@ -61,6 +63,8 @@ const char* cubind_error_kind(const cubind_error* error) {
       return "incompatible daemon";
     case CUBIND_ERROR_REFUSED:
       return "refused";
+    case CUBIND_ERROR_NOT_RECORDED:
+      return "not recorded";
     default:
       return "error";
   }

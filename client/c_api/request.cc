@@ -108,6 +108,9 @@ void cubind_request_set_flag(cubind_request* request, int flag, int on) {
       case CUBIND_FLAG_PREFER_NATIVE:
         value.prefer_native = on != 0;
         break;
+      case CUBIND_FLAG_CACHED_ONLY:
+        value.cached_only = on != 0;
+        break;
       default:
         request->Reject(
             "the request has a flag that this release does not know");

@@ -15,14 +15,18 @@ namespace cubind::cli {
 StatusOr<bool> Compile(const CompileFlags& flags);
 
 // Runs a job with the Python plug-in on, and returns its wait status.
-StatusOr<int> RunJob(const std::vector<std::string>& command);
+StatusOr<int> RunJob(const RunFlags& flags);
 
 // Becomes the daemon, and so returns only an error.
 Status Serve(const ServeFlags& flags);
 
 Status Stop();
 
-Status PrintStats(bool as_json);
+// Becomes cubind-admin, which has the operator's commands, and so returns only
+// an error.
+Status Delegate(std::vector<std::string> arguments);
+
+Status PrintStatsAsJson();
 
 }  // namespace cubind::cli
 

@@ -6,6 +6,7 @@
 #include "client/cli/gpu.h"
 #include "client/cli/options.h"
 #include "client/cli/plan.h"
+#include "client/cli/variables.h"
 
 namespace cubind::cli {
 namespace {
@@ -42,10 +43,14 @@ StatusOr<std::string> DefaultArch(const CompileFlags& flags, const Plan& plan,
 StatusOr<bool> Compile(const CompileFlags& flags) {
   ASSIGN_OR_RETURN(const Plan plan, MakePlan(flags));
   ASSIGN_OR_RETURN(const auto client, NewClient());
-  ASSIGN_OR_RETURN(const auto daemon,
-                   Obtain<cubind_daemon_info>(cubind_ping, client.get()));
+  auto daemon = Obtain<cubind_daemon_info>(cubind_ping, client.get());
+  if (!daemon.ok() && IsOn("CUBIND_STRICT") && !plan.inputs.empty()) {
+    return Status(daemon.status().code(), plan.inputs.front().path.string() +
+                                              ": " + daemon.status().message());
+  }
+  RETURN_IF_ERROR(daemon.status());
   ASSIGN_OR_RETURN(const std::string arch,
-                   DefaultArch(flags, plan, daemon.get()));
+                   DefaultArch(flags, plan, daemon->get()));
   return RunBatch(client.get(), plan, flags, arch);
 }
 

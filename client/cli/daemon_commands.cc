@@ -9,9 +9,20 @@
 #include "client/cli/commands.h"
 #include "client/cli/variables.h"
 #include "client/launcher.h"
+#include "client/paths.h"
 #include "client/settings.h"
 
 namespace cubind::cli {
+namespace {
+
+Status Become(const std::vector<std::string>& command) {
+  execv(command[0].c_str(), ExecArray(command).data());
+  const int error = errno;
+  return ErrnoStatus(CUBIND_ERROR_START_FAILED, "cannot run " + command[0],
+                     error);
+}
+
+}  // namespace
 
 Status Serve(const ServeFlags& flags) {
   ASSIGN_OR_RETURN(const client::Settings settings,
@@ -24,10 +35,13 @@ Status Serve(const ServeFlags& flags) {
     command.insert(command.end(), {"--config", flags.config});
   if (const std::string python = NamedPython(); !python.empty())
     command.insert(command.end(), {"--triton-python", python});
-  execv(command[0].c_str(), ExecArray(command).data());
-  const int error = errno;
-  return ErrnoStatus(CUBIND_ERROR_START_FAILED, "cannot run " + command[0],
-                     error);
+  return Become(command);
+}
+
+Status Delegate(std::vector<std::string> arguments) {
+  ASSIGN_OR_RETURN(const std::string tree, client::InstalledTree());
+  arguments.insert(arguments.begin(), tree + "/bin/cubind-admin");
+  return Become(arguments);
 }
 
 Status Stop() {
@@ -35,25 +49,16 @@ Status Stop() {
   return ToStatus(cubind_stop(client.get()));
 }
 
-Status PrintStats(bool as_json) {
+Status PrintStatsAsJson() {
   ASSIGN_OR_RETURN(const auto client, NewClient());
   ASSIGN_OR_RETURN(const auto stats,
                    Obtain<cubind_stats>(cubind_get_stats, client.get()));
-  const int running = cubind_stats_daemon_running(stats.get());
-  if (as_json) {
-    std::printf("{\"running\": %d", running);
-  } else {
-    std::printf("%-22s %s%s\n", "daemon", cubind_client_address(client.get()),
-                running ? "" : " (not running)");
-    if (const char* cache = cubind_client_cache_dir(client.get()))
-      std::printf("%-22s %s\n", "cache", cache);
-  }
+  std::printf("{\"running\": %d", cubind_stats_daemon_running(stats.get()));
   for (size_t i = 0; i < cubind_stats_count(stats.get()); ++i) {
-    std::printf(as_json ? ", \"%s\": %" PRIu64 : "%-22s %" PRIu64 "\n",
-                cubind_stats_name(stats.get(), i),
+    std::printf(", \"%s\": %" PRIu64, cubind_stats_name(stats.get(), i),
                 cubind_stats_value(stats.get(), i));
   }
-  if (as_json) std::puts("}");
+  std::puts("}");
   return {};
 }
 

@@ -51,6 +51,13 @@ struct CompileFlags {
   }
 };
 
+// The command line of `cubind run`.
+struct RunFlags {
+  std::vector<std::string> job;
+  std::string record_dir;
+  bool is_strict = false;
+};
+
 // The command line of `cubind serve`.
 struct ServeFlags {
   std::string listen;

@@ -12,11 +12,22 @@ bool Succeeds(void* driver, const char* name, Arguments... arguments) {
   return function != nullptr && function(arguments...) == CUDA_SUCCESS;
 }
 
+// Never closed: the driver may have started threads.
+void* OpenDriver() { return dlopen("libcuda.so.1", RTLD_NOW); }
+
 }  // namespace
 
+int DriverVersion() {
+  void* driver = OpenDriver();
+  int version = 0;
+  return driver != nullptr && Succeeds<decltype(cuDriverGetVersion)>(
+                                  driver, "cuDriverGetVersion", &version)
+             ? version
+             : 0;
+}
+
 std::string ArchOfFirstGpu() {
-  // Never closed: the driver may have started threads.
-  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  void* driver = OpenDriver();
   CUdevice device = 0;
   const auto get = [&](CUdevice_attribute attribute, int* value) {
     return Succeeds<decltype(cuDeviceGetAttribute)>(

@@ -9,6 +9,9 @@ namespace cubind::cli {
 // "sm_90a"; empty if there is no driver or no GPU.
 std::string ArchOfFirstGpu();
 
+// The CUDA release that the driver supports: 13000 is 13.0. 0 without a driver.
+int DriverVersion();
+
 }  // namespace cubind::cli
 
 #endif  // CUBIND_CLIENT_CLI_GPU_H_

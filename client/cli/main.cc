@@ -1,4 +1,5 @@
 // The command line of `cubind`.
+#include <algorithm>
 #include <exception>
 #include <iostream>
 #include <map>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "client/cli/admin_commands.h"
 #include "client/cli/child.h"
 #include "client/cli/commands.h"
 #include "client/cli/flags.h"
@@ -140,25 +142,40 @@ CLI::App* AddServe(CLI::App& app, ServeFlags& flags) {
   return command;
 }
 
-// For the help and for usage errors alone.
-void AddRun(CLI::App& app, std::vector<std::string>& job) {
+CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
   CLI::App* command = app.add_subcommand(
       "run", "Run a job whose Triton and torch.compile use the daemon");
   command->footer(
       "Example: cubind run -- torchrun --nproc-per-node 8 train.py");
-  command->add_option("COMMAND", job, "The job and its arguments")
-      ->required()
+  command
+      ->add_option("--record", flags.record_dir,
+                   "Keep the job's requests in this folder, for `cubind warm`")
+      ->check(NotEmpty)
+      ->option_text("DIR");
+  command->add_flag("--strict", flags.is_strict,
+                    "Fail on a kernel that is not in the cache");
+  // For the help and for usage errors alone.
+  command->add_option("COMMAND", "The job and its arguments")
+      ->required(flags.job.empty())
+      ->expected(-1)
       ->type_name("");
+  return command;
 }
 
-// The words after "cubind run [--]". They bypass the parser, which would take
-// some for flags or subcommands, and split those that look like lists.
-std::vector<std::string> JobOf(std::span<char*> words) {
-  if (words.size() < 3 || words[1] != std::string_view("run")) return {};
-  if (words[2] == std::string_view("--"))
-    return {words.begin() + 3, words.end()};
-  if (words[2][0] == '-') return {};
-  return {words.begin() + 2, words.end()};
+// Takes the job off "cubind run [FLAG...] [--] JOB". It bypasses the parser,
+// which would take some of its words for flags or subcommands, and split those
+// that look like lists.
+std::vector<std::string> TakeJob(std::span<char*>& words) {
+  if (words.size() < 2 || words[1] != std::string_view("run")) return {};
+  for (size_t i = 2; i < words.size(); ++i) {
+    const std::string_view word = words[i];
+    if (word == "--record") ++i;
+    if (word.starts_with('-') && word != "--") continue;
+    const std::span<char*> job = words.subspan(word == "--" ? i + 1 : i);
+    words = words.first(i);
+    return {job.begin(), job.end()};
+  }
+  return {};
 }
 
 int ExitStatus(const Status& status) {
@@ -168,12 +185,12 @@ int ExitStatus(const Status& status) {
 }
 
 int Run(int argc, char** argv) {
-  std::vector<std::string> job = JobOf({argv, argv + argc});
-  if (!job.empty()) {
-    StatusOr<int> wait_status = RunJob(job);
-    if (!wait_status.ok()) return ExitStatus(wait_status.status());
-    ExitLike(*wait_status);
+  std::span words(argv, argv + argc);
+  if (words.size() > 1 &&
+      std::ranges::count(kAdminCommands, words[1], &AdminCommand::name)) {
+    return ExitStatus(Delegate({words.begin() + 1, words.end()}));
   }
+  RunFlags run_flags = {TakeJob(words)};
 
   CLI::App app("Compiles GPU kernels through a caching daemon.", "cubind");
   app.set_version_flag("--version", std::string("cubind ") + cubind_version());
@@ -181,15 +198,18 @@ int Run(int argc, char** argv) {
   CompileFlags compile_flags;
   ServeFlags serve_flags;
   const CLI::App* compile = AddCompile(app, compile_flags);
-  AddRun(app, job);
+  const CLI::App* run = AddRun(app, run_flags);
   const CLI::App* serve = AddServe(app, serve_flags);
   const CLI::App* stop = app.add_subcommand(
       "stop", "Stop the daemon, and wait until it has exited");
   CLI::App* stats = app.add_subcommand(
       "stats", "Show what the daemon has done since it started");
   const CLI::Option* json = stats->add_flag("--json", "Print one JSON object");
+  for (const auto& [name, summary] : kAdminCommands) {
+    app.add_subcommand(std::string(name), summary);
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
@@ -199,9 +219,16 @@ int Run(int argc, char** argv) {
     if (!all_written.ok()) return ExitStatus(all_written.status());
     return *all_written ? 0 : kFailed;
   }
+  if (run->parsed()) {
+    StatusOr<int> wait_status = RunJob(run_flags);
+    if (!wait_status.ok()) return ExitStatus(wait_status.status());
+    ExitLike(*wait_status);
+  }
   if (serve->parsed()) return ExitStatus(Serve(serve_flags));
   if (stop->parsed()) return ExitStatus(Stop());
-  if (stats->parsed()) return ExitStatus(PrintStats(!json->empty()));
+  if (stats->parsed()) {
+    return ExitStatus(json->empty() ? Delegate({"stats"}) : PrintStatsAsJson());
+  }
   std::cerr << app.help();
   return kWrongUsage;
 }

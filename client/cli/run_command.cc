@@ -34,13 +34,25 @@ Status TurnPluginOn() {
   return {};
 }
 
+// By its absolute path, since the job's processes may change their directory.
+Status StartRecording(const std::string& folder) {
+  if (folder.empty()) return {};
+  ASSIGN_OR_RETURN(const std::string path, client::RecordDirectory(folder));
+  setenv("CUBIND_RECORD", path.c_str(), 1);
+  return {};
+}
+
 }  // namespace
 
-StatusOr<int> RunJob(const std::vector<std::string>& command) {
+StatusOr<int> RunJob(const RunFlags& flags) {
   RETURN_IF_ERROR(TurnPluginOn());
+  if (flags.is_strict) setenv("CUBIND_STRICT", "1", 1);
+  RETURN_IF_ERROR(StartRecording(flags.record_dir.empty()
+                                     ? client::Variable("CUBIND_RECORD")
+                                     : flags.record_dir));
   const Tally tally;
   setenv("CUBIND_TALLY", tally.folder().c_str(), 1);
-  ASSIGN_OR_RETURN(const int wait_status, RunChild(command));
+  ASSIGN_OR_RETURN(const int wait_status, RunChild(flags.job));
   std::cerr << "cubind: " + tally.Summary() + '\n';
   return wait_status;
 }

@@ -43,6 +43,7 @@ enum {
   CUBIND_ERROR_TIMED_OUT = 9,
   CUBIND_ERROR_INTERNAL = 10,
   CUBIND_ERROR_NO_SUCH_VALUE = 11,
+  CUBIND_ERROR_NOT_CACHED = 12,
 
   /* From 100 on: there was no such answer. */
   CUBIND_ERROR_INVALID_ARGUMENT = 100, /* Or a malformed variable. */
@@ -52,7 +53,8 @@ enum {
   CUBIND_ERROR_FROZEN = 104,       /* The daemon answers no pings. */
   CUBIND_ERROR_UNTRUSTED = 105,    /* The socket or its folder is not ours. */
   CUBIND_ERROR_INCOMPATIBLE = 106, /* The peer speaks another protocol. */
-  CUBIND_ERROR_REFUSED = 107       /* The daemon did not take this call. */
+  CUBIND_ERROR_REFUSED = 107,      /* The daemon did not take this call. */
+  CUBIND_ERROR_NOT_RECORDED = 108  /* CUBIND_RECORD cannot be written. */
 };
 
 int cubind_error_code(const cubind_error* error);
@@ -133,7 +135,10 @@ enum {
   /* Keeps the file names in the IR's locations, which then join the key. */
   CUBIND_FLAG_KEEP_SOURCE_PATHS = 3,
   /* Makes the auto engine try the native one on every target that it has. */
-  CUBIND_FLAG_PREFER_NATIVE = 4
+  CUBIND_FLAG_PREFER_NATIVE = 4,
+  /* Makes a miss fail as CUBIND_ERROR_NOT_CACHED. CUBIND_STRICT=1 does that for
+   * every request. */
+  CUBIND_FLAG_CACHED_ONLY = 5
 };
 
 /* Returns NULL if memory ran out. */
@@ -183,7 +188,9 @@ enum {
   CUBIND_ORIGIN_MEMORY = 1,
   CUBIND_ORIGIN_DISK = 2,
   CUBIND_ORIGIN_JOINED = 3, /* A compile that another request had started. */
-  CUBIND_ORIGIN_COMPILED = 4
+  CUBIND_ORIGIN_COMPILED = 4,
+  CUBIND_ORIGIN_REMOTE = 5, /* The cache of another machine. */
+  CUBIND_ORIGIN_SEED = 6
 };
 
 /* Blocks until the kernel is there. Starts the default daemon if none runs. */

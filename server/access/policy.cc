@@ -18,7 +18,7 @@ std::optional<Identity> Granted(std::span<const Grant> grants,
   const auto grant =
       std::ranges::find_first_of(grants, subjects, {}, &Grant::subject);
   if (grant == grants.end()) return std::nullopt;
-  if (!grant->tenant.empty()) name = "tenant " + grant->tenant;
+  if (!grant->tenant.empty()) name = Identity::OfTenant(grant->tenant);
   return Identity{std::move(name), grant->role};
 }
 
@@ -48,8 +48,12 @@ Identity AccessPolicy::OfPeer(const Peer& peer) const {
 
   const std::string user = subject::User(peer.uid.value());
   if (is_privileged) {
-    return Granted(grants, {user}, user)
-        .value_or(Identity{user, Role::kAdminister, peer.uid == owner});
+    const bool is_owner = peer.uid == owner;
+    const std::string name = is_owner && !owners_tenant.empty()
+                                 ? Identity::OfTenant(owners_tenant)
+                                 : user;
+    return Granted(grants, {user}, name)
+        .value_or(Identity{name, Role::kAdminister, is_owner});
   }
   Subjects subjects = {user, subject::kEveryUser};
   for (const gid_t gid : peer.groups) subjects.push_back(subject::Group(gid));

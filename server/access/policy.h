@@ -68,6 +68,7 @@ struct AccessPolicy {
   bool admits_others() const { return !grants.empty(); }
 
   uid_t owner = 0;
+  std::string owners_tenant;  // Empty for none.
   std::vector<Grant> grants;
   std::optional<TlsKeys> tls;
   bool allows_open_network = false;

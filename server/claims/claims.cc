@@ -5,9 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "base/stopwatch.h"
 #include "server/key_builder.h"
 #include "server/process/procfs.h"
-#include "server/stopwatch.h"
 
 namespace cubind {
 namespace {
@@ -15,6 +15,8 @@ namespace {
 // No kernel's key starts so, and so no client can store under one.
 constexpr std::string_view kKeyFormat = "cubind value key 1";
 constexpr char kValuePart[] = "value";
+// No identity has this name.
+constexpr std::string_view kOwnersScope = "owner";
 
 absl::Status CheckSize(std::string_view what, std::string_view bytes,
                        size_t limit) {
@@ -23,14 +25,8 @@ absl::Status CheckSize(std::string_view what, std::string_view bytes,
       "the ", what, " has ", bytes.size(), " bytes; the limit is ", limit));
 }
 
-absl::StatusOr<CacheKey> ScopedKey(const Identity& identity,
-                                   std::string_view key) {
-  if (identity.name.empty()) {
-    return absl::PermissionDeniedError(
-        "values belong to an identity, and the caller is anonymous");
-  }
-  RETURN_IF_ERROR(CheckSize("key", key, kMaxClaimKeyBytes));
-  return KeyBuilder(kKeyFormat).Add(identity.name).Add(key).Finish();
+CacheKey ScopedKey(std::string_view scope, std::string_view key) {
+  return KeyBuilder(kKeyFormat).Add(scope).Add(key).Finish();
 }
 
 }  // namespace
@@ -60,22 +56,45 @@ Claims::Value Claims::Hit(const Entry& entry) {
   return Value(entry.Part(kValuePart));
 }
 
+absl::StatusOr<Claims::Place> Claims::PlaceOf(const Identity& identity,
+                                              std::string_view key) const {
+  if (identity.name.empty()) {
+    return absl::PermissionDeniedError(
+        "values belong to an identity, and the caller is anonymous");
+  }
+  RETURN_IF_ERROR(CheckSize("key", key, kMaxClaimKeyBytes));
+  const bool is_owners = identity.is_owner && !identity.is_tenant() &&
+                         options_.owner_has_cache_alone;
+  return Place{ScopedKey(is_owners ? kOwnersScope : identity.name, key),
+               CrossesMachines(identity) ? Sharing::kAtOnce : Sharing::kNone};
+}
+
+EntryPtr Claims::FindOnThisMachine(const Place& place, std::string_view key) {
+  if (EntryPtr own = cache_.Find(place.key).entry) return own;
+  // The operator chose the seeds, and so vouches for whoever made them.
+  return cache_.FindInSeeds(ScopedKey(kOwnersScope, key));
+}
+
 absl::StatusOr<Claims::Value> Claims::Find(const Identity& identity,
                                            std::string_view key) {
-  ASSIGN_OR_RETURN(const CacheKey scoped, ScopedKey(identity, key));
-  const Lookup found = cache_.Find(scoped);
-  return found.entry ? Hit(*found.entry) : std::nullopt;
+  ASSIGN_OR_RETURN(const Place place, PlaceOf(identity, key));
+  EntryPtr entry = FindOnThisMachine(place, key);
+  if (!entry && place.sharing != Sharing::kNone) {
+    entry = cache_.Fetch(place.key).entry;
+  }
+  return entry ? Hit(*entry) : std::nullopt;
 }
 
 absl::StatusOr<Claims::Value> Claims::Claim(
     const Caller& caller, std::string_view key,
     absl::FunctionRef<void()> granted, absl::FunctionRef<bool()> caller_left) {
-  ASSIGN_OR_RETURN(const CacheKey scoped, ScopedKey(caller.identity, key));
-  Bell& bell = BellFor(scoped);
+  ASSIGN_OR_RETURN(const Place place, PlaceOf(caller.identity, key));
+  if (const EntryPtr entry = FindOnThisMachine(place, key)) return Hit(*entry);
+  Bell& bell = BellFor(place.key);
   Lookup found;
   while (true) {
     const uint64_t rings = bell.rings();
-    found = cache_.FindOrLease(scoped);
+    found = cache_.FindOrLease(place.key, place.sharing);
     if (found.entry) return Hit(*found.entry);
     if (found.lease) break;
     if (caller_left()) return absl::CancelledError("the caller left");
@@ -96,8 +115,8 @@ void Claims::AwaitEndOfClaim(const Caller& holder,
                              absl::FunctionRef<bool()> caller_left) const {
   const Stopwatch held;
   Stopwatch since_running;
-  while (!caller_left() && held.Elapsed() < time_limit_ &&
-         since_running.Elapsed() < stopped_limit_) {
+  while (!caller_left() && held.Elapsed() < options_.time_limit &&
+         since_running.Elapsed() < options_.stopped_limit) {
     absl::SleepFor(kLeasePollInterval);
     if (!holder.pid || !IsStopped(*holder.pid)) since_running = Stopwatch();
   }
@@ -106,12 +125,13 @@ void Claims::AwaitEndOfClaim(const Caller& holder,
 absl::StatusOr<Claims::Value> Claims::Store(const Identity& identity,
                                             std::string_view key,
                                             std::string_view value) {
-  ASSIGN_OR_RETURN(const CacheKey scoped, ScopedKey(identity, key));
+  ASSIGN_OR_RETURN(const Place place, PlaceOf(identity, key));
   RETURN_IF_ERROR(CheckSize("value", value, kMaxValueBytes));
   Entry entry;
   entry.parts[kValuePart] = value;
-  const EntryPtr winner = cache_.Publish(scoped, std::move(entry));
-  BellFor(scoped).Ring();
+  const EntryPtr winner =
+      cache_.Publish(place.key, std::move(entry), place.sharing);
+  BellFor(place.key).Ring();
   return Value(winner->Part(kValuePart));
 }
 

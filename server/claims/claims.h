@@ -26,14 +26,29 @@ inline constexpr size_t kMaxValueBytes = size_t{64} << 20;
 // each while the others wait. proto/service.proto has the calls' contracts.
 //
 // A claim is the cache's lease, held on a client's behalf. So it binds other
-// daemons on the directory too, and is advice just the same. Thread-safe.
+// daemons too, and is advice just the same. Thread-safe.
 class Claims {
  public:
   using Value = std::optional<std::string>;
 
+  struct Options {
+    absl::Duration time_limit;
+    absl::Duration stopped_limit;  // For a holder whose process is stopped.
+    // Whether the shared tier's entries are signed.
+    bool trusts_shared_tier = false;
+    // Whether the daemon's user is the cache's only one. Their values then
+    // name no UID, and so serve whoever gets the cache next.
+    bool owner_has_cache_alone = false;
+  };
+
   // `cache` must outlive this.
-  Claims(Cache& cache, absl::Duration time_limit, absl::Duration stopped_limit)
-      : cache_(cache), time_limit_(time_limit), stopped_limit_(stopped_limit) {}
+  Claims(Cache& cache, const Options& options)
+      : cache_(cache), options_(options) {}
+
+  // A UID means another person on each machine, so only tenants qualify.
+  bool CrossesMachines(const Identity& identity) const {
+    return options_.trusts_shared_tier && identity.is_tenant();
+  }
 
   absl::StatusOr<Value> Find(const Identity& identity, std::string_view key);
 
@@ -64,14 +79,23 @@ class Claims {
     uint64_t rings_ ABSL_GUARDED_BY(mutex_) = 0;
   };
 
+  // Where an identity's value for a key is kept.
+  struct Place {
+    CacheKey key;
+    Sharing sharing;
+  };
+
+  absl::StatusOr<Place> PlaceOf(const Identity& identity,
+                                std::string_view key) const;
+  EntryPtr FindOnThisMachine(const Place& place, std::string_view key);
+
   Bell& BellFor(const CacheKey& key) { return bells_[key[0]]; }
   Value Hit(const Entry& entry);
   void AwaitEndOfClaim(const Caller& holder,
                        absl::FunctionRef<bool()> caller_left) const;
 
   Cache& cache_;
-  const absl::Duration time_limit_;
-  const absl::Duration stopped_limit_;
+  const Options options_;
   std::array<Bell, 256> bells_;
   std::atomic<uint64_t> granted_ = 0;
   std::atomic<uint64_t> hits_ = 0;

@@ -1,30 +1,24 @@
 #include "server/config/access_config.h"
 
 #include <grp.h>
-#include <openssl/pem.h>
 #include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 #include <string>
 #include <string_view>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "server/config/credentials.h"
 #include "server/failure.h"
 
 namespace cubind {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kMinTokenBytes = 16;
-constexpr size_t kMaxTokenBytes = 4096;
 
 absl::Status Invalid(std::string_view why) {
   return absl::InvalidArgumentError(why);
@@ -47,15 +41,9 @@ absl::StatusOr<std::string> GroupSubject(const std::string& name) {
 
 absl::StatusOr<std::string> TokenSubject(const fs::path& file) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
-  const std::string_view token =
-      absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-  if (token.size() >= kMinTokenBytes && token.size() <= kMaxTokenBytes &&
-      std::ranges::all_of(token, absl::ascii_isgraph)) {
-    return subject::Token(token);
-  }
-  return AtPath(
-      file, Invalid(absl::StrCat("a token is one word of ", kMinTokenBytes,
-                                 " to ", kMaxTokenBytes, " ASCII characters")));
+  const absl::StatusOr<std::string> token = ParseSecret("a token", text);
+  RETURN_IF_ERROR(AtPath(file, token.status()));
+  return subject::Token(*token);
 }
 
 absl::StatusOr<std::string> SubjectOf(const v1::Grant& grant,
@@ -88,33 +76,6 @@ absl::StatusOr<Grant> ReadGrant(const v1::Grant& given, const v1::Tls& tls,
   return grant;
 }
 
-// Null unless the text has such an object, with no passphrase.
-template <auto kRead, auto kFree>
-auto ParsePem(std::string_view text) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> input(
-      BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
-  char no_passphrase[] = "";  // Or OpenSSL asks the terminal.
-  auto* object = kRead(input.get(), nullptr, nullptr, no_passphrase);
-  return std::shared_ptr<std::remove_pointer_t<decltype(object)>>(object,
-                                                                  kFree);
-}
-
-// gRPC would say only that it cannot start.
-absl::Status Check(const TlsKeys& keys, bool has_client_ca) {
-  const auto parse_certificate = ParsePem<PEM_read_bio_X509, X509_free>;
-  const auto certificate = parse_certificate(keys.certificate);
-  const auto key = ParsePem<PEM_read_bio_PrivateKey, EVP_PKEY_free>(keys.key);
-  if (!certificate) return Invalid("certificate_file has no PEM certificate");
-  if (!key) return Invalid("key_file has no PEM key without a passphrase");
-  if (X509_check_private_key(certificate.get(), key.get()) != 1) {
-    return Invalid("key_file is not the key of certificate_file");
-  }
-  if (has_client_ca && !parse_certificate(keys.client_ca)) {
-    return Invalid("client_ca_file has no PEM certificate");
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<TlsKeys> ReadKeys(const v1::Tls& tls, const fs::path& folder) {
   if (tls.certificate_file().empty() || tls.key_file().empty()) {
     return Invalid("give a certificate_file and a key_file");
@@ -122,11 +83,12 @@ absl::StatusOr<TlsKeys> ReadKeys(const v1::Tls& tls, const fs::path& folder) {
   TlsKeys keys;
   ASSIGN_OR_RETURN(keys.certificate, ReadFile(folder / tls.certificate_file()));
   ASSIGN_OR_RETURN(keys.key, ReadFile(folder / tls.key_file()));
-  const bool has_client_ca = !tls.client_ca_file().empty();
-  if (has_client_ca) {
+  // gRPC would say only that it cannot start.
+  RETURN_IF_ERROR(CheckKeyPair(keys.certificate, keys.key));
+  if (!tls.client_ca_file().empty()) {
     ASSIGN_OR_RETURN(keys.client_ca, ReadFile(folder / tls.client_ca_file()));
+    RETURN_IF_ERROR(CheckCertificate("client_ca_file", keys.client_ca));
   }
-  RETURN_IF_ERROR(Check(keys, has_client_ca));
   return keys;
 }
 
@@ -137,6 +99,7 @@ absl::StatusOr<AccessPolicy> ReadAccessPolicy(const v1::Config& config,
                                               std::vector<fs::path>& secrets) {
   AccessPolicy policy = {
       .owner = geteuid(),
+      .owners_tenant = config.tenant(),
       .allows_open_network =
           config.listen_beyond_loopback_without_authentication()};
   for (const v1::Grant& given : config.grant()) {

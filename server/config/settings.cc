@@ -6,15 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "base/units.h"
 #include "proto/config.pb.h"
 #include "server/config/access_config.h"
 #include "server/config/config_file.h"
-#include "server/config/units.h"
+#include "server/config/servers_config.h"
 #include "server/failure.h"
 
 namespace cubind {
@@ -57,6 +59,11 @@ absl::StatusOr<spdlog::level::level_enum> ParseLevel(const std::string& text) {
   if (level != spdlog::level::off) return level;
   return absl::InvalidArgumentError(Quoted(text) +
                                     " is not debug, info, warning or error");
+}
+
+absl::StatusOr<bool> ParseIsJson(std::string_view text) {
+  if (text == "json" || text == "text") return text == "json";
+  return absl::InvalidArgumentError(Quoted(text) + " is not text or json");
 }
 
 absl::StatusOr<SandboxMode> ParseSandboxMode(std::string_view text) {
@@ -126,7 +133,13 @@ absl::Status ApplyConfig(const v1::Config& config,
   APPLY(drain_time_limit, ParseDuration, drain_time_limit);
   APPLY(exit_when_idle, ParseIdleTime, exit_when_idle);
   APPLY(log_level, ParseLevel, log_level);
+  APPLY(log_format, ParseIsJson, logs_json);
 #undef APPLY
+  settings.metrics_address = config.metrics_address();
+  settings.addresses.insert(settings.addresses.end(), config.listen().begin(),
+                            config.listen().end());
+  RETURN_IF_ERROR(AddPaths("seed_directory", config.seed_directory(),
+                           settings.cache.seeds));
   WorkerOptions& worker = settings.worker;
   RETURN_IF_ERROR(
       AddPaths("triton_python", config.triton_python(), worker.triton_pythons));
@@ -147,6 +160,14 @@ absl::Status ApplyVariable(const std::string& name, const std::string& value,
   if (name == "CUBIND_CACHE_ENTRIES") {
     return Set(name, ParseCount(value), settings.cache.max_entries);
   }
+  if (name == "CUBIND_SEED_DIRS")
+    return AddPaths(name, paths, settings.cache.seeds);
+  if (name == "CUBIND_LOG_FORMAT")
+    return Set(name, ParseIsJson(value), settings.logs_json);
+  if (name == "CUBIND_METRICS_ADDRESS") settings.metrics_address = value;
+  if (name == "CUBIND_TENANT") {
+    settings.access.owners_tenant = absl::StripAsciiWhitespace(value);
+  }
   if (name == "CUBIND_SANDBOX") {
     return Set(name, ParseSandboxMode(value), sandbox.mode);
   }
@@ -164,6 +185,8 @@ Settings Defaults(const Invocation& invocation, const Resources& resources) {
   settings.cache.directory = std::filesystem::absolute(invocation.cache_dir);
   settings.cache.state_directory =
       std::filesystem::absolute(invocation.state_dir);
+  if (invocation.inherited_sockets <= 0)
+    settings.addresses = {invocation.listen};
   settings.access.owner = geteuid();
   settings.workers = std::clamp<uint64_t>(
       resources.memory_bytes / kMemoryPerWorker, 1, resources.cpus);
@@ -197,14 +220,22 @@ absl::StatusOr<Settings> ResolveSettings(const Invocation& invocation,
     RETURN_IF_ERROR(AddPaths("--triton-python", std::vector{python},
                              settings.worker.triton_pythons));
   }
+  v1::Config config;
+  std::filesystem::path folder;
   if (const std::string& file = invocation.config_file; !file.empty()) {
-    ASSIGN_OR_RETURN(const v1::Config config, ReadConfigFile(file));
-    const auto folder = std::filesystem::absolute(file).parent_path();
+    ASSIGN_OR_RETURN(config, ReadConfigFile(file));
+    folder = std::filesystem::absolute(file).parent_path();
     RETURN_IF_ERROR(AtPath(file, ApplyConfig(config, folder, settings)));
   }
   for (const auto& [name, value] : invocation.variables) {
     RETURN_IF_ERROR(ApplyVariable(name, value, settings));
   }
+  auto& hidden = settings.worker.sandbox.hidden;
+  ServersReader servers(invocation, folder, hidden);
+  ASSIGN_OR_RETURN(settings.remote, servers.ReadRemote(config.remote()));
+  ASSIGN_OR_RETURN(settings.upstream, servers.ReadUpstream(config.upstream()));
+  hidden.insert(hidden.end(), settings.cache.seeds.begin(),
+                settings.cache.seeds.end());
   if (invocation.workers) {
     RETURN_IF_ERROR(
         Set("--workers", CheckWorkers(*invocation.workers), settings.workers));

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -24,6 +25,8 @@ struct Invocation {
   std::string config_file;    // Empty for none.
   std::string log_file;       // Empty for stderr.
   std::string triton_python;  // Empty for none.
+  // From socket activation. They take the place of `listen`.
+  int inherited_sockets = 0;
   std::optional<uint32_t> workers;
   std::optional<std::string> exit_when_idle;
   // Those of its environment that are not empty.
@@ -35,10 +38,13 @@ struct Invocation {
 // proto/config.proto says what the values mean.
 struct Settings : CoreOptions {
   std::filesystem::path program;  // The daemon's own.
+  std::vector<std::string> addresses;
+  std::string metrics_address;  // Empty for none.
   AccessPolicy access;
   absl::Duration drain_time_limit = absl::Minutes(1);
   absl::Duration exit_when_idle = absl::InfiniteDuration();
   spdlog::level::level_enum log_level = spdlog::level::info;
+  bool logs_json = false;
 };
 
 // Lays the configuration file, then the invocation, over the defaults for a

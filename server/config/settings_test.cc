@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "server/config/units.h"
+#include "base/units.h"
 #include "server/testing.h"
 
 namespace cubind {

@@ -72,10 +72,22 @@ absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
                          .Add(native.ok() ? AsBytes(native->key) : "")
                          .Add(triton.key)
                          .Finish();
-  return Plan{key, [this, native = std::move(native),
-                    triton = std::move(triton)](Errand& errand) mutable {
-                return Compile(native, triton, errand);
-              }};
+  auto describe = [of_triton = triton.describe,
+                   of_native = native.ok() ? native->describe : nullptr] {
+    v1::Makeup makeup = of_triton();
+    auto& facts = *makeup.mutable_facts();
+    facts["engine"] = of_native ? "auto, native first" : "auto, Triton only";
+    if (of_native) {
+      const v1::Makeup native = of_native();
+      facts.insert(native.facts().begin(), native.facts().end());
+    }
+    return makeup;
+  };
+  return Plan{
+      key,
+      [this, native = std::move(native), triton = std::move(triton)](
+          Errand& errand) mutable { return Compile(native, triton, errand); },
+      std::move(describe)};
 }
 
 absl::StatusOr<Product> AutoEngine::Compile(absl::StatusOr<Plan>& native,

@@ -1,14 +1,21 @@
 #include "server/engines/native_engine.h"
 
 #include <filesystem>
+#include <memory>
 #include <system_error>
 #include <utility>
 
 #include "base/status_macros.h"
 #include "server/engines/assembler_choice.h"
+#include "server/engines/makeup.h"
 
 namespace cubind {
 namespace {
+
+struct Order {
+  NormalizedRequest request;
+  Toolchain toolchain;
+};
 
 std::vector<std::string> FilesOfWorker(const WorkerOptions& options) {
   std::vector<std::string> files = {options.program, options.libdevice,
@@ -39,11 +46,14 @@ absl::StatusOr<Plan> NativeEngine::MakePlan(const v1::CompileRequest& request,
   normalized.job.set_ptxas_path(ptxas);
   ASSIGN_OR_RETURN(Toolchain toolchain,
                    tools_.Resolve(ptxas, request.ptxas_digest()));
-  return Plan{KeyOf(normalized, toolchain.Fingerprint()),
-              [this, identity, normalized = std::move(normalized),
-               toolchain = std::move(toolchain)](Errand& errand) {
-                return Compile(normalized, toolchain, identity, errand);
-              }};
+  const auto order = std::make_shared<const Order>(
+      Order{std::move(normalized), std::move(toolchain)});
+  return Plan{KeyOf(order->request, order->toolchain.Fingerprint()),
+              [this, identity, order](Errand& errand) {
+                return Compile(order->request, order->toolchain, identity,
+                               errand);
+              },
+              [order] { return MakeupOf(order->request, order->toolchain); }};
 }
 
 absl::StatusOr<Product> NativeEngine::Compile(const NormalizedRequest& request,

@@ -1,11 +1,13 @@
 #ifndef CUBIND_SERVER_ENGINES_PLAN_H_
 #define CUBIND_SERVER_ENGINES_PLAN_H_
 
+#include <functional>
 #include <string>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "base/sha256.h"
+#include "proto/admin.pb.h"
 #include "proto/service.pb.h"
 #include "proto/worker.pb.h"
 #include "server/workers/worker_pool.h"
@@ -16,6 +18,7 @@ struct Product {
   v1::CompiledKernel kernel;  // With its `metadata_json`.
   v1::Engine engine;
   std::string fallback_cause;
+  v1::Origin origin = v1::ORIGIN_COMPILED;
 };
 
 // What an engine makes of a request: its key, and what to do on a miss.
@@ -25,6 +28,8 @@ struct Plan {
   // replaced since, the error is Unavailable: the request needs a new plan.
   // It may outlive the request, but not the engine.
   absl::AnyInvocable<absl::StatusOr<Product>(Errand&)> compile;
+  // Spells out what is in the key. It may outlive the engine too.
+  std::function<v1::Makeup()> describe;
 };
 
 }  // namespace cubind

@@ -1,11 +1,13 @@
 #include "server/engines/triton_engine.h"
 
+#include <memory>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/engines/assembler_choice.h"
+#include "server/engines/makeup.h"
 #include "server/failure.h"
 #include "server/key_builder.h"
 
@@ -58,9 +60,10 @@ Plan TritonEngine::MakePlan(Order order) {
                          .Add(order.request.setting.Encode())
                          .Add(order.request.job.SerializeAsString())
                          .Finish();
-  return {key, [this, order = std::move(order)](Errand& errand) {
-            return Compile(order, errand);
-          }};
+  const auto shared = std::make_shared<const Order>(std::move(order));
+  return {key,
+          [this, shared](Errand& errand) { return Compile(*shared, errand); },
+          [shared] { return MakeupOf(*shared); }};
 }
 
 absl::StatusOr<Product> TritonEngine::Compile(const Order& order,

@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/stopwatch.h"
 #include "server/engines/assembler_choice.h"
 #include "server/failure.h"
 #include "server/flow/stored_kernel.h"
-#include "server/stopwatch.h"
 #include "spdlog/spdlog.h"
 
 namespace cubind {
@@ -18,28 +18,11 @@ namespace {
 // So that the queue's limit bounds its memory too.
 constexpr int64_t kBytesPerPlace = 256 << 10;
 
-CacheOptions WithLogging(CacheOptions options) {
-  options.on_error = [](const absl::Status& error) {
-    spdlog::warn("cache: {}", error.message());
-  };
-  return options;
-}
+// They only wait for the central daemon, which decides how many compile.
+constexpr uint32_t kForwardingThreads = 64;
 
-// A bad kernel is its author's concern; these are the operator's too.
-bool IsTrouble(const absl::Status& status) {
-  const std::optional<Failure> failure = FailureOf(status);
-  if (!failure) {
-    return !absl::IsCancelled(status) && !absl::IsPermissionDenied(status);
-  }
-  switch (failure->kind()) {
-    case Failure::KIND_INVALID_IR:
-    case Failure::KIND_INVALID_OPTION:
-    case Failure::KIND_UNSUPPORTED:
-    case Failure::KIND_OUT_OF_RESOURCES:
-      return false;
-    default:
-      return true;
-  }
+bool FailsAs(Failure::Kind kind, const absl::Status& status) {
+  return !status.ok() && FailureOf(status).value_or(Failure()).kind() == kind;
 }
 
 bool IsToolsFault(const Failure& failure) {
@@ -49,28 +32,31 @@ bool IsToolsFault(const Failure& failure) {
 
 }  // namespace
 
-Core::Core(CoreOptions options)
+Core::Core(CoreOptions options, std::function<void(const v1::Event&)> observe)
     : options_(std::move(options)),
+      observe_(std::move(observe)),
       sandbox_(options_.worker.sandbox),
       tools_(options_.worker.program, options_.worker.libdevice, sandbox_,
              options_.worker.time_limit),
-      cache_(WithLogging(options_.cache)),
-      claims_(cache_, options_.claim_time_limit, options_.cache.lease_timeout),
+      storage_(options_),
+      journal_(options_.cache.state_directory),
+      upstream_(options_.upstream),
       pool_(options_.worker, sandbox_, options_.workers),
       native_(options_.worker, tools_, pool_),
       triton_(options_.worker, tools_, pool_),
       auto_(native_, triton_),
       quarantine_(options_.quarantine_time),
       reproducers_(options_),
-      scheduler_(cache_, options_.workers, options_.queue_limit) {}
+      scheduler_(cache(), upstream_ ? kForwardingThreads : options_.workers,
+                 options_.queue_limit) {}
 
 absl::StatusOr<v1::CompileResponse> Core::Compile(
     const v1::CompileRequest& request, const Caller& caller,
     absl::FunctionRef<bool()> caller_left) {
-  if (request.ir_key().empty()) return Answer(request, caller, caller_left);
+  if (request.ir_key().empty()) return Answer({request, caller, caller_left});
 
   Claims::Value value =
-      claims_.Find(caller.identity, request.ir_key()).value_or(std::nullopt);
+      claims().Find(caller.identity, request.ir_key()).value_or(std::nullopt);
   v1::CompileResponse reply;
   if (!value) {
     *reply.mutable_failure() =
@@ -79,76 +65,118 @@ absl::StatusOr<v1::CompileResponse> Core::Compile(
   }
   v1::CompileRequest whole = request;
   whole.set_ir(std::string_view(*value).substr(value->rfind('\0') + 1));
-  ASSIGN_OR_RETURN(reply, Answer(whole, caller, caller_left));
+  ASSIGN_OR_RETURN(reply, Answer({whole, caller, caller_left}));
   reply.set_ir_value(*std::move(value));
   return reply;
 }
 
-absl::StatusOr<v1::CompileResponse> Core::Answer(
-    const v1::CompileRequest& request, const Caller& caller,
-    absl::FunctionRef<bool()> caller_left) {
+absl::StatusOr<v1::CompileResponse> Core::Answer(Call call) {
   ++requests_;
-  v1::CompileResponse reply;
-  const absl::Status status = FillReply(request, caller, caller_left, reply);
-  if (status.ok()) {
-    spdlog::debug("{}: {}", reply.key(), v1::Origin_Name(reply.origin()));
-    return reply;
+  v1::CompileResponse& reply = call.reply;
+  const absl::Status status = FillReply(call);
+  reply.set_kernel_name(call.account.kernel_name());
+  if (reply.origin() != v1::ORIGIN_COMPILED) {
+    for (const v1::Stage& stage : reply.kernel().stages()) {
+      saved_microseconds_ += stage.microseconds();
+    }
   }
-  spdlog::log(IsTrouble(status) ? spdlog::level::warn : spdlog::level::info,
-              "{}: {}", reply.key().empty() ? "refused" : reply.key(),
-              Quoted(status.message()));
+  Journal::Record record = std::move(call.account).Close(reply, status);
+  observe_(record.event);
+  journal_.Add(std::move(record));
+  if (status.ok()) return std::move(reply);
+
   std::optional<Failure> failure = FailureOf(status);
   if (!failure) return status;
   ++errors_;
   *reply.mutable_failure() = *std::move(failure);
-  if (!reply.key().empty() && IsToolsFault(reply.failure())) {
-    AddReproducer(request, caller.identity, reply);
+  if (!reply.key().empty() && !upstream_ && IsToolsFault(reply.failure())) {
+    AddReproducer(call.request, call.caller.identity, reply);
   }
-  return reply;
+  return std::move(reply);
 }
 
-absl::Status Core::FillReply(const v1::CompileRequest& request,
-                             const Caller& caller,
-                             absl::FunctionRef<bool()> caller_left,
-                             v1::CompileResponse& reply) {
-  ASSIGN_OR_RETURN(Plan plan, MakePlan(request, caller.identity));
-  const CacheKey key = plan.key;
-  reply.set_key(ToHex(key));
-
-  std::optional<Scheduler::Outcome> outcome = scheduler_.Find(key);
-  if (!outcome) {
-    RETURN_IF_ERROR(caller.identity.Needs(Role::kCompile,
-                                          "a kernel that is not in the cache"));
-    RETURN_IF_ERROR(quarantine_.Check(key));
-    outcome = scheduler_.Await(
-        {.key = key,
-         .make =
-             [this, plan = std::move(plan)](auto& cancelled) mutable {
-               return MakeEntry(plan, cancelled);
-             },
-         .requester = {caller.identity.name, caller.process},
-         .places =
-             1 + static_cast<int64_t>(request.ByteSizeLong()) / kBytesPerPlace},
-        caller_left);
+absl::Status Core::FillReply(Call& call) {
+  const v1::CompileRequest& request = call.request;
+  if (upstream_ && request.forwarded()) {
+    return Fail(
+        Failure::KIND_TOOLCHAIN,
+        "the central daemon has an upstream too; name one that compiles");
   }
-  reply.set_origin(outcome->origin);
+  const bool may_compile =
+      !request.cached_only() && call.caller.identity.role >= Role::kCompile;
+  absl::StatusOr<Plan> plan = MakePlan(request, call.caller.identity);
+  if (upstream_ && FailsAs(Failure::KIND_TOOLCHAIN, plan.status())) {
+    return PassOn(call, !may_compile);
+  }
+  RETURN_IF_ERROR(plan.status());
+  call.reply.set_key(ToHex(plan->key));
+  call.account.NotePlan(std::move(plan->describe));
+
+  std::optional<Scheduler::Outcome> outcome = scheduler_.Find(plan->key);
+  if (!outcome) {
+    if (!may_compile) return Decline(call);
+    RETURN_IF_ERROR(quarantine_.Check(plan->key));
+    outcome = AwaitCompile(*std::move(plan), call);
+    if (upstream_ && Upstream::HasOtherTools(outcome->entry.status())) {
+      return PassOn(call, /*cached_only=*/false);
+    }
+  }
+  if (outcome->work_began) call.account.NoteWorkBegan(*outcome->work_began);
+  call.reply.set_origin(outcome->origin);
   RETURN_IF_ERROR(outcome->entry.status());
-  ASSIGN_OR_RETURN(*reply.mutable_kernel(),
+  ASSIGN_OR_RETURN(*call.reply.mutable_kernel(),
                    UnpackKernel(**outcome->entry, request.emit()));
   return absl::OkStatus();
 }
 
-absl::StatusOr<Entry> Core::MakeEntry(Plan& plan,
-                                      const std::atomic<bool>& cancelled) {
+absl::Status Core::Decline(Call& call) {
+  if (upstream_ && PassOn(call, /*cached_only=*/true).ok())
+    return absl::OkStatus();
+  if (!call.request.cached_only()) {
+    return call.caller.identity.Needs(Role::kCompile,
+                                      "a kernel that is not in the cache");
+  }
+  return Fail(
+      Failure::KIND_NOT_CACHED,
+      absl::StrCat("the kernel ", Quoted(call.account.kernel_name()),
+                   " is not in the cache, and strict mode compiles nothing; "
+                   "see `cubind explain ",
+                   call.reply.key().substr(0, 12), "`"));
+}
+
+Scheduler::Outcome Core::AwaitCompile(Plan plan, const Call& call) {
+  if (upstream_) upstream_->TakeOver(plan, call.request);
+  const CacheKey key = plan.key;
+  const auto bytes = static_cast<int64_t>(call.request.ByteSizeLong());
+  return scheduler_.Await(
+      {.key = key,
+       .make =
+           [this, plan = std::move(plan)](auto& cancelled) mutable {
+             return MakeEntry(plan, cancelled);
+           },
+       .requester = {call.caller.identity.name, call.caller.process},
+       .places = 1 + bytes / kBytesPerPlace},
+      call.caller_left);
+}
+
+absl::Status Core::PassOn(Call& call, bool cached_only) {
+  v1::CompileRequest request = call.request;
+  request.set_cached_only(cached_only);
+  ASSIGN_OR_RETURN(call.reply,
+                   upstream_->Compile(std::move(request), call.caller_left));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Scheduler::Made> Core::MakeEntry(
+    Plan& plan, const std::atomic<bool>& cancelled) {
   const Stopwatch time;
   Errand errand = {cancelled};
   absl::StatusOr<Product> product = plan.compile(errand);
+  compile_microseconds_ += absl::ToInt64Microseconds(time.Elapsed());
   quarantine_.Record(plan.key, product.status());
   RETURN_IF_ERROR(product.status());
-  spdlog::info("{}: compiled {} with {} in {} ms", ToHex(plan.key),
-               Quoted(product->kernel.name()), v1::Engine_Name(product->engine),
-               absl::ToInt64Milliseconds(time.Elapsed()));
-  return PackKernel(*std::move(product));
+  const v1::Origin origin = product->origin;
+  return Scheduler::Made{PackKernel(*std::move(product)), origin};
 }
 
 void Core::AddReproducer(const v1::CompileRequest& request,
@@ -198,20 +226,19 @@ absl::StatusOr<Digest> Core::NativeFingerprint() {
 }
 
 v1::StatsResponse Core::Stats() {
-  const CacheStats cache = cache_.Stats();
   v1::StatsResponse stats;
+  storage_.Report(stats);
   stats.set_hits(scheduler_.hits());
+  stats.set_remote_hits(scheduler_.remote_hits());
   stats.set_joined(scheduler_.joined());
   stats.set_compiles(pool_.compiles());
   stats.set_errors(errors_);
   // Read after its parts, so that they never add up to more.
   stats.set_requests(requests_);
-  stats.set_cache_errors(cache.errors);
-  stats.set_cache_entries(cache.entries);
-  stats.set_cache_bytes(cache.bytes);
+  stats.set_compile_milliseconds(compile_microseconds_ / 1000);
+  stats.set_saved_milliseconds(saved_microseconds_ / 1000);
+  stats.set_forwarded(upstream_ ? upstream_->forwarded() : 0);
   stats.set_workers(pool_.workers());
-  stats.set_claims(claims_.granted());
-  stats.set_value_hits(claims_.hits());
   stats.set_waiting(scheduler_.waiting());
   stats.set_overloads(scheduler_.overloads());
   stats.set_crashes(pool_.crashes());
@@ -219,6 +246,22 @@ v1::StatsResponse Core::Stats() {
   stats.set_sandboxed(sandbox_.is_whole());
   auto_.Report(stats);
   return stats;
+}
+
+v1::ExamineResponse Core::Examine(const Identity& identity) {
+  v1::ExamineResponse checkup;
+  storage_.Examine(identity, checkup);
+  checkup.set_sandbox_gaps(sandbox_.is_off() ? "it is turned off"
+                                             : sandbox_.Gaps());
+  if (!upstream_) return checkup;
+  const auto theirs = upstream_->Describe();
+  v1::UpstreamCheckup& upstream = *checkup.mutable_upstream();
+  upstream.set_address(AsUtf8(options_.upstream->address));
+  upstream.set_trouble(AsUtf8(theirs.status().message()));
+  upstream.set_has_same_tools(
+      theirs.ok() && theirs->native_fingerprint() ==
+                         ToHex(NativeFingerprint().value_or(Digest())));
+  return checkup;
 }
 
 }  // namespace cubind

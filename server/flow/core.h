@@ -3,22 +3,27 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "cache/cache.h"
 #include "proto/service.pb.h"
 #include "server/claims/claims.h"
 #include "server/engines/auto_engine.h"
 #include "server/engines/native_engine.h"
 #include "server/engines/triton_engine.h"
+#include "server/flow/account.h"
 #include "server/flow/options.h"
 #include "server/flow/quarantine.h"
 #include "server/flow/reproducers.h"
 #include "server/flow/scheduler.h"
+#include "server/flow/storage.h"
 #include "server/identity.h"
+#include "server/journal/journal.h"
 #include "server/sandbox/sandbox.h"
 #include "server/toolchain/toolchain.h"
+#include "server/upstream/upstream.h"
 #include "server/workers/worker_pool.h"
 
 namespace cubind {
@@ -27,7 +32,8 @@ namespace cubind {
 // gRPC, and all identities share it. Thread-safe.
 class Core {
  public:
-  explicit Core(CoreOptions options);
+  // `observe` is told of each request as it ends, on the request's thread.
+  Core(CoreOptions options, std::function<void(const v1::Event&)> observe);
 
   // Blocks until there is a reply, or `caller_left` is true. What is wrong with
   // the request or its kernel is in the reply, and is no error here.
@@ -38,38 +44,53 @@ class Core {
   // Of the native engine with its built-in assembler.
   absl::StatusOr<Digest> NativeFingerprint();
 
-  Claims& claims() { return claims_; }
+  Cache& cache() { return storage_.cache(); }
+  Claims& claims() { return storage_.claims(); }
+  Journal& journal() { return journal_; }
 
   v1::StatsResponse Stats();
+  v1::ExamineResponse Examine(const Identity& identity);
 
   // To be called about once a second.
   void EndIdleWorkers() { pool_.Shrink(); }
 
  private:
-  // For a request that has its IR.
-  absl::StatusOr<v1::CompileResponse> Answer(
-      const v1::CompileRequest& request, const Caller& caller,
-      absl::FunctionRef<bool()> caller_left);
-  absl::Status FillReply(const v1::CompileRequest& request,
-                         const Caller& caller,
-                         absl::FunctionRef<bool()> caller_left,
-                         v1::CompileResponse& reply);
+  // A request that has its IR, on its way.
+  struct Call {
+    const v1::CompileRequest& request;
+    const Caller& caller;
+    absl::FunctionRef<bool()> caller_left;
+    Account account{request, caller};
+    v1::CompileResponse reply;
+  };
+
+  absl::StatusOr<v1::CompileResponse> Answer(Call call);
+  absl::Status FillReply(Call& call);
+  // For a miss that may not cause a compile.
+  absl::Status Decline(Call& call);
+  Scheduler::Outcome AwaitCompile(Plan plan, const Call& call);
+  // Answers with the central daemon's reply, and keeps nothing.
+  absl::Status PassOn(Call& call, bool cached_only);
 
   absl::StatusOr<Plan> MakePlan(const v1::CompileRequest& request,
                                 const Identity& identity);
 
-  absl::StatusOr<Entry> MakeEntry(Plan& plan,
-                                  const std::atomic<bool>& cancelled);
+  absl::StatusOr<Scheduler::Made> MakeEntry(Plan& plan,
+                                            const std::atomic<bool>& cancelled);
   void AddReproducer(const v1::CompileRequest& request,
                      const Identity& identity, v1::CompileResponse& reply);
 
   const CoreOptions options_;
+  const std::function<void(const v1::Event&)> observe_;
   const Sandbox sandbox_;
   std::atomic<uint64_t> requests_ = 0;
   std::atomic<uint64_t> errors_ = 0;
+  std::atomic<uint64_t> compile_microseconds_ = 0;
+  std::atomic<uint64_t> saved_microseconds_ = 0;
   ToolchainResolver tools_;
-  Cache cache_;
-  Claims claims_;
+  Storage storage_;
+  Journal journal_;
+  std::optional<Upstream> upstream_;
   WorkerPool pool_;
   NativeEngine native_;
   TritonEngine triton_;

@@ -59,7 +59,7 @@ TEST_F(FirstFormatTest, TritonsKernelsOpenWhole) {
 }
 
 TEST_F(FirstFormatTest, AValueIsFoundByItsUserAndKey) {
-  Claims claims(cache_, absl::Minutes(1), absl::Minutes(1));
+  Claims claims(cache_, {});
   EXPECT_EQ(claims.Find({"uid 0"}, "winner").value(),
             std::string("\0any bytes\xff", 11));
 }

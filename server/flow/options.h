@@ -3,9 +3,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 
 #include "absl/time/time.h"
 #include "cache/options.h"
+#include "cache/remote/options.h"
+#include "server/upstream/options.h"
 #include "server/workers/options.h"
 
 namespace cubind {
@@ -13,6 +16,8 @@ namespace cubind {
 // proto/config.proto says what the values mean.
 struct CoreOptions {
   CacheOptions cache;
+  std::optional<remote::Options> remote;
+  std::optional<UpstreamOptions> upstream;
   WorkerOptions worker;
   // The installed `cubind`, for reproducers to run.
   std::filesystem::path command;

@@ -9,8 +9,8 @@
 #include "absl/time/time.h"
 #include "base/mutex.h"
 #include "base/sha256.h"
+#include "base/stopwatch.h"
 #include "server/failure.h"
-#include "server/stopwatch.h"
 
 namespace cubind {
 

@@ -3,17 +3,25 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/stopwatch.h"
+#include "absl/time/clock.h"
+#include "base/stopwatch.h"
 
 namespace cubind {
 namespace {
 
 constexpr absl::Duration kCallerPollInterval = absl::Milliseconds(100);
 
-Scheduler::Outcome Hit(const Lookup& found) {
-  return {found.entry, found.source == Lookup::Source::kMemory
-                           ? v1::ORIGIN_MEMORY
-                           : v1::ORIGIN_DISK};
+v1::Origin OriginOf(Lookup::Source source) {
+  switch (source) {
+    case Lookup::Source::kMemory:
+      return v1::ORIGIN_MEMORY;
+    case Lookup::Source::kSeed:
+      return v1::ORIGIN_SEED;
+    case Lookup::Source::kShared:
+      return v1::ORIGIN_REMOTE;
+    default:
+      return v1::ORIGIN_DISK;
+  }
 }
 
 }  // namespace
@@ -56,10 +64,21 @@ Scheduler::~Scheduler() {
 }
 
 std::optional<Scheduler::Outcome> Scheduler::Find(const CacheKey& key) {
-  const Lookup found = cache_.Find(key);
+  Lookup found = cache_.Find(key);
+  if (!found.entry && !IsInFlight(key)) found = cache_.Fetch(key);
   if (!found.entry) return std::nullopt;
-  ++hits_;
-  return Hit(found);
+  Count(OriginOf(found.source));
+  return Outcome{found.entry, OriginOf(found.source)};
+}
+
+bool Scheduler::IsInFlight(const CacheKey& key) const {
+  MutexLock lock(mutex_);
+  return flights_.contains(key);
+}
+
+void Scheduler::Count(v1::Origin origin) {
+  if (origin == v1::ORIGIN_COMPILED) return;
+  ++(origin == v1::ORIGIN_REMOTE ? remote_hits_ : hits_);
 }
 
 Scheduler::Outcome Scheduler::Await(Order order,
@@ -144,13 +163,15 @@ std::optional<Scheduler::Turn> Scheduler::NextTurn() {
 
 std::optional<Scheduler::Outcome> Scheduler::Attempt(const Turn& turn) {
   Order& order = *turn.order;
-  const Lookup found = cache_.FindOrLease(order.key);
-  if (found.entry) return Hit(found);
+  const Lookup found = cache_.FindOrLease(order.key, Sharing::kLater);
+  if (found.entry) return Outcome{found.entry, OriginOf(found.source)};
   if (!found.lease) return std::nullopt;
-  absl::StatusOr<Entry> entry = order.make(turn.flight->cancelled);
-  if (!entry.ok()) return Outcome{entry.status(), v1::ORIGIN_COMPILED};
-  return Outcome{cache_.Publish(order.key, *std::move(entry)),
-                 v1::ORIGIN_COMPILED};
+  const absl::Time began = absl::Now();
+  absl::StatusOr<Made> made = order.make(turn.flight->cancelled);
+  if (!made.ok()) return Outcome{made.status(), v1::ORIGIN_COMPILED, began};
+  return Outcome{
+      cache_.Publish(order.key, std::move(made->entry), Sharing::kLater),
+      made->origin, began};
 }
 
 void Scheduler::EndTurn(const Turn& turn,
@@ -167,9 +188,9 @@ void Scheduler::EndTurn(const Turn& turn,
         waiter->order->requester.identity != turn.order->requester.identity) {
       continue;
     }
-    if (!waiter->joined && outcome->origin != v1::ORIGIN_COMPILED) ++hits_;
-    Dismiss(*waiter, {outcome->entry,
-                      waiter->joined ? v1::ORIGIN_JOINED : outcome->origin});
+    if (!waiter->joined) Count(outcome->origin);
+    Dismiss(*waiter, waiter->joined ? Outcome{outcome->entry, v1::ORIGIN_JOINED}
+                                    : *outcome);
   }
 }
 

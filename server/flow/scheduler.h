@@ -22,23 +22,31 @@ namespace cubind {
 
 // Makes each cache entry once, however many callers and daemons want it:
 //
-//   memory -> disk -> join -> queue -> lease -> make -> publish
+//   memory -> disk -> seeds -> join, or shared tier -> queue -> lease -> make
+//   -> publish
 //
 // It is callers that queue, not entries: an entry is made at the first turn of
 // any who want it.
 //
 // The lease is taken only when a thread is free to make the entry. So daemons
-// that share a directory split a batch, and none holds a lease for work that it
-// has not begun. Thread-safe.
+// that share a directory or a tier split a batch, and none holds a lease for
+// work that it has not begun. Thread-safe.
 class Scheduler {
  public:
+  struct Made {
+    Entry entry;
+    v1::Origin origin = v1::ORIGIN_COMPILED;
+  };
+
   // Should return soon after `cancelled` is set. It may outlive its caller.
-  using Make = absl::AnyInvocable<absl::StatusOr<Entry>(
+  using Make = absl::AnyInvocable<absl::StatusOr<Made>(
       const std::atomic<bool>& cancelled)>;
 
   struct Outcome {
     absl::StatusOr<EntryPtr> entry;
     v1::Origin origin = v1::ORIGIN_UNSPECIFIED;
+    // When `make` was called, if it was.
+    std::optional<absl::Time> work_began;
   };
 
   struct Order {
@@ -54,7 +62,7 @@ class Scheduler {
   // No call may be in progress.
   ~Scheduler();
 
-  // Looks in the cache, without touching the queue.
+  // Looks in every tier, without touching the queue.
   std::optional<Outcome> Find(const CacheKey& key);
 
   // Blocks until there is an outcome, or until `caller_left`, which is polled,
@@ -65,9 +73,10 @@ class Scheduler {
   // The others get a try of their own, since they may have other rights.
   Outcome Await(Order order, absl::FunctionRef<bool()> caller_left);
 
-  // Calls answered from the cache, calls that waited for another's work, and
-  // calls that a full queue turned away.
+  // Calls answered from this machine's cache and from another's, calls that
+  // waited for another's work, and calls that a full queue turned away.
   uint64_t hits() const { return hits_; }
+  uint64_t remote_hits() const { return remote_hits_; }
   uint64_t joined() const { return joined_; }
   uint64_t overloads() const { return overloads_; }
 
@@ -77,6 +86,9 @@ class Scheduler {
   struct Flight;
   struct Waiter;
   struct Turn;
+
+  bool IsInFlight(const CacheKey& key) const;
+  void Count(v1::Origin origin);
 
   void Enqueue(Waiter& waiter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Takes the waiter off the queue, and wakes it.
@@ -93,6 +105,7 @@ class Scheduler {
   Cache& cache_;
   const uint32_t queue_limit_;
   std::atomic<uint64_t> hits_ = 0;
+  std::atomic<uint64_t> remote_hits_ = 0;
   std::atomic<uint64_t> joined_ = 0;
   std::atomic<uint64_t> overloads_ = 0;
 

@@ -41,8 +41,8 @@ class SchedulerTest : public testing::Test {
     std::future<Scheduler::Outcome> outcome;
   };
 
-  absl::StatusOr<Entry> Make(const std::string& name,
-                             const std::atomic<bool>& cancelled) {
+  absl::StatusOr<Scheduler::Made> Make(const std::string& name,
+                                       const std::atomic<bool>& cancelled) {
     const int number = ++begun_;
     WaitUntil(
         [&] { return gate_open_ || number <= let_through_ || cancelled; });
@@ -51,7 +51,7 @@ class SchedulerTest : public testing::Test {
       return absl::CancelledError("");
     }
     if (name == "bad") return absl::InternalError("bad");
-    return EntryOf(name);
+    return Scheduler::Made{EntryOf(name)};
   }
 
   // Queues "0", "1" and so on, in order.

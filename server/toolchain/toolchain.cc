@@ -6,9 +6,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/stopwatch.h"
 #include "server/failure.h"
 #include "server/process/child_process.h"
-#include "server/stopwatch.h"
 
 namespace cubind {
 namespace {

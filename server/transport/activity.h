@@ -7,7 +7,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/time/time.h"
 #include "base/mutex.h"
-#include "server/stopwatch.h"
+#include "base/stopwatch.h"
 
 namespace cubind {
 

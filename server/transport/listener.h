@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
@@ -45,10 +46,15 @@ class Listener {
   const std::string address_;
 };
 
-// Listens on `unix:PATH` or `HOST:PORT`. The error is InvalidArgument for an
-// address that is malformed or not allowed, and AlreadyExists for a taken one.
-absl::StatusOr<std::unique_ptr<Listener>> Listen(const std::string& address,
-                                                 const AccessPolicy& policy);
+using Listeners = std::vector<std::unique_ptr<Listener>>;
+
+// Takes the `inherited` listening sockets that start at descriptor 3, as
+// systemd passes them, and listens on each `unix:PATH` or `HOST:PORT`. The
+// error is InvalidArgument for an address that is malformed or not allowed, and
+// AlreadyExists for a taken one.
+absl::StatusOr<Listeners> Listen(int inherited,
+                                 const std::vector<std::string>& addresses,
+                                 const AccessPolicy& policy);
 
 // The socket is closed to other users unless the policy admits some. The
 // listener holds PATH.lock, replaces a dead daemon's socket, and removes its
@@ -59,6 +65,11 @@ absl::StatusOr<std::unique_ptr<Listener>> ListenOnUnix(
 // `host` must be a loopback address unless the policy fits a network.
 absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(
     const std::string& host, uint16_t port, const AccessPolicy& policy);
+
+// For a socket that is listening already, and stays its maker's to remove.
+std::unique_ptr<Listener> InheritUnix(UniqueFd socket);
+absl::StatusOr<std::unique_ptr<Listener>> InheritTcp(
+    UniqueFd socket, const AccessPolicy& policy);
 
 }  // namespace cubind
 

@@ -18,6 +18,7 @@
 #include "grpcpp/server_posix.h"
 #include "grpcpp/support/server_interceptor.h"
 #include "server/request/job.h"
+#include "server/transport/admin_service.h"
 #include "server/transport/service.h"
 
 namespace cubind {
@@ -90,10 +91,19 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsKeys& keys) {
 
 }  // namespace
 
+struct RpcServer::Services {
+  Services(const Common& common, Identity of_peers)
+      : gate(common.policy, std::move(of_peers)),
+        compiler(common.core, gate, common.request_stop),
+        admin(common.core, gate) {}
+
+  const Gate gate;
+  CompilerService compiler;
+  AdminService admin;
+};
+
 RpcServer::RpcServer(const Common& common, Identity of_peers)
-    : service_(std::make_unique<CompilerService>(common.core, common.policy,
-                                                 std::move(of_peers),
-                                                 common.request_stop)) {
+    : services_(std::make_unique<Services>(common, std::move(of_peers))) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
@@ -103,7 +113,8 @@ RpcServer::RpcServer(const Common& common, Identity of_peers)
   if (const auto& keys = common.policy.tls) {
     builder.experimental().AddPassiveListener(Credentials(*keys), tls_);
   }
-  builder.RegisterService(service_.get());
+  builder.RegisterService(&services_->compiler);
+  builder.RegisterService(&services_->admin);
   std::vector<std::unique_ptr<rpc::ServerInterceptorFactoryInterface>> scopes;
   scopes.push_back(std::make_unique<CallScopes>(activity_));
   builder.experimental().SetInterceptorCreators(std::move(scopes));
@@ -118,15 +129,15 @@ RpcServer::~RpcServer() {
   if (server_) server_->Shutdown(std::chrono::system_clock::now());
 }
 
-absl::Status RpcServer::Adopt(UniqueFd socket) {
+absl::Status RpcServer::Adopt(UniqueFd socket, bool is_tcp) {
   if (!server_) return absl::InternalError("gRPC cannot use the keys of tls");
-  if (tls_) return tls_->AcceptConnectedFd(socket.release());
+  if (tls_ && is_tcp) return tls_->AcceptConnectedFd(socket.release());
   grpc::AddInsecureChannelFromFd(server_.get(), socket.release());
   return absl::OkStatus();
 }
 
 void RpcServer::BeginDrain() {
-  service_->RefuseWork();
+  services_->compiler.RefuseWork();
   if (server_) server_->GetHealthCheckService()->Shutdown();
 }
 

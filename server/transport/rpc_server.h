@@ -22,9 +22,7 @@ class PassiveListener;
 
 namespace cubind {
 
-class CompilerService;
-
-// Serves cubind's service, health and reflection on connections that were
+// Serves cubind's services, health and reflection on connections that were
 // accepted elsewhere. There is one for each identity, since gRPC cannot attach
 // data to such a connection. Not thread-safe.
 class RpcServer {
@@ -43,17 +41,19 @@ class RpcServer {
   ~RpcServer();
 
   // `socket` must be non-blocking.
-  absl::Status Adopt(UniqueFd socket);
+  absl::Status Adopt(UniqueFd socket, bool is_tcp);
 
   // Refuses new compiles and claims, and tells health checks so.
   void BeginDrain();
 
-  // Only calls to cubind's own service count.
+  // Only calls to cubind's own services count.
   const Activity& activity() const { return activity_; }
 
  private:
+  struct Services;
+
   Activity activity_;
-  const std::unique_ptr<CompilerService> service_;
+  const std::unique_ptr<Services> services_;
   std::unique_ptr<grpc::Server> server_;  // Null if gRPC refused the keys.
   std::unique_ptr<grpc_core::experimental::PassiveListener> tls_;
 };

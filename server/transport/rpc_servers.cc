@@ -23,7 +23,7 @@ absl::Status RpcServers::Adopt(Connection connection) {
     RetireIdlest();
   }
   return servers_.try_emplace(identity, common_, identity)
-      .first->second.Adopt(std::move(connection.socket));
+      .first->second.Adopt(std::move(connection.socket), peer.is_tcp);
 }
 
 void RpcServers::BeginDrain() {

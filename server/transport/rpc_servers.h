@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "base/stopwatch.h"
 #include "server/identity.h"
-#include "server/stopwatch.h"
 #include "server/transport/listener.h"
 #include "server/transport/rpc_server.h"
 

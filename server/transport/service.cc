@@ -10,8 +10,6 @@
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "compiler/target.h"
-#include "server/transport/caller.h"
-#include "spdlog/spdlog.h"
 
 namespace cubind {
 namespace {
@@ -49,36 +47,16 @@ absl::Status Describe(Core& core, const v1::HandshakeRequest& request,
 
 }  // namespace
 
-CompilerService::CompilerService(Core& core, const AccessPolicy& policy,
-                                 Identity of_peer,
+CompilerService::CompilerService(Core& core, const Gate& gate,
                                  std::function<void()> request_stop)
-    : core_(core),
-      policy_(policy),
-      of_peer_(std::move(of_peer)),
-      request_stop_(std::move(request_stop)) {}
-
-grpc::Status CompilerService::Serve(
-    const grpc::ServerContext& context, Role role, std::string_view deed,
-    absl::FunctionRef<absl::Status(const Caller&)> handle) {
-  const auto caller = IdentifyCaller(context, of_peer_, policy_);
-  absl::Status status =
-      caller.ok() ? caller->identity.Needs(role, deed) : caller.status();
-  if (status.ok()) {
-    status = handle(*caller);
-  } else {
-    spdlog::info("refused: {}", status.message());
-  }
-  // Abseil's codes are gRPC's.
-  return {static_cast<grpc::StatusCode>(status.code()),
-          std::string(status.message())};
-}
+    : core_(core), gate_(gate), request_stop_(std::move(request_stop)) {}
 
 grpc::Status CompilerService::Handshake(grpc::ServerContext* context,
                                         const v1::HandshakeRequest* request,
                                         v1::HandshakeResponse* response) {
-  return Serve(*context, Role::kRead, "using this daemon", [&](const Caller&) {
-    return Describe(core_, *request, *response);
-  });
+  return gate_.Serve(
+      *context, Role::kRead, "using this daemon",
+      [&](const Caller&) { return Describe(core_, *request, *response); });
 }
 
 grpc::Status CompilerService::Compile(grpc::ServerContext* context,
@@ -91,7 +69,7 @@ grpc::Status CompilerService::Compile(grpc::ServerContext* context,
     }));
     return absl::OkStatus();
   };
-  return Serve(*context, Role::kRead, "asking for a kernel", compile);
+  return gate_.Serve(*context, Role::kRead, "asking for a kernel", compile);
 }
 
 grpc::Status CompilerService::Find(grpc::ServerContext* context,
@@ -101,7 +79,7 @@ grpc::Status CompilerService::Find(grpc::ServerContext* context,
     return Answer(core_.claims().Find(caller.identity, request->key()),
                   *response);
   };
-  return Serve(*context, Role::kRead, "asking for a value", find);
+  return gate_.Serve(*context, Role::kRead, "asking for a value", find);
 }
 
 grpc::Status CompilerService::Claim(
@@ -118,7 +96,7 @@ grpc::Status CompilerService::Claim(
     if (response.has_value()) writer->WriteLast(response, {});
     return draining_ && !status.ok() ? Stopping() : status;
   };
-  return Serve(*context, Role::kCompile, "a claim", claim);
+  return gate_.Serve(*context, Role::kCompile, "a claim", claim);
 }
 
 grpc::Status CompilerService::Store(grpc::ServerContext* context,
@@ -129,16 +107,17 @@ grpc::Status CompilerService::Store(grpc::ServerContext* context,
         core_.claims().Store(caller.identity, request->key(), request->value()),
         *response);
   };
-  return Serve(*context, Role::kCompile, "storing a value", store);
+  return gate_.Serve(*context, Role::kCompile, "storing a value", store);
 }
 
 grpc::Status CompilerService::Stats(grpc::ServerContext* context,
                                     const v1::StatsRequest*,
                                     v1::StatsResponse* response) {
-  return Serve(*context, Role::kRead, "asking for counts", [&](const Caller&) {
-    *response = core_.Stats();
-    return absl::OkStatus();
-  });
+  return gate_.Serve(*context, Role::kRead, "asking for counts",
+                     [&](const Caller&) {
+                       *response = core_.Stats();
+                       return absl::OkStatus();
+                     });
 }
 
 grpc::Status CompilerService::Stop(grpc::ServerContext* context,
@@ -147,7 +126,7 @@ grpc::Status CompilerService::Stop(grpc::ServerContext* context,
     request_stop_();
     return absl::OkStatus();
   };
-  return Serve(*context, Role::kAdminister, "stopping the daemon", stop);
+  return gate_.Serve(*context, Role::kAdminister, "stopping the daemon", stop);
 }
 
 }  // namespace cubind

@@ -3,13 +3,10 @@
 
 #include <atomic>
 #include <functional>
-#include <string_view>
 
-#include "absl/functional/function_ref.h"
 #include "proto/service.grpc.pb.h"
-#include "server/access/policy.h"
 #include "server/flow/core.h"
-#include "server/identity.h"
+#include "server/transport/gate.h"
 
 namespace cubind {
 
@@ -19,8 +16,8 @@ namespace cubind {
 // disk, tool or compile delays only the calls that need it.
 class CompilerService final : public v1::Compiler::Service {
  public:
-  // `request_stop` must not block. `core` and `policy` must outlive this.
-  CompilerService(Core& core, const AccessPolicy& policy, Identity of_peer,
+  // `request_stop` must not block. `core` and `gate` must outlive this.
+  CompilerService(Core& core, const Gate& gate,
                   std::function<void()> request_stop);
 
   // Ends the claims. From now on, Compile and Claim answer UNAVAILABLE.
@@ -49,14 +46,8 @@ class CompilerService final : public v1::Compiler::Service {
                     v1::StopResponse* response) override;
 
  private:
-  // Runs `handle` if the caller has the role.
-  grpc::Status Serve(const grpc::ServerContext& context, Role role,
-                     std::string_view deed,
-                     absl::FunctionRef<absl::Status(const Caller&)> handle);
-
   Core& core_;
-  const AccessPolicy& policy_;
-  const Identity of_peer_;
+  const Gate& gate_;
   const std::function<void()> request_stop_;
   std::atomic<bool> draining_ = false;
 };

@@ -45,13 +45,12 @@ class TcpListener final : public Listener {
   }
 };
 
-bool IsLoopback(const addrinfo& candidate) {
-  if (candidate.ai_family == AF_INET6) {
+bool IsLoopback(const sockaddr* address) {
+  if (address->sa_family == AF_INET6) {
     return IN6_IS_ADDR_LOOPBACK(
-        &reinterpret_cast<const sockaddr_in6*>(candidate.ai_addr)->sin6_addr);
+        &reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
   }
-  const in_addr ip =
-      reinterpret_cast<const sockaddr_in*>(candidate.ai_addr)->sin_addr;
+  const in_addr ip = reinterpret_cast<const sockaddr_in*>(address)->sin_addr;
   return ntohl(ip.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
@@ -74,7 +73,7 @@ absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(
       absl::StrCat(action, ": ", fits_network.message()));
   // "localhost" may name ::1 on a machine without IPv6, and 127.0.0.1 after it.
   for (const addrinfo* it = candidates; it != nullptr; it = it->ai_next) {
-    if (!IsLoopback(*it) && !fits_network.ok()) continue;
+    if (!IsLoopback(it->ai_addr) && !fits_network.ok()) continue;
     UniqueFd fd(
         socket(it->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (fd && Enable(fd.get(), SOL_SOCKET, SO_REUSEADDR) &&
@@ -89,6 +88,21 @@ absl::StatusOr<std::unique_ptr<Listener>> ListenOnTcp(
     status = absl::ErrnoToStatus(errno, action);
   }
   return status;
+}
+
+absl::StatusOr<std::unique_ptr<Listener>> InheritTcp(
+    UniqueFd socket, const AccessPolicy& policy) {
+  sockaddr_storage storage = {};
+  auto* bound = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  getsockname(socket.get(), bound, &size);
+  std::string address = BoundAddress(socket.get());
+  if (const absl::Status fits = policy.CheckFitsNetwork();
+      !fits.ok() && !IsLoopback(bound)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot listen on ", address, ": ", fits.message()));
+  }
+  return std::make_unique<TcpListener>(std::move(socket), std::move(address));
 }
 
 }  // namespace cubind

@@ -30,24 +30,10 @@ std::vector<gid_t> SupplementaryGroups(int connection) {
   return groups;
 }
 
-class UnixListener final : public Listener {
+class UnixListener : public Listener {
  public:
-  UnixListener(UniqueFd socket, UniqueFd lock, const std::string& path)
-      : Listener(std::move(socket), "unix:" + path),
-        lock_(std::move(lock)),
-        path_(path) {
-    lstat(path_.c_str(), &file_);
-  }
-
-  ~UnixListener() override {
-    if (IsReachable()) unlink(path_.c_str());
-  }
-
-  bool IsReachable() const override {
-    struct stat now;
-    return lstat(path_.c_str(), &now) == 0 && now.st_dev == file_.st_dev &&
-           now.st_ino == file_.st_ino;
-  }
+  UnixListener(UniqueFd socket, const std::string& path)
+      : Listener(std::move(socket), "unix:" + path) {}
 
  private:
   absl::StatusOr<Peer> Admit(int connection) const override {
@@ -60,7 +46,29 @@ class UnixListener final : public Listener {
     groups.push_back(peer.gid);
     return Peer{.uid = peer.uid, .groups = std::move(groups)};
   }
+};
 
+// One whose file this daemon has made.
+class OwnUnixListener final : public UnixListener {
+ public:
+  OwnUnixListener(UniqueFd socket, UniqueFd lock, const std::string& path)
+      : UnixListener(std::move(socket), path),
+        lock_(std::move(lock)),
+        path_(path) {
+    lstat(path_.c_str(), &file_);
+  }
+
+  ~OwnUnixListener() override {
+    if (IsReachable()) unlink(path_.c_str());
+  }
+
+  bool IsReachable() const override {
+    struct stat now;
+    return lstat(path_.c_str(), &now) == 0 && now.st_dev == file_.st_dev &&
+           now.st_ino == file_.st_ino;
+  }
+
+ private:
   const UniqueFd lock_;
   const std::string path_;
   struct stat file_ = {};
@@ -108,9 +116,6 @@ absl::Status RemoveStaleSocket(const std::string& path,
 
 absl::StatusOr<std::unique_ptr<Listener>> ListenOnUnix(
     const std::string& path, const AccessPolicy& policy) {
-  if (policy.tls) {
-    return absl::InvalidArgumentError("tls is for a TCP address, not " + path);
-  }
   sockaddr_un name = {.sun_family = AF_UNIX};
   if (path.size() >= sizeof(name.sun_path)) {
     return absl::InvalidArgumentError(
@@ -130,8 +135,15 @@ absl::StatusOr<std::unique_ptr<Listener>> ListenOnUnix(
       listen(socket.get(), SOMAXCONN) != 0) {
     return FileError("listen on", path);
   }
-  return std::make_unique<UnixListener>(std::move(socket), std::move(lock),
-                                        path);
+  return std::make_unique<OwnUnixListener>(std::move(socket), std::move(lock),
+                                           path);
+}
+
+std::unique_ptr<Listener> InheritUnix(UniqueFd socket) {
+  sockaddr_un name = {};
+  socklen_t size = sizeof(name) - 1;  // So that the path stays terminated.
+  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&name), &size);
+  return std::make_unique<UnixListener>(std::move(socket), name.sun_path);
 }
 
 }  // namespace cubind

@@ -7,11 +7,11 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "base/stopwatch.h"
 #include "base/unique_fd.h"
 #include "proto/worker.pb.h"
 #include "server/process/child_process.h"
 #include "server/sandbox/sandbox.h"
-#include "server/stopwatch.h"
 #include "server/workers/flavor.h"
 #include "server/workers/options.h"
 

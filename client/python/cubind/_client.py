@@ -24,6 +24,7 @@ class Code(enum.IntEnum):
     ASSEMBLER = 7
     WORKER_CRASHED = 8
     NO_SUCH_VALUE = 11
+    NOT_CACHED = 12
     FIRST_WITHOUT_ANSWER = 100
     REFUSED = 107
 

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -28,6 +29,16 @@ class Refused(Unavailable):
     """The daemon is well, but did not take this call."""
 
 
+@functools.cache
+def is_strict() -> bool:
+    """The library reads the variable too, and refuses a value that is neither on nor off."""
+    return os.environ.get("CUBIND_STRICT", "").lower() not in ("", "0", "false", "no", "off")
+
+
+def is_recording() -> bool:
+    return bool(os.environ.get("CUBIND_RECORD"))
+
+
 def is_available() -> bool:
     return time.monotonic() >= _next_try
 
@@ -47,6 +58,8 @@ def call(action: Callable[[Client], _T]) -> _T:
         cause = error.message
     except OSError as error:
         cause = str(error)
+    if is_strict():  # The job will not compile by itself, and may ask again at once.
+        raise Unavailable(cause)
     if is_available():  # Else another thread has just found out.
         _next_try, _pause = time.monotonic() + _pause, 2 * _pause
     warn_once(f"{cause}; the job compiles by itself")

@@ -1,4 +1,4 @@
-"""The two exceptions that a job can get from cubind. All others are Triton's own."""
+"""The exceptions that a job can get from cubind. All others are Triton's own."""
 
 import shlex
 import subprocess
@@ -6,6 +6,10 @@ import subprocess
 
 class CompilerCrashed(RuntimeError):
     """Triton crashed on a kernel in a worker, and would have taken the job's process down."""
+
+
+class NotCached(RuntimeError):
+    """In strict mode, the cache did not have a kernel, or could not be asked."""
 
 
 class BuildFailed(subprocess.CalledProcessError):

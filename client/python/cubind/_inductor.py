@@ -55,6 +55,10 @@ class _GraphMirror:
         entry, content = result[:2]
         if content in fetched and hasattr(entry, "_time_taken_ns"):
             tally("graph", key, (entry._time_taken_ns or 0) // 1000)
+        # Or a graph that only the job's own folder has would be missing from the recording.
+        is_unknown = entry is not None and content and content not in fetched
+        if is_unknown and _daemon.is_recording() and (slot := self._free_slots.pop(key, None)):
+            _daemon.publish(slot, content)
         return result
 
     def _fetch(self, key: str) -> list[bytes]:
@@ -86,6 +90,8 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 def _get_best_config(stock: Function, cache: Any, path: str) -> Any:
     if (local := stock(cache, _in_this_jobs_folder(path))) is not None:
+        if _daemon.is_recording():
+            _publish_best_config(path, local)
         return local
     for is_refined in True, False:
         if (key := _best_config_key(path, is_refined)) and (value := _daemon.find(key)):
@@ -95,6 +101,10 @@ def _get_best_config(stock: Function, cache: Any, path: str) -> Any:
 
 def _put_best_config(stock: Function, cache: Any, path: str, config: Any) -> None:
     stock(cache, _in_this_jobs_folder(path), config)
+    _publish_best_config(path, config)
+
+
+def _publish_best_config(path: str, config: Any) -> None:
     if key := _best_config_key(path, bool(config.get("found_by_coordesc"))):
         _daemon.publish(key, json.dumps(config).encode())
 

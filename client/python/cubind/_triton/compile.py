@@ -13,7 +13,7 @@ from triton.runtime import cache
 from .. import _daemon
 from .._activation import engine
 from .._client import CallFailed, Code
-from .._errors import CompilerCrashed
+from .._errors import CompilerCrashed, NotCached
 from .._patching import Function, wrap
 from .._report import warn_once
 from . import identity, in_daemon, installation, under_claim
@@ -30,6 +30,8 @@ def install(_: object) -> None:
 
 
 def _compile(stock: Function, *args: Any, **kwargs: Any) -> Any:
+    if _daemon.is_strict():
+        return _fetch(*args, **kwargs)
     stock_compile = functools.partial(stock, *args, **kwargs)
     trouble = None
     try:
@@ -67,6 +69,32 @@ def _shared(order: Order, stock: Callable[[], Any]) -> Any:
         raise failure  # Only a try of its own shows the job whether the kernel is to blame.
     warn_once(f"{failure}; the job's processes compile such kernels, each once")
     return under_claim.compile(order, stock)
+
+
+def _fetch(src: Any, *args: Any, **kwargs: Any) -> Any:
+    """Strict mode: of all that makes a kernel, only the front end may run."""
+    try:
+        if order := Order.resolve(src, *args, **kwargs):
+            return _cached(order)
+        cause = "its options or Triton's variables rule out a shared cache"
+    except (_daemon.Unavailable, installation.Replaced) as error:
+        cause = str(error)
+    except CallFailed as error:
+        cause = error.message
+    raise NotCached(f"cubind is in strict mode, and has no {getattr(src, 'name', src)}: {cause}")
+
+
+def _cached(order: Order) -> Any:
+    miss = CallFailed(Code.NOT_CACHED, "it is not in the cache", 0)
+    if in_daemon.can_compile(order):
+        try:
+            return in_daemon.compile(order)
+        except CallFailed as error:
+            miss = error
+    # The job that warmed the cache may have compiled it by itself.
+    if (kernel := under_claim.find(order)) is None:
+        raise miss
+    return kernel
 
 
 def _forget_stock_key() -> None:

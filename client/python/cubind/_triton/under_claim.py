@@ -15,9 +15,7 @@ from .order import Order
 
 def compile(order: Order, stock: Callable[[], Any]) -> Any:
     started = time.perf_counter()
-    key = _daemon.key(
-        "kernel 1", order.identity, order.backend.hash(), _tools(order), knobs.stores_binary_only()
-    )
+    key = _key(order)
     made = []
 
     def make() -> bytes:
@@ -34,22 +32,41 @@ def compile(order: Order, stock: Callable[[], Any]) -> Any:
         header = json.dumps([made[0].hash, microseconds, warnings, sizes])
         return b"".join([header.encode(), b"\n", *files.values()])
 
-    name = key.split()[-1].decode()
     try:
         value, found = _daemon.once(key, make)
     except _NothingKept:
         found = False
     if not found:
-        tally("compiled", name, 0)
+        tally("compiled", _name(key), 0)
         return made[0]
+    return _load(order, key, value, started)
 
+
+def find(order: Order) -> Any:
+    """None unless some job has compiled it. Raises what `_daemon.call` does."""
+    started, key = time.perf_counter(), _key(order)
+    value = _daemon.call(lambda client: client.find(key))
+    return None if value is None else _load(order, key, value, started)
+
+
+def _key(order: Order) -> bytes:
+    return _daemon.key(
+        "kernel 1", order.identity, order.backend.hash(), _tools(order), knobs.stores_binary_only()
+    )
+
+
+def _name(key: bytes) -> str:
+    return key.split()[-1].decode()
+
+
+def _load(order: Order, key: bytes, value: bytes, started: float) -> Any:
     header, _, rest = value.partition(b"\n")
     kernel_hash, microseconds, warnings, sizes = json.loads(header)
     files = {}
     for kind, size in sizes.items():
         files[kind], rest = rest[:size], rest[size:]
     recorded_warnings.replay(warnings)
-    tally("hit", name, microseconds)
+    tally("hit", _name(key), microseconds)
     kernel = job_cache.load(order, kernel_hash, files)
     listener.notify(kernel, started, {}, was_hit=True)
     return kernel

@@ -1,4 +1,4 @@
-#include "server/transport/caller.h"
+#include "server/transport/gate.h"
 
 #include <optional>
 #include <string>
@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "grpc/grpc_security_constants.h"
 #include "server/process/procfs.h"
+#include "spdlog/spdlog.h"
 
 namespace cubind {
 namespace {
@@ -47,9 +48,24 @@ std::optional<pid_t> VisiblePid(std::string_view process) {
 
 }  // namespace
 
-absl::StatusOr<Caller> IdentifyCaller(const grpc::ServerContext& context,
-                                      const Identity& of_peer,
-                                      const AccessPolicy& policy) {
+grpc::Status Gate::Serve(
+    const grpc::ServerContext& context, Role role, std::string_view deed,
+    absl::FunctionRef<absl::Status(const Caller&)> handle) const {
+  const absl::StatusOr<Caller> caller = Identify(context);
+  absl::Status status =
+      caller.ok() ? caller->identity.Needs(role, deed) : caller.status();
+  if (status.ok()) {
+    status = handle(*caller);
+  } else {
+    spdlog::info("refused: {}", status.message());
+  }
+  // Abseil's codes are gRPC's.
+  return {static_cast<grpc::StatusCode>(status.code()),
+          std::string(status.message())};
+}
+
+absl::StatusOr<Caller> Gate::Identify(
+    const grpc::ServerContext& context) const {
   constexpr std::string_view kScheme = "Bearer ";
   std::optional<std::string_view> token = Header(context, "authorization");
   if (token) {
@@ -61,9 +77,9 @@ absl::StatusOr<Caller> IdentifyCaller(const grpc::ServerContext& context,
   }
   Caller caller;
   ASSIGN_OR_RETURN(caller.identity,
-                   policy.OfCall(of_peer, token,
-                                 policy.tls ? CertificateNames(context)
-                                            : std::vector<std::string>()));
+                   policy_.OfCall(of_peer_, token,
+                                  policy_.tls ? CertificateNames(context)
+                                              : std::vector<std::string>()));
   const auto process = Header(context, "cubind-process");
   caller.process = process ? std::string(*process) : context.peer();
   caller.pid = VisiblePid(caller.process);

@@ -1,4 +1,4 @@
-#include "server/config/units.h"
+#include "base/units.h"
 
 #include <cmath>
 #include <optional>
@@ -6,7 +6,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "server/failure.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "base/text.h"
 
 namespace cubind {
 namespace {
@@ -40,13 +43,34 @@ absl::StatusOr<uint64_t> ParseSize(std::string_view text) {
 }
 
 absl::StatusOr<absl::Duration> ParseDuration(std::string_view text) {
+  // Abseil knows no days.
+  std::string_view rest = absl::StripAsciiWhitespace(text);
+  const bool in_days = absl::ConsumeSuffix(&rest, "d");
   absl::Duration duration;
-  if (!absl::ParseDuration(absl::StripAsciiWhitespace(text), &duration) ||
+  double days = 0;
+  if (!(in_days ? absl::SimpleAtod(rest, &days) && days >= 0
+                : absl::ParseDuration(rest, &duration)) ||
       duration < absl::ZeroDuration()) {
     return absl::InvalidArgumentError(Quoted(text) +
                                       " is not a duration, such as 90s or 10m");
   }
-  return duration;
+  return in_days ? absl::Hours(24 * days) : duration;
+}
+
+std::string FormatSize(uint64_t bytes) {
+  if (bytes < 1000) return absl::StrCat(bytes, " B");
+  double number = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGTPE";
+  for (; number >= 999.95; number /= 1000) prefixes.remove_prefix(1);
+  return absl::StrFormat("%.1f %cB", number, prefixes.front());
+}
+
+std::string FormatTime(absl::Duration time) {
+  const double seconds = absl::ToDoubleSeconds(time);
+  if (seconds < 1) return absl::StrFormat("%.1f ms", seconds * 1000);
+  if (seconds < 120) return absl::StrFormat("%.1f s", seconds);
+  if (seconds < 7200) return absl::StrFormat("%.0f min", seconds / 60);
+  return absl::StrFormat("%.1f h", seconds / 3600);
 }
 
 }  // namespace cubind

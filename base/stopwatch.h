@@ -1,5 +1,5 @@
-#ifndef CUBIND_SERVER_STOPWATCH_H_
-#define CUBIND_SERVER_STOPWATCH_H_
+#ifndef CUBIND_BASE_STOPWATCH_H_
+#define CUBIND_BASE_STOPWATCH_H_
 
 #include <chrono>
 
@@ -21,4 +21,4 @@ class Stopwatch {
 
 }  // namespace cubind
 
-#endif  // CUBIND_SERVER_STOPWATCH_H_
+#endif  // CUBIND_BASE_STOPWATCH_H_

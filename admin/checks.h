@@ -1,0 +1,53 @@
+// The checks of `cubind doctor`.
+#ifndef CUBIND_ADMIN_CHECKS_H_
+#define CUBIND_ADMIN_CHECKS_H_
+
+#include <string_view>
+
+#include "admin/daemon.h"
+#include "proto/admin.pb.h"
+
+namespace cubind::admin {
+
+// Prints each finding as it comes.
+class Findings {
+ public:
+  void Fine(std::string_view topic, std::string_view fact) {
+    Print("ok", topic, fact, "");
+  }
+  // cubind works, but not as well as it could.
+  void Warn(std::string_view topic, std::string_view fact,
+            std::string_view remedy) {
+    Print("warning", topic, fact, remedy);
+  }
+  void Fail(std::string_view topic, std::string_view fact,
+            std::string_view remedy) {
+    is_healthy_ = false;
+    Print("PROBLEM", topic, fact, remedy);
+  }
+
+  bool is_healthy() const { return is_healthy_; }
+
+ private:
+  static void Print(std::string_view verdict, std::string_view topic,
+                    std::string_view fact, std::string_view remedy);
+
+  bool is_healthy_ = true;
+};
+
+// Compiles a small kernel with each engine, and compares each assembler that
+// took part with the driver.
+void CheckToolchains(Daemon& daemon, const v1::HandshakeResponse& info,
+                     Findings& findings);
+
+void CheckDisks(const v1::ExamineResponse& checkup, Findings& findings);
+
+// Of the folders from which jobs load shared objects.
+void CheckMounts(Findings& findings);
+
+// The shared tier, and a central daemon.
+void CheckServers(const v1::ExamineResponse& checkup, Findings& findings);
+
+}  // namespace cubind::admin
+
+#endif  // CUBIND_ADMIN_CHECKS_H_

@@ -1,0 +1,87 @@
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "admin/checks.h"
+#include "admin/commands.h"
+#include "admin/output.h"
+#include "base/version.h"
+
+namespace cubind::admin {
+namespace {
+
+std::string_view RemedyFor(const absl::Status& status,
+                           const client::Settings& settings) {
+  if (absl::IsPermissionDenied(status)) {
+    return "ask the daemon's operator for a grant, or set CUBIND_TOKEN_FILE";
+  }
+  return settings.named_address
+             ? "start or restart that daemon, or correct CUBIND_ADDRESS; "
+               "without it, cubind starts its own"
+             : "mend what the message names; CUBIND_RUNTIME_DIR moves the "
+               "socket and the log";
+}
+
+void CheckDaemon(Daemon& daemon, Findings& findings) {
+  v1::HandshakeRequest hello;
+  hello.set_protocol(v1::PROTOCOL_CURRENT);
+  const auto info =
+      daemon.Call<v1::HandshakeResponse>("Compiler/Handshake", hello);
+  if (!info.ok()) {
+    return findings.Fail("socket", info.status().message(),
+                         RemedyFor(info.status(), daemon.settings()));
+  }
+  const std::string fact =
+      absl::StrCat("cubind ", info->version(), ", process ", info->pid(),
+                   ", answers at ", daemon.settings().address.text);
+  if (info->version() == kVersion) {
+    findings.Fine("socket", fact);
+  } else {
+    findings.Warn("socket", absl::StrCat(fact, "; this command is ", kVersion),
+                  "run `cubind stop`, or restart the service");
+  }
+
+  const auto checkup =
+      daemon.Call<v1::ExamineResponse>("Admin/Examine", v1::ExamineRequest());
+  if (!checkup.ok()) {
+    return findings.Warn(
+        "daemon", checkup.status().message(),
+        "for the other checks, run this as a user who may compile");
+  }
+  CheckToolchains(daemon, *info, findings);
+  if (checkup->sandbox_gaps().empty()) {
+    findings.Fine("sandbox", "Landlock and seccomp confine the workers");
+  } else {
+    findings.Warn("sandbox", checkup->sandbox_gaps(),
+                  "to share a daemon between users, leave CUBIND_SANDBOX on, "
+                  "and use Linux 6.12 "
+                  "or later with Landlock");
+  }
+  CheckDisks(*checkup, findings);
+  CheckServers(*checkup, findings);
+}
+
+}  // namespace
+
+void Findings::Print(std::string_view verdict, std::string_view topic,
+                     std::string_view fact, std::string_view remedy) {
+  std::cout << absl::StrFormat("%-8s %-12s %s\n", verdict, topic,
+                               Printable(fact));
+  if (!remedy.empty())
+    std::cout << absl::StrFormat("%21s fix: %s\n", "", remedy);
+  std::cout.flush();
+}
+
+bool Doctor() {
+  Findings findings;
+  if (absl::StatusOr<Daemon> daemon = Daemon::Find(); daemon.ok()) {
+    CheckDaemon(*daemon, findings);
+  } else {
+    findings.Fail("socket", daemon.status().message(),
+                  "correct or unset that variable");
+  }
+  CheckMounts(findings);
+  return findings.is_healthy();
+}
+
+}  // namespace cubind::admin

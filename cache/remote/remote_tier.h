@@ -1,0 +1,68 @@
+#ifndef CUBIND_CACHE_REMOTE_REMOTE_TIER_H_
+#define CUBIND_CACHE_REMOTE_REMOTE_TIER_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "cache/remote/courier.h"
+#include "cache/remote/health.h"
+#include "cache/remote/options.h"
+#include "cache/remote/store.h"
+#include "cache/remote/watch_list.h"
+#include "cache/shared_tier.h"
+
+namespace cubind::remote {
+
+// The shared tier on Valkey or Redis. docs/cluster.md is its manual.
+class RemoteTier final : public SharedTier {
+ public:
+  struct Stats {
+    uint64_t errors = 0;
+    uint64_t refusals = 0;  // Of entries that arrived.
+    uint64_t uploads = 0;
+    uint64_t backlog = 0;  // Uploads and releases still to be made.
+    uint64_t bytes_sent = 0;
+    uint64_t bytes_received = 0;
+    bool is_bypassed = false;
+  };
+
+  struct Checkup {
+    absl::StatusOr<absl::Duration> round_trip;
+    absl::Status leasing;  // OK on a read-only node, which does not try.
+    // Such as "noeviction"; empty if the server will not tell.
+    std::string eviction_policy;
+  };
+
+  // Returns at once, and connects in the background.
+  explicit RemoteTier(Options options);
+
+  absl::StatusOr<EntryPtr> Get(const CacheKey& key) override;
+  // If the tier cannot take the entry now, it is uploaded later.
+  absl::StatusOr<EntryPtr> Put(const CacheKey& key, EntryPtr entry) override;
+  Offer FindOrLease(const CacheKey& key) override;
+  bool IsTooSoonToAsk(const CacheKey& key) const override;
+  void PutLater(const CacheKey& key, EntryPtr entry) override;
+
+  Stats stats() const;
+
+  // Tries the tier, even while it is bypassed.
+  Checkup Examine();
+
+ private:
+  // Makes a call that somebody waits for, unless the tier is bypassed.
+  absl::StatusOr<Holding> Ask(
+      const CacheKey& key, absl::FunctionRef<absl::StatusOr<Holding>()> call);
+  absl::StatusOr<Holding> ReadOrTake(const CacheKey& key,
+                                     const std::string& lease);
+
+  const Options options_;
+  Store store_;
+  Health health_;
+  WatchList watches_;
+  Courier courier_;  // Last: its thread uses the members above.
+};
+
+}  // namespace cubind::remote
+
+#endif  // CUBIND_CACHE_REMOTE_REMOTE_TIER_H_

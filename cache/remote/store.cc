@@ -1,0 +1,143 @@
+#include "cache/remote/store.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/random/random.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "cache/entry_format.h"
+
+namespace cubind::remote {
+namespace {
+
+// No entry starts so.
+constexpr std::string_view kLeaseMark = "lease ";
+
+// GETRANGE, since the key may hold a large entry by now.
+constexpr std::string_view kRenew =
+    "if redis.call('GETRANGE', KEYS[1], 0, 63) == ARGV[1] then "
+    "redis.call('PEXPIRE', KEYS[1], ARGV[2]) end";
+constexpr std::string_view kRelease =
+    "if redis.call('GETRANGE', KEYS[1], 0, 63) == ARGV[1] then "
+    "redis.call('DEL', KEYS[1]) end";
+constexpr std::string_view kWriteUnlessEntry =
+    "local held = redis.call('GET', KEYS[1]) "
+    "if held and held:sub(1, #ARGV[3]) ~= ARGV[3] then return held end "
+    "redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])";
+
+// The server refuses none, and a time that would overflow its clock.
+std::string Milliseconds(absl::Duration time) {
+  return absl::StrCat(absl::ToInt64Milliseconds(
+      std::clamp(time, absl::Milliseconds(1), absl::Hours(100 * 365 * 24))));
+}
+
+absl::Status StatusOf(const Reply& reply) {
+  if (reply.kind != Reply::Kind::kError) return absl::OkStatus();
+  return absl::FailedPreconditionError("the server says " + Quoted(reply.text));
+}
+
+}  // namespace
+
+Store::Store(const Options& options)
+    : seal_(options.signing_key),
+      prefix_(absl::StrCat("cubind:", kFormatVersion, ":", seal_.Realm(), ":")),
+      timeout_(options.timeout),
+      lease_milliseconds_(Milliseconds(options.lease_timeout)),
+      entry_milliseconds_(Milliseconds(options.entry_lifetime)),
+      router_(options) {}
+
+std::string Store::NewLease() {
+  thread_local absl::BitGen random;
+  return absl::StrCat(
+      kLeaseMark, absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16));
+}
+
+absl::StatusOr<Holding> Store::Read(const CacheKey& key) {
+  const std::string name = NameOf(key);
+  ASSIGN_OR_RETURN(Reply reply, Run(name, {{"GET", name}}));
+  return Interpret(key, std::move(reply));
+}
+
+// Not SET's own GET, which a full server would refuse along with the SET.
+absl::StatusOr<Holding> Store::Take(const CacheKey& key,
+                                    std::string_view lease) {
+  const std::string name = NameOf(key);
+  ASSIGN_OR_RETURN(
+      Reply reply,
+      Run(name, {{"SET", name, lease, "NX", "PX", lease_milliseconds_},
+                 {"GET", name}}));
+  return Interpret(key, std::move(reply));
+}
+
+absl::Status Store::Renew(const CacheKey& key, std::string_view lease) {
+  const std::string name = NameOf(key);
+  return Run(name, {{"EVAL", kRenew, "1", name, lease, lease_milliseconds_}})
+      .status();
+}
+
+absl::Status Store::Release(const CacheKey& key, std::string_view lease) {
+  const std::string name = NameOf(key);
+  return Run(name, {{"EVAL", kRelease, "1", name, lease}}).status();
+}
+
+absl::StatusOr<EntryPtr> Store::Write(const CacheKey& key, EntryPtr entry) {
+  const std::string name = NameOf(key);
+  ASSIGN_OR_RETURN(const std::string bytes, seal_.Close(key, *entry));
+  ASSIGN_OR_RETURN(Reply reply,
+                   Run(name, {{"EVAL", kWriteUnlessEntry, "1", name, bytes,
+                               entry_milliseconds_, kLeaseMark}}));
+  bytes_sent_ += bytes.size();
+  const absl::StatusOr<Holding> first = Interpret(key, std::move(reply));
+  if (first.ok()) return first->entry ? first->entry : entry;
+  RETURN_IF_ERROR(
+      Run(name, {{"SET", name, bytes, "PX", entry_milliseconds_}}).status());
+  return entry;
+}
+
+absl::Status Store::Discard(const CacheKey& key) {
+  const std::string name = NameOf(key);
+  return Run(name, {{"DEL", name}}).status();
+}
+
+absl::Status Store::Probe(const CacheKey& key) {
+  const std::string name = NameOf(key);
+  return Run(name, {{"GETRANGE", name, "0", "0"}}).status();
+}
+
+absl::StatusOr<std::string> Store::MemoryInfo(const CacheKey& key) {
+  ASSIGN_OR_RETURN(Reply reply, Run(NameOf(key), {{"INFO", "memory"}}));
+  return std::move(reply.text);
+}
+
+absl::StatusOr<Reply> Store::Run(std::string_view name,
+                                 std::initializer_list<Command> commands) {
+  size_t bytes = 0;
+  for (const Command& command : commands) {
+    for (const std::string_view word : command) bytes += word.size();
+  }
+  ASSIGN_OR_RETURN(Replies replies,
+                   router_.Call(name, commands, timeout_ + TimeToCarry(bytes)));
+  RETURN_IF_ERROR(StatusOf(replies.back()));
+  // An earlier command's error matters only if the last found nothing.
+  if (replies.back().kind == Reply::Kind::kNull) {
+    RETURN_IF_ERROR(StatusOf(replies.front()));
+  }
+  return std::move(replies.back());
+}
+
+absl::StatusOr<Holding> Store::Interpret(const CacheKey& key, Reply reply) {
+  if (reply.kind == Reply::Kind::kNull) return Holding();
+  if (reply.text.starts_with(kLeaseMark)) {
+    return Holding{.lease = std::move(reply.text)};
+  }
+  bytes_received_ += reply.text.size();
+  absl::StatusOr<Entry> entry = seal_.Open(key, reply.text);
+  if (entry.ok()) return Holding{std::make_shared<Entry>(*std::move(entry))};
+  return absl::DataLossError(
+      absl::StrCat("refused ", NameOf(key), ": ", entry.status().message()));
+}
+
+}  // namespace cubind::remote

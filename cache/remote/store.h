@@ -1,0 +1,85 @@
+#ifndef CUBIND_CACHE_REMOTE_STORE_H_
+#define CUBIND_CACHE_REMOTE_STORE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "cache/entry.h"
+#include "cache/remote/router.h"
+#include "cache/remote/seal.h"
+
+namespace cubind::remote {
+
+// What a key holds: an entry, a lease, or neither.
+struct Holding {
+  EntryPtr entry;
+  std::string lease;
+};
+
+// The commands that keep entries and leases. One key holds first the lease and
+// then the entry, so one GET tells a waiter all, and no command spans shards.
+//
+// The error Unavailable means that no answer came, DataLoss that an entry was
+// refused, and FailedPrecondition that the server refused. Thread-safe.
+class Store {
+ public:
+  explicit Store(const Options& options);
+
+  // A lease that nobody else has.
+  static std::string NewLease();
+
+  absl::StatusOr<Holding> Read(const CacheKey& key);
+
+  // Puts `lease` there if the key holds nothing. Gives what it then holds.
+  absl::StatusOr<Holding> Take(const CacheKey& key, std::string_view lease);
+
+  // These do nothing unless the key holds that lease.
+  absl::Status Renew(const CacheKey& key, std::string_view lease);
+  absl::Status Release(const CacheKey& key, std::string_view lease);
+
+  // As Tier::Put. It takes the place of any lease.
+  absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry);
+
+  absl::Status Discard(const CacheKey& key);
+
+  // Asks the key's server something small.
+  absl::Status Probe(const CacheKey& key);
+
+  // That server's INFO on memory.
+  absl::StatusOr<std::string> MemoryInfo(const CacheKey& key);
+
+  void Close() { router_.Close(); }
+
+  // Of entries.
+  uint64_t bytes_sent() const { return bytes_sent_; }
+  uint64_t bytes_received() const { return bytes_received_; }
+
+ private:
+  std::string NameOf(const CacheKey& key) const { return prefix_ + ToHex(key); }
+
+  // Gives the last reply.
+  absl::StatusOr<Reply> Run(std::string_view name,
+                            std::initializer_list<Command> commands);
+  absl::StatusOr<Holding> Interpret(const CacheKey& key, Reply reply);
+
+  const Seal seal_;
+  const std::string prefix_;
+  const absl::Duration timeout_;
+  const std::string lease_milliseconds_;
+  const std::string entry_milliseconds_;
+  Router router_;
+  std::atomic<uint64_t> bytes_sent_ = 0;
+  std::atomic<uint64_t> bytes_received_ = 0;
+};
+
+// How long so many bytes may take on top of a round trip: 10 MB a second.
+inline absl::Duration TimeToCarry(uint64_t bytes) {
+  return absl::Nanoseconds(100) * static_cast<int64_t>(bytes);
+}
+
+}  // namespace cubind::remote
+
+#endif  // CUBIND_CACHE_REMOTE_STORE_H_

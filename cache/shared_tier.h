@@ -1,0 +1,33 @@
+#ifndef CUBIND_CACHE_SHARED_TIER_H_
+#define CUBIND_CACHE_SHARED_TIER_H_
+
+#include <memory>
+
+#include "cache/lease.h"
+#include "cache/tier.h"
+
+namespace cubind {
+
+// A tier that other machines use too. No call takes long, whatever its state.
+// It reports its own errors, so callers treat one as a miss.
+class SharedTier : public Tier {
+ public:
+  // At most one is set; neither while another machine holds the lease.
+  struct Offer {
+    EntryPtr entry;
+    std::unique_ptr<Lease> lease;
+  };
+
+  // If the tier is out of order, it gives a lease that excludes nobody.
+  virtual Offer FindOrLease(const CacheKey& key) = 0;
+
+  // Whether FindOrLease was refused so lately that it should not be called yet.
+  virtual bool IsTooSoonToAsk(const CacheKey& key) const = 0;
+
+  // Like Put, in the background. The key's lease lasts until that is done.
+  virtual void PutLater(const CacheKey& key, EntryPtr entry) = 0;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_CACHE_SHARED_TIER_H_

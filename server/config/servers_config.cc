@@ -1,0 +1,177 @@
+#include "server/config/servers_config.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "server/config/credentials.h"
+
+namespace cubind {
+namespace {
+
+absl::Status Invalid(std::string_view why) {
+  return absl::InvalidArgumentError(why);
+}
+
+// These leave `setting` as it is if `text` is empty.
+absl::Status SetDuration(std::string_view text, absl::Duration most,
+                         absl::Duration& setting) {
+  if (text.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(setting, ParseDuration(text));
+  if (setting > absl::ZeroDuration() && setting <= most)
+    return absl::OkStatus();
+  return Invalid("the value must be more than zero, and at most " +
+                 absl::FormatDuration(most));
+}
+
+absl::Status SetSwitch(std::string_view text, bool& setting) {
+  if (text.empty() ||
+      absl::SimpleAtob(absl::StripAsciiWhitespace(text), &setting)) {
+    return absl::OkStatus();
+  }
+  return Invalid(Quoted(text) + " is not 1 or 0");
+}
+
+absl::Status SetSecret(std::string_view what, std::string_view text,
+                       std::string& setting) {
+  if (text.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(setting, ParseSecret(what, text));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ServersReader::Setting::Blame(const absl::Status& status) const {
+  if (status.ok()) return status;
+  return Invalid(absl::StrCat(source, ": ", status.message()));
+}
+
+ServersReader::Setting ServersReader::Get(std::string_view field,
+                                          std::string_view value,
+                                          std::string variable) const {
+  if (variable.empty()) {
+    variable = "CUBIND_" + absl::AsciiStrToUpper(field);
+    std::ranges::replace(variable, '.', '_');
+  }
+  const auto found = invocation_.variables.find(variable);
+  if (found != invocation_.variables.end()) return {variable, found->second};
+  return {absl::StrCat(invocation_.config_file, ": ", field),
+          std::string(value), folder_};
+}
+
+absl::StatusOr<ServersReader::Setting> ServersReader::Open(Setting file,
+                                                           bool is_secret) {
+  if (file.value.empty()) return file;
+  const std::filesystem::path path = file.folder / file.value;
+  // A daemon that a client starts does not keep the client's directory.
+  if (path.is_relative()) {
+    return file.Blame(Invalid(Quoted(file.value) + " is not an absolute path"));
+  }
+  const absl::StatusOr<std::string> contents = ReadFile(path);
+  RETURN_IF_ERROR(file.Blame(contents.status()));
+  if (AsTyped(*contents).empty())
+    return file.Blame(Invalid(path.native() + " is empty"));
+  if (is_secret) secrets_.push_back(path);
+  file.value = *contents;
+  return file;
+}
+
+absl::StatusOr<std::optional<remote::Options>> ServersReader::ReadRemote(
+    const v1::Remote& config) {
+  const Setting url = Get("remote.url", config.url(), "CUBIND_REMOTE");
+  if (url.value.empty()) return std::nullopt;
+  const auto endpoint = remote::Endpoint::Parse(url.value);
+  RETURN_IF_ERROR(url.Blame(endpoint.status()));
+  remote::Options options = {*endpoint};
+  if (!endpoint->password.empty() && !url.folder.empty()) {
+    secrets_.emplace_back(std::filesystem::absolute(invocation_.config_file));
+  }
+  RETURN_IF_ERROR(ReadSecrets(config, options));
+  ASSIGN_OR_RETURN(options.tls, ReadTls("remote.tls.", config.tls()));
+  if (!endpoint->uses_tls &&
+      !(options.tls.authorities + options.tls.key).empty()) {
+    return url.Blame(
+        Invalid("there are files for TLS, so the URL must start with rediss"));
+  }
+
+  options.is_read_only = config.read_only();
+  const Setting read_only = Get("remote.read_only", "");
+  RETURN_IF_ERROR(
+      read_only.Blame(SetSwitch(read_only.value, options.is_read_only)));
+  const Setting timeout = Get("remote.timeout", config.timeout());
+  RETURN_IF_ERROR(timeout.Blame(
+      SetDuration(timeout.value, absl::Hours(1), options.timeout)));
+  const Setting lifetime =
+      Get("remote.entry_lifetime", config.entry_lifetime());
+  RETURN_IF_ERROR(lifetime.Blame(SetDuration(
+      lifetime.value, absl::InfiniteDuration(), options.entry_lifetime)));
+  return options;
+}
+
+absl::Status ServersReader::ReadSecrets(const v1::Remote& config,
+                                        remote::Options& options) {
+  ASSIGN_OR_RETURN(const Setting password,
+                   Open(Get("remote.password_file", config.password_file())));
+  if (!password.value.empty())
+    options.endpoint.password = AsTyped(password.value);
+  ASSIGN_OR_RETURN(const Setting sentinels,
+                   Open(Get("remote.sentinel_password_file",
+                            config.sentinel_password_file())));
+  options.sentinel_password = AsTyped(sentinels.value);
+  Setting key = Get("remote.key", "");
+  if (key.value.empty()) {
+    ASSIGN_OR_RETURN(key, Open(Get("remote.key_file", config.key_file())));
+  }
+  return key.Blame(SetSecret("a key", key.value, options.signing_key));
+}
+
+absl::StatusOr<std::optional<UpstreamOptions>> ServersReader::ReadUpstream(
+    const v1::Upstream& config) {
+  const Setting given =
+      Get("upstream.address", config.address(), "CUBIND_UPSTREAM");
+  if (given.value.empty()) return std::nullopt;
+  const auto address =
+      remote::Address::Parse(absl::StripAsciiWhitespace(given.value));
+  if (!address || address->host.empty() ||
+      address->host.find('/') != std::string::npos) {
+    return given.Blame(Invalid(Quoted(given.value) + " is not HOST:PORT"));
+  }
+  UpstreamOptions options = {address->ToString()};
+  ASSIGN_OR_RETURN(const Setting token,
+                   Open(Get("upstream.token_file", config.token_file())));
+  RETURN_IF_ERROR(
+      token.Blame(SetSecret("a token", token.value, options.token)));
+  ASSIGN_OR_RETURN(options.tls, ReadTls("upstream.tls.", config.tls()));
+  return options;
+}
+
+absl::StatusOr<remote::TlsOptions> ServersReader::ReadTls(
+    const std::string& prefix, const v1::TlsClient& config) {
+  ASSIGN_OR_RETURN(
+      const Setting authorities,
+      Open(Get(prefix + "ca_file", config.ca_file()), /*is_secret=*/false));
+  ASSIGN_OR_RETURN(
+      const Setting certificate,
+      Open(Get(prefix + "certificate_file", config.certificate_file()),
+           /*is_secret=*/false));
+  ASSIGN_OR_RETURN(const Setting key,
+                   Open(Get(prefix + "key_file", config.key_file())));
+  if (!authorities.value.empty()) {
+    RETURN_IF_ERROR(
+        authorities.Blame(CheckCertificate("the file", authorities.value)));
+  }
+  if (!certificate.value.empty() || !key.value.empty()) {
+    const Setting& given = key.value.empty() ? certificate : key;
+    RETURN_IF_ERROR(given.Blame(CheckKeyPair(certificate.value, key.value)));
+  }
+  return remote::TlsOptions{
+      authorities.value, certificate.value, key.value,
+      Get(prefix + "server_name", config.server_name()).value};
+}
+
+}  // namespace cubind

@@ -1,0 +1,38 @@
+#ifndef CUBIND_SERVER_FLOW_ACCOUNT_H_
+#define CUBIND_SERVER_FLOW_ACCOUNT_H_
+
+#include <functional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "base/stopwatch.h"
+#include "proto/service.pb.h"
+#include "server/identity.h"
+#include "server/journal/journal.h"
+
+namespace cubind {
+
+// What is noted about one request on its way, for the log, the metrics and the
+// journal.
+class Account {
+ public:
+  Account(const v1::CompileRequest& request, const Caller& caller);
+
+  const std::string& kernel_name() const { return record_.event.name(); }
+
+  void NotePlan(std::function<v1::Makeup()> describe);
+  void NoteWorkBegan(absl::Time time);
+
+  // Logs the request. `status` is its error, if it has one.
+  Journal::Record Close(const v1::CompileResponse& reply,
+                        const absl::Status& status) &&;
+
+ private:
+  const Stopwatch time_;
+  Journal::Record record_;
+};
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_FLOW_ACCOUNT_H_

@@ -1,0 +1,16 @@
+#ifndef CUBIND_SERVER_JOURNAL_EXPLAIN_H_
+#define CUBIND_SERVER_JOURNAL_EXPLAIN_H_
+
+#include "absl/status/statusor.h"
+#include "proto/admin.pb.h"
+#include "server/journal/tables.h"
+
+namespace cubind {
+
+// proto/admin.proto has the contract.
+absl::StatusOr<v1::ExplainResponse> ExplainMisses(
+    Tables& tables, const Viewer& viewer, const v1::ExplainRequest& request);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_JOURNAL_EXPLAIN_H_

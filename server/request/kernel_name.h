@@ -1,0 +1,15 @@
+#ifndef CUBIND_SERVER_REQUEST_KERNEL_NAME_H_
+#define CUBIND_SERVER_REQUEST_KERNEL_NAME_H_
+
+#include <string>
+#include <string_view>
+
+namespace cubind {
+
+// The name of the first function of `ir` that is not private, for people to
+// read; empty if there is none. It is a guess, and parses nothing.
+std::string KernelName(std::string_view ir);
+
+}  // namespace cubind
+
+#endif  // CUBIND_SERVER_REQUEST_KERNEL_NAME_H_
