@@ -5,6 +5,8 @@
 
 #include "cache/disk_tier.h"
 #include "cache/memory_tier.h"
+#include "cache/remote/remote_tier.h"
+#include "cache/remote/test_server.h"
 #include "cache/test_support.h"
 
 namespace cubind {
@@ -15,7 +17,7 @@ constexpr uint64_t kRoom = 64 << 20;
 
 struct TierKind {
   const char* name;
-  std::unique_ptr<Tier> (*make)(const Directory&);
+  std::shared_ptr<Tier> (*make)(const Directory&);
 };
 
 void PrintTo(const TierKind& kind, std::ostream* out) { *out << kind.name; }
@@ -23,7 +25,7 @@ void PrintTo(const TierKind& kind, std::ostream* out) { *out << kind.name; }
 class TierContractTest : public DirectoryTest,
                          public testing::WithParamInterface<TierKind> {
  protected:
-  const std::unique_ptr<Tier> tier_ = GetParam().make(directory_);
+  const std::shared_ptr<Tier> tier_ = GetParam().make(directory_);
 };
 
 TEST_P(TierContractTest, AnUnknownKeyIsAMissAndNoError) {
@@ -81,12 +83,21 @@ TEST_P(TierContractTest, ActsLikeAMap) {
 
 const TierKind kTiers[] = {
     {"Memory",
-     [](const Directory&) -> std::unique_ptr<Tier> {
-       return std::make_unique<MemoryTier>(kRoom);
+     [](const Directory&) -> std::shared_ptr<Tier> {
+       return std::make_shared<MemoryTier>(kRoom);
      }},
     {"Disk",
-     [](const Directory& directory) -> std::unique_ptr<Tier> {
-       return std::make_unique<DiskTier>(directory, kRoom);
+     [](const Directory& directory) -> std::shared_ptr<Tier> {
+       return std::make_shared<DiskTier>(directory, kRoom);
+     }},
+    {"Remote",
+     [](const Directory&) -> std::shared_ptr<Tier> {
+       struct Served {
+         remote::TestServer server;
+         remote::RemoteTier tier{server.options()};
+       };
+       const auto served = std::make_shared<Served>();
+       return {served, &served->tier};
      }},
 };
 

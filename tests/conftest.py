@@ -1,11 +1,15 @@
 """Fixtures for black-box tests of an installed tree, whose path is in CUBIND_TEST_PREFIX."""
 
+import contextlib
+import itertools
 import os
 from pathlib import Path
 
 import pytest
 from gated_ptxas import GatedPtxas
 from sandbox import Sandbox
+from service_rig import Daemon
+from valkey_rig import Valkey
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +46,36 @@ def cubind(sandbox):
 @pytest.fixture
 def gate(sandbox):
     return GatedPtxas(sandbox.writable)
+
+
+@pytest.fixture
+def launch(sandbox, closing):
+    """Starts daemons on one cache: `launch("--workers", "1", config="...")`."""
+
+    def launch(*flags, name="daemon", **options):
+        return closing(Daemon(sandbox, name, *flags, **options))
+
+    return launch
+
+
+@pytest.fixture
+def client(launch):
+    return launch().connect()
+
+
+@pytest.fixture
+def closing(sandbox):
+    """`closing(thing)` returns it, and closes it before the sandbox is removed."""
+    with contextlib.ExitStack() as stack:
+        yield lambda thing: stack.enter_context(contextlib.closing(thing))
+
+
+@pytest.fixture
+def start_valkey(sandbox, closing):
+    numbers = itertools.count()
+    return lambda *options: closing(Valkey(sandbox.root / f"valkey{next(numbers)}", *options))
+
+
+@pytest.fixture
+def valkey(start_valkey):
+    return start_valkey()

@@ -12,7 +12,12 @@ from sandbox import Sandbox, wait_until
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = ROOT / "examples/vector_add.ttir"
-PROGRAMS = ["bin/cubind", "libexec/cubind/cubind-daemon", "libexec/cubind/cubind-native-worker"]
+PROGRAMS = [
+    "bin/cubind",
+    "bin/cubind-admin",
+    "libexec/cubind/cubind-daemon",
+    "libexec/cubind/cubind-native-worker",
+]
 GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread))\.so\.\d")
 
 

@@ -29,7 +29,7 @@ SANITIZED_PROGRAMS = {
     "libexec/cubind/cubind-daemon": "server/cubind-daemon",
     "bin/cubind": "client/cli/cubind",
 }
-SANITIZED_BLACK_BOX = [Path("tests/service"), Path("tests/cli")]
+SANITIZED_BLACK_BOX = [Path("tests", name) for name in ("service", "cli", "cluster")]
 
 
 def outcome(case: ElementTree.Element) -> str:

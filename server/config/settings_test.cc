@@ -94,6 +94,50 @@ TEST_F(SettingsTest, ATokenIsReadAsEditorsSaveItAndIsHiddenFromWorkers) {
               testing::ElementsAre("/cache", "/state", file));
 }
 
+TEST_F(SettingsTest, TheSharedTierComesFromVariablesOverFields) {
+  EXPECT_FALSE(Resolve("remote {read_only: true}")->remote);
+  const std::string key =
+      folder_.Write("key", "\xEF\xBB\xBFsixteen-letters!\r\n");
+  const std::string password = folder_.Write("password", "two words \n");
+  constexpr char kConfig[] =
+      "remote {url: 'redis://a' key_file: 'key' read_only: true "
+      "entry_lifetime: '1.5d'}";
+  EXPECT_TRUE(Resolve(kConfig)->remote->is_read_only);
+  invocation_.variables = {{"CUBIND_REMOTE", "redis://:old@b"},
+                           {"CUBIND_REMOTE_PASSWORD_FILE", password},
+                           {"CUBIND_REMOTE_READ_ONLY", "0"}};
+  const Settings settings = Resolve(kConfig).value();
+  EXPECT_EQ(settings.remote->endpoint.ToString(), "redis://b:6379");
+  EXPECT_EQ(settings.remote->endpoint.password, "two words ");
+  EXPECT_EQ(settings.remote->signing_key, "sixteen-letters!");
+  EXPECT_EQ(settings.remote->entry_lifetime, absl::Hours(36));
+  EXPECT_FALSE(settings.remote->is_read_only);
+  EXPECT_THAT(settings.worker.sandbox.hidden,
+              testing::IsSupersetOf({key, password}));
+}
+
+TEST_F(SettingsTest, ABadSettingForAServerIsNamed) {
+  const std::string empty = folder_.Write("empty", "\n");
+  const std::string text = folder_.Write("text", "no PEM");
+  for (const auto& [name, value, message] :
+       std::vector<std::array<std::string, 3>>{
+           {"CUBIND_REMOTE", "host:6379", "must start with redis://"},
+           {"CUBIND_REMOTE_KEY", "short", "a key is one word"},
+           {"CUBIND_REMOTE_KEY_FILE", empty, "is empty"},
+           {"CUBIND_REMOTE_KEY_FILE", "key", "not an absolute path"},
+           {"CUBIND_REMOTE_READ_ONLY", "maybe", "not 1 or 0"},
+           {"CUBIND_REMOTE_TIMEOUT", "0", "more than zero"},
+           {"CUBIND_REMOTE_TLS_CA_FILE", text, "no PEM certificate"},
+           {"CUBIND_UPSTREAM", "https://host:1", "not HOST:PORT"},
+           {"CUBIND_SEED_DIRS", "/a:b", "not an absolute path"},
+           {"CUBIND_LOG_FORMAT", "xml", "not text or json"}}) {
+    invocation_.variables = {{name, value}};
+    EXPECT_THAT(
+        Error("remote {url: 'rediss://a'}"),
+        testing::AllOf(testing::StartsWith(name + ": "), HasSubstr(message)));
+  }
+}
+
 TEST(ParseSize, ReadsWhatPeopleType) {
   EXPECT_EQ(ParseSize("4096").value(), 4096);
   EXPECT_EQ(ParseSize("500MB").value(), 500'000'000);

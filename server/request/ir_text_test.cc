@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/limits.h"
+#include "server/request/kernel_name.h"
 #include "server/testing.h"
 
 namespace cubind {
@@ -122,6 +123,18 @@ TEST(NormalizeIr, RandomNoiseKeepsItsLinesAndIsAFixedPoint) {
         << ir;
     ASSERT_EQ(Normalized(once), once) << ir;
   }
+}
+
+TEST(KernelNameTest, FindsItInEachFormOfIr) {
+  EXPECT_EQ(KernelName("tt.func private @helper() tt.func public @add(%x"),
+            "add");
+  EXPECT_EQ(KernelName("module { tt.func @plain () {"), "plain");
+  EXPECT_EQ(KernelName("tt.func public @\"two words\"("), "two words");
+  EXPECT_EQ(
+      KernelName(
+          "\"tt.func\"() <{function_type = () -> (), sym_name = \"generic\"}>"),
+      "generic");
+  EXPECT_EQ(KernelName("tt.func"), "");
 }
 
 }  // namespace

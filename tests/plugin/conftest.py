@@ -1,13 +1,10 @@
-import contextlib
-
 import pytest
 from jobs_rig import Jobs
 
 
 @pytest.fixture
-def jobs(sandbox):
-    with contextlib.closing(Jobs(sandbox)) as jobs:
-        yield jobs
+def jobs(sandbox, closing):
+    return closing(Jobs(sandbox))
 
 
 @pytest.fixture(params=["3.6", "3.9"])

@@ -53,14 +53,24 @@ def is_running(pid):
 
 
 class Daemon:
-    """A daemon on the sandbox's cache, with a state folder of its own."""
+    """A daemon with a state folder of its own, and unless `alone` on the sandbox's cache."""
 
     def __init__(
-        self, sandbox, name, *flags, config="", listen=None, prefix=None, env=None, wrapper=()
+        self,
+        sandbox,
+        name,
+        *flags,
+        config="",
+        listen=None,
+        prefix=None,
+        env=None,
+        wrapper=(),
+        alone=False,
     ):
         self.state = sandbox.root / name
         self.state.mkdir(exist_ok=True)
         self.socket = self.state / "socket"
+        self.cache = sandbox.root / f"{name}-cache" if alone else sandbox.cache
         self.output = self.state / "output"
         (self.state / "config").write_text(config)
         command = [
@@ -70,7 +80,7 @@ class Daemon:
             "--config",
             self.state / "config",
         ]
-        command += ["--cache-dir", sandbox.cache, "--state-dir", self.state]
+        command += ["--cache-dir", self.cache, "--state-dir", self.state]
         command += ["--listen", listen or f"unix:{self.socket}"]
         with self.output.open("w") as output:
             self.process = subprocess.Popen(
@@ -82,15 +92,18 @@ class Daemon:
         return self.output.read_text()
 
     def address(self):
+        return self.addresses()[0]
+
+    def addresses(self):
         """Waits until the daemon listens."""
 
         def announcement():
             exited = self.process.poll() is not None
-            found = re.search(r"listening on (\S+)", self.log())
+            found = re.search(r"listening on (.+?) with up to", self.log())
             assert found or not exited, self.log()
             return found
 
-        return wait_until(announcement, "the daemon to listen")[1]
+        return wait_until(announcement, "the daemon to listen")[1].split(" and ")
 
     def connect(self, options=(), **credentials):
         self.clients.append(Client(self.address(), options, **credentials))

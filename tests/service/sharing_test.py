@@ -1,5 +1,6 @@
 """One daemon for many users: who they are, what each may do, and what stays their own."""
 
+import functools
 import hashlib
 import os
 import socket
@@ -9,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import certificates
 import grpc
 import pytest
 from gated_ptxas import PTXAS
@@ -214,15 +216,7 @@ def test_a_clients_text_cannot_forge_a_line_of_the_log(launch):
 def tls(sandbox):
     """Makes a CA and the daemon's certificate, and gives a client's credentials by name."""
 
-    def issue(name, ca=None):
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 1"
-        command += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
-        if ca:
-            command += f" -CA {ca}.pem -CAkey {ca}.key -addext basicConstraints=CA:false"
-            command += " -addext subjectAltName=IP:127.0.0.1"
-        subprocess.run(command.split(), cwd=sandbox.root, check=True, capture_output=True)
-        return [(sandbox.root / f"{name}.{kind}").read_bytes() for kind in ("key", "pem")]
-
+    issue = functools.partial(certificates.issue, sandbox.root)
     _, trusted = issue("ca")
     issue("other-ca")
     issue("localhost", "ca")

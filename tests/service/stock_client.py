@@ -90,5 +90,11 @@ class Client:
         names = "requests", "hits", "joined", "remote_hits", "compiles", "errors", "cache_errors"
         return {name: getattr(stats, name) for name in names if getattr(stats, name)}
 
+    def upload(self, ir, **fields):
+        """Compiles, and waits until the shared tier has the result."""
+        reply = self.compile(ir, **fields)
+        self.wait_for("remote_backlog", 0)
+        return reply
+
     def wait_for(self, counter, value):
         wait_until(lambda: getattr(self.stats(), counter) == value, f"{counter} to be {value}")

@@ -1,0 +1,157 @@
+// The parts of the shared tier that need no server.
+#include <random>
+#include <string>
+
+#include "cache/entry_format.h"
+#include "cache/remote/breaker.h"
+#include "cache/remote/endpoint.h"
+#include "cache/remote/router.h"
+#include "cache/remote/seal.h"
+#include "cache/remote/watch_list.h"
+#include "cache/test_support.h"
+
+namespace cubind::remote {
+namespace {
+
+using absl::Milliseconds;
+using absl::Seconds;
+
+TEST(EndpointTest, ReadsEachFormOfUrl) {
+  for (const auto& [url, plain] : std::map<std::string, std::string>{
+           {"redis://cache", "redis://cache:6379"},
+           {" VALKEY://cache:1/\r\n", "redis://cache:1"},
+           {"valkeys://u:p@[::1]/2", "rediss://[::1]:6379/2"},
+           {"redis://a:1, b:2", "redis://a:1,b:2"},
+           {"rediss+sentinel://:p@a,b:5/main/1",
+            "rediss+sentinel://a:26379,b:5/main/1"}}) {
+    EXPECT_EQ(Endpoint::Parse(url).value().ToString(), plain);
+  }
+}
+
+TEST(EndpointTest, TakesAPasswordEscapedOrAsPasted) {
+  EXPECT_EQ(Endpoint::Parse("redis://me:a%40b%25@host")->password, "a@b%");
+  EXPECT_EQ(Endpoint::Parse("redis://me:a@b/c#:?@host")->password, "a@b/c#:?");
+  EXPECT_EQ(Endpoint::Parse("redis://me:x@host")->user, "me");
+  EXPECT_EQ(Endpoint::Parse("redis://alone@host")->password, "alone");
+}
+
+TEST(EndpointTest, AnErrorKeepsThePasswordToItself) {
+  for (const char* url :
+       {"hush:6379", "http://:hush@h", "redis://:hush@", "redis://:hush@h:0",
+        "redis://:hush@h:65536", "redis://:hush@h/x", "redis://:hush%@h",
+        "redis://:hush%4@h", "redis://:hush@h?tls=1", "redis://:hush@h,",
+        "redis://me:hush", "redis+sentinel://:hush@h"}) {
+    const absl::Status status = Endpoint::Parse(url).status();
+    EXPECT_FALSE(status.ok()) << url;
+    EXPECT_EQ(status.message().find("hush"), std::string::npos) << status;
+  }
+}
+
+// The check value in the Cluster's specification.
+TEST(RouterTest, SlotsAreTheClusters) {
+  EXPECT_EQ(SlotOf("123456789"), 0x31C3);
+}
+
+TEST(SealTest, RefusesWhatIsAlteredUnsignedOrMisfiled) {
+  const Seal seal("ours");
+  const std::string bytes = seal.Close(KeyOf(1), EntryOf(1)).value();
+  EXPECT_EQ(seal.Open(KeyOf(1), bytes).value(), EntryOf(1));
+  const auto is_refused = [&](int key, std::string_view other) {
+    return absl::IsDataLoss(seal.Open(KeyOf(key), other).status());
+  };
+  EXPECT_TRUE(is_refused(2, bytes));
+  EXPECT_TRUE(is_refused(1, EncodeEntry(KeyOf(1), EntryOf(1)).value()));
+  EXPECT_TRUE(
+      is_refused(1, Seal("theirs").Close(KeyOf(1), EntryOf(1)).value()));
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    std::string altered = bytes;
+    altered[i] ^= 1;
+    EXPECT_TRUE(is_refused(1, altered) && is_refused(1, bytes.substr(0, i)))
+        << i;
+  }
+}
+
+// The time that 100 compiles of 100 ms lose, with `calls` to the tier for each.
+absl::Duration LossTo(absl::FunctionRef<absl::Duration()> round_trip,
+                      int calls) {
+  const absl::Duration timeout = Options().timeout;
+  Breaker breaker(timeout);
+  absl::Duration now;
+  absl::Duration lost;
+  for (int compile = 0; compile < 100; ++compile, now += Milliseconds(100)) {
+    for (int call = 0; call < calls && !breaker.is_open(); ++call) {
+      const absl::Duration time = std::min(round_trip(), timeout);
+      breaker.Charge(now, now + time, Breaker::kWorthOfAnswer);
+      now += time;
+      lost += time;
+    }
+    breaker.NoteProbe(now - round_trip(), now);
+  }
+  return lost;
+}
+
+TEST(BreakerTest, NoSteadySlownessCostsAHundredCompilesTwoSeconds) {
+  std::mt19937 random(1);
+  for (absl::Duration usual = Milliseconds(0.1); usual < Seconds(10);
+       usual *= 1.05) {
+    const auto jittery = [&] {
+      return usual * std::uniform_real_distribution(0.9, 1.1)(random);
+    };
+    // A kernel takes two calls, and a tenant's front end three more.
+    for (const int calls : {2, 5})
+      EXPECT_LT(LossTo(jittery, calls), Seconds(2)) << usual;
+  }
+}
+
+TEST(BreakerTest, HitsPayForADistantTier) {
+  Breaker breaker(Milliseconds(600));
+  for (int i = 0; i < 1000; ++i) {
+    breaker.Charge(i * Milliseconds(30), (i + 1) * Milliseconds(30),
+                   Breaker::kWorthOfEntry);
+  }
+  EXPECT_FALSE(breaker.is_open());
+}
+
+TEST(BreakerTest, CallsThatWaitTogetherAreChargedOnce) {
+  Breaker breaker(Milliseconds(600));
+  for (int i = 0; i < 100; ++i) breaker.Charge({}, Milliseconds(400), {});
+  EXPECT_FALSE(breaker.is_open());
+  breaker.Charge(Milliseconds(300), Milliseconds(600), {});
+  EXPECT_TRUE(breaker.is_open());
+}
+
+TEST(BreakerTest, EachRelapseMakesThePauseLonger) {
+  Breaker breaker(Milliseconds(600));
+  int second = 0;
+  for (const int pause : {1, 4, 16, 30, 30}) {
+    const int opened = second;
+    for (breaker.Open(Seconds(opened)); breaker.is_open();) {
+      ++second;
+      breaker.NoteProbe(Seconds(second), Seconds(second));
+    }
+    EXPECT_EQ(second - opened, pause);
+  }
+}
+
+TEST(WatchListTest, LooksLessOftenAsTheWaitGrowsAndGivesUpInTheEnd) {
+  WatchList watches(Seconds(20));
+  int looks = 0;
+  absl::Duration now;
+  for (; watches.IsTooSoon(KeyOf(1), now) ||
+         (++looks, watches.WaitFor(KeyOf(1), "a", now));
+       now += Milliseconds(1)) {
+    if (now == Seconds(1)) EXPECT_EQ(looks, 20);
+  }
+  EXPECT_GE(now, Seconds(20));
+  EXPECT_LE(now, Seconds(21));
+}
+
+TEST(WatchListTest, DoesNotWaitForOneFailingHolderAfterAnother) {
+  WatchList watches(absl::Hours(1));
+  for (const char* lease : {"a", "a", "b", "c", "c"})
+    EXPECT_TRUE(watches.WaitFor(KeyOf(1), lease, {}));
+  EXPECT_FALSE(watches.WaitFor(KeyOf(1), "d", {}));
+}
+
+}  // namespace
+}  // namespace cubind::remote

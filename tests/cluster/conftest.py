@@ -1,0 +1,38 @@
+import itertools
+
+import pytest
+from valkey_rig import CLUSTER_NODE, join_cluster
+
+
+@pytest.fixture
+def node(launch):
+    """`node(url, TENANT="team")` starts a daemon with a cache of its own, and returns its client.
+
+    Its timeout is one that no busy machine reaches, unless TIMEOUT is None.
+    """
+    numbers = itertools.count()
+
+    def node(url, config="", workers=1, TENANT=None, **remote):
+        env = {
+            f"CUBIND_REMOTE_{name}": value for name, value in ({"TIMEOUT": "1m"} | remote).items()
+        }
+        env |= {"CUBIND_REMOTE": url, "CUBIND_TENANT": TENANT}
+        name = f"node{next(numbers)}"
+        daemon = launch("--workers", str(workers), name=name, config=config, env=env, alone=True)
+        client = daemon.connect()
+        client.daemon = daemon
+        return client
+
+    return node
+
+
+@pytest.fixture
+def start_cluster(start_valkey):
+    """Returns three masters, and then the replicas of the first ones."""
+
+    def start_cluster(replicas=0):
+        nodes = [start_valkey(CLUSTER_NODE) for _ in range(3 + replicas)]
+        join_cluster(nodes[:3], nodes[3:])
+        return nodes
+
+    return start_cluster
