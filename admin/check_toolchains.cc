@@ -1,3 +1,5 @@
+#include <elf.h>
+
 #include <optional>
 #include <string>
 
@@ -28,9 +30,15 @@ std::string Release(int version) {
   return absl::StrCat("CUDA ", version / 1000, ".", version % 1000 / 10);
 }
 
-// From CUDA 12.8 on, an assembler leaves its "release 12.8, V12.8.93" in a
-// note.
+// CUDA 12.8's assembler writes 128 as the ELF file's version. Later ones write
+// 1 there, and "release 13.0, V13.0.88" in a note.
 std::optional<int> ReleaseNamedIn(std::string_view cubin) {
+  Elf64_Ehdr header = {};
+  cubin.copy(reinterpret_cast<char*>(&header), sizeof(header));
+  if (const int tenths = static_cast<int>(header.e_version);
+      tenths > EV_CURRENT) {
+    return tenths / 10 * 1000 + tenths % 10 * 10;
+  }
   constexpr std::string_view kMark = "Cuda compilation tools, release ";
   const size_t start = cubin.find(kMark);
   if (start == std::string_view::npos) return std::nullopt;
@@ -47,17 +55,21 @@ std::optional<int> ReleaseNamedIn(std::string_view cubin) {
 
 void CheckDriver(std::string_view assembler, std::optional<int> release,
                  Findings& findings) {
+  if (!release) {
+    return findings.Warn(
+        "driver", absl::StrCat(assembler, " does not tell its release"),
+        "check that `nvidia-smi` shows at least its major CUDA version");
+  }
   const int driver = cli::DriverVersion();
-  const std::string has = absl::StrCat(
-      assembler, " is from ", release ? Release(*release) : "before CUDA 12.8");
+  const std::string has =
+      absl::StrCat(assembler, " is from ", Release(*release));
   if (driver == 0)
     return findings.Fine(
         "driver", has + "; this machine has no driver to compare it with");
   const std::string fact =
       absl::StrCat(has, ", and the driver is for ", Release(driver));
   // A driver loads the cubins of its own major release, and of earlier ones.
-  if (driver / 1000 >= release.value_or(12000) / 1000)
-    return findings.Fine("driver", fact);
+  if (driver / 1000 >= *release / 1000) return findings.Fine("driver", fact);
   findings.Fail("driver", fact + ", which cannot load its cubins",
                 absl::StrCat("set TRITON_PTXAS_PATH to a ptxas of CUDA ",
                              driver / 1000, ", or update the driver"));

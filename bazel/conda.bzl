@@ -10,7 +10,7 @@ def _conda_env(ctx):
     prefix = ctx.getenv("CONDA_PREFIX")
     if not prefix:
         fail("CONDA_PREFIX is unset: run Bazel through ./dev")
-    for tool in ["protoc", "grpc_cpp_plugin", "protoc-gen-upb", "protoc-gen-upb_minitable", "mlir-tblgen", "ptxas", "clang-tidy"]:
+    for tool in ["valkey-server", "protoc", "grpc_cpp_plugin", "protoc-gen-upb", "protoc-gen-upb_minitable", "mlir-tblgen", "ptxas", "clang-tidy"]:
         ctx.symlink(prefix + "/bin/" + tool, "bin/" + tool)
     ctx.symlink(prefix + "/nvvm/libdevice/libdevice.10.bc", "libdevice.10.bc")
 

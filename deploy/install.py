@@ -29,7 +29,8 @@ PROGRAMS = {
 DATA = {
     "include/cubind.h": ROOT / "client/include/cubind.h",
     "share/cubind/libdevice.10.bc": ENVIRONMENT / "nvvm/libdevice/libdevice.10.bc",
-    "share/systemd/user/cubind.service": ROOT / "deploy/systemd/cubind.service",
+    "share/systemd/user/cubind.service": ROOT / "deploy/systemd/user/cubind.service",
+    **{f"share/cubind/systemd/{path.name}": path for path in ROOT.glob("deploy/systemd/system/*")},
     **{f"share/cubind/proto/{path.name}": path for path in ROOT.glob("proto/*.proto")},
     **{
         f"share/cubind/{path.relative_to(ROOT / 'client')}": path

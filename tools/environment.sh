@@ -18,15 +18,16 @@ create_once() {
   ) 9>"$1.lock"
 }
 
+# create_conda_environment FILE DIR
 create_conda_environment() {
   local tool packages
   # Given as arguments, since the three tools' versions disagree on how to read the file.
-  mapfile -t packages < <(sed -n 's/^ *- *\([^ #]*\).*/\1/p' "$root/environment.yml")
+  mapfile -t packages < <(sed -n 's/^ *- *\([^ #]*\).*/\1/p' "$1")
   # Where these are shell functions, only the two variables say where the programs are.
   for tool in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
     type -P "$tool" >/dev/null || continue
     [[ $tool == *micromamba ]] && export MAMBA_ROOT_PREFIX=$cache/mamba
-    "$tool" create -y -q -p "$1" --override-channels -c conda-forge "${packages[@]}"
+    "$tool" create -y -q -p "$2" --override-channels -c conda-forge "${packages[@]}"
     return
   done
   echo "./dev gets its tools from conda-forge: put micromamba, mamba or conda on PATH."
@@ -47,12 +48,18 @@ python_environment() {
   echo "$venv"
 }
 
-# One prefix for each version of environment.yml, shared by all clones, so that Bazel's disk
-# cache hits.
+# Prints the prefix for an environment file. There is one for each version of the file, shared by
+# all clones, so that Bazel's disk cache hits.
+conda_environment() {
+  local prefix
+  prefix=$cache/env-$(short_digest "$1")
+  create_once "$prefix" create_conda_environment "$1"
+  echo "$prefix"
+}
+
 use_conda_environment() {
   local prefix
-  prefix=$cache/env-$(short_digest "$root/environment.yml")
-  create_once "$prefix" create_conda_environment
+  prefix=$(conda_environment "$root/environment.yml")
   export CONDA_PREFIX=$prefix JAVA_HOME=$prefix/lib/jvm PATH=$prefix/bin:$PATH
 }
 

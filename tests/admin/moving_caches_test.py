@@ -114,11 +114,14 @@ def test_a_seed_is_read_and_never_written(sandbox, launch):
 @needs_root
 @pytest.mark.parametrize("way", ["seed", "bundle", "read-only cache"])
 def test_kernels_and_values_warmed_under_one_uid_serve_another(sandbox, launch, cubind, way):
-    warm = launch().connect()
+    daemon = launch()
+    warm = daemon.connect()
     warm.compile(kernel())
     warm.call("Store", key=b"launcher", value=b"built")
+    warm.call("Stop"), daemon.wait()
     cubind("cache", "export", "bundle")
 
+    subprocess.check_call(["chmod", "-R", "go=rX", sandbox.cache])
     sandbox.root.chmod(0o755)
     tree = shutil.copytree(sandbox.prefix, sandbox.root / "tree")
     home = sandbox.root / "other"

@@ -1,5 +1,6 @@
 """The benchmark runs, and counts what it says. Its figures are no targets here."""
 
+import os
 import re
 import subprocess
 import sys
@@ -51,6 +52,31 @@ def test_a_large_cache_is_measured_beside_a_small_one(prefix):
     command += ["--entries", "100", "300"]
     report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
     for row in "Start", "The same with no index", "Hit from memory", "Hit from disk":
+        assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
+
+
+def test_fetching_is_measured_beside_compiling(prefix, tmp_path):
+    (tmp_path / "a.ttir").write_bytes(VECTOR_ADD)
+    (tmp_path / "b.ttir").write_bytes(VECTOR_ADD[:500])
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.fetch",
+        prefix,
+        tmp_path,
+        "--rounds=1",
+        "--nodes=2",
+    ]
+    env = os.environ | {"CUBIND_REMOTE_TIMEOUT": "1m"}
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True, env=env)
+    for row in "Compiling, with no tier", "Fetching, with 1 ms", "One of 2 cold nodes":
+        assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
+
+
+def test_a_sick_tier_is_measured_beside_none(prefix):
+    command = [sys.executable, "-m", "benchmarks.sick_tier", prefix, "--compiles=2", "--delays=5"]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    for row in "Down", "Slow by 5 ms", "Frozen":
         assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
 
 

@@ -50,10 +50,8 @@ def test_the_central_daemon_compiles_and_each_local_one_keeps_a_copy(central, la
     # Its own Unix socket stays free of TLS.
     operator = center.connect()
     assert operator.stats().compiles == 2
-    assert (
-        client.compile(kernel(), emit=["ptx"]).kernel
-        == operator.compile(kernel(), emit=["ptx"]).kernel
-    )
+    here, there = (str(each.compile(kernel(), emit=["ptx"]).kernel) for each in (client, operator))
+    assert here == there and ".entry fill" in here
 
     tls = 'tls { ca_file: "../ca.pem" certificate_file: "../laptop.pem" key_file: "../laptop.key" }'
     config = f'upstream {{ address: "{center.addresses()[1]}" {tls} }}'

@@ -34,7 +34,7 @@ def test_a_fetched_kernel_is_whole_and_is_kept(node, valkey):
     made = node(valkey.url).upload(kernel(), emit=["all"])
     fresh = node(valkey.url)
     calls = [fresh.start_compile(kernel(), emit=["all"]) for _ in range(8)]
-    assert all(call.result().kernel == made.kernel for call in calls)
+    assert all(str(call.result().kernel) == str(made.kernel) for call in calls)
     assert fresh.counts() == {"requests": 8, "remote_hits": 1, "hits": 7}
     assert len(list(fresh.daemon.cache.rglob("*.entry"))) == 1
     assert 29 < valkey("TTL", valkey.name_of(made.key)) / 86400 <= 30

@@ -1,0 +1,57 @@
+# Built from deploy/Dockerfile. The tag defaults to the chart's appVersion.
+image:
+  repository: cubind
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Folders on each node. Jobs mount the first; not the socket itself, which a restart replaces.
+hostPaths:
+  socket: /run/cubind
+  cache: /var/cache/cubind
+cacheSize: 10GiB
+
+# Every pod that mounts the socket's folder belongs to this tenant. So they share launchers,
+# autotuning and kernels of their own Triton across nodes, and can run code in each other.
+# With "", each UID keeps those to itself, on its node.
+tenant: default
+
+# Further lines of the daemon's configuration, which proto/config.proto describes. Grants here
+# come before the chart's.
+config: ""
+
+# The daemon sizes its pool from these limits: at most one worker for each CPU and each GiB.
+resources:
+  requests: {cpu: 250m, memory: 1Gi}
+  limits: {cpu: "8", memory: 8Gi}
+nodeSelector: {}
+tolerations:
+  - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+
+remote:
+  # A Valkey or Redis of your own, in place of the chart's. Its password is the secret's.
+  url: ""
+  # A Secret with "key", which signs entries, and "password". By default the chart makes one and
+  # keeps it through upgrades; a tool that only renders the chart needs one named here.
+  existingSecret: ""
+
+valkey:
+  enabled: true
+  image: valkey/valkey:9.0
+  maxmemory: 3gb
+  resources:
+    requests: {cpu: "1", memory: 4Gi}
+    limits: {cpu: "2", memory: 4Gi}
+
+metrics:
+  port: 9464
+  # Needs the Prometheus operator.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+
+# Runs a small torch.compile on one GPU, from an image that has no cubind.
+exampleJob:
+  enabled: false
+  image: pytorch/pytorch:2.11.0-cuda13.0-cudnn9-devel

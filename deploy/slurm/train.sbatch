@@ -1,0 +1,17 @@
+#!/bin/bash
+#SBATCH --job-name=train
+#SBATCH --nodes=4
+#SBATCH --ntasks-per-node=1
+#SBATCH --gpus-per-node=8
+#SBATCH --cpus-per-task=64
+set -euo pipefail
+
+# A folder of yours on each node's own disk. The shared tier carries kernels between the nodes.
+export CUBIND_CACHE_DIR=/local/$USER/cubind
+export CUBIND_REMOTE=redis://valkey:6379
+export CUBIND_REMOTE_KEY_FILE=$HOME/.config/cubind/key
+export CUBIND_TENANT=${SLURM_JOB_ACCOUNT:-$USER}
+
+first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
+srun ./with-cubind torchrun --nnodes "$SLURM_NNODES" --nproc-per-node 8 \
+  --rdzv-backend c10d --rdzv-id "$SLURM_JOB_ID" --rdzv-endpoint "$first_node:29500" train.py
