@@ -108,7 +108,7 @@ std::string DrawLegend(const Timeline& timeline) {
   for (const std::string_view stage : kStages) {
     if (seen.contains(stage)) add(stage, stage);
   }
-  add("other", "starting a worker, storing, or too short to split");
+  add("other", "starting a worker, or too short to split");
   add("failed", "failed");
   add("hit", "hits and joins");
   return html + "</p>\n";

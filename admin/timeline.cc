@@ -56,7 +56,7 @@ absl::StatusOr<Timeline> Timeline::Load(const HistoryFlags& flags) {
     timeline.length = std::max(timeline.length, whole.end());
     if (event.origin() != v1::ORIGIN_COMPILED) continue;
     timeline.compiles.push_back(
-        {event, {whole.start + event.waited(), whole.length - event.waited()}});
+        {event, {whole.start + event.waited(), event.worked()}});
   }
   std::ranges::sort(timeline.compiles, {},
                     [](const Compile& each) { return each.span.start; });

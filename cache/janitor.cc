@@ -9,7 +9,7 @@ namespace {
 constexpr absl::Duration kPatience = absl::Seconds(1);
 // The first scan of a large directory is not worth waiting for.
 constexpr absl::Duration kPatienceAtStart = absl::Milliseconds(300);
-constexpr absl::Duration kHitBatchDelay = absl::Milliseconds(100);
+constexpr absl::Duration kBatchDelay = absl::Milliseconds(100);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(20);
 
 }  // namespace
@@ -31,7 +31,6 @@ Janitor::~Janitor() {
 
 void Janitor::NoteHit(const CacheKey& key) {
   MutexLock lock(mutex_);
-  if (uses_.empty()) work_came_.NotifyOne();
   NoteUse(key);
 }
 
@@ -39,6 +38,8 @@ void Janitor::NoteStore(const CacheKey& key, uint64_t bytes) {
   MutexLock lock(mutex_);
   NoteUse(key).stored = true;
   backlog_ = backlog_ + Usage{1, bytes};
+  // A catch-up costs more than a store, so small amounts wait for company.
+  if (backlog_.FitsIn(TenthOf(TenthOf(max_backlog_)))) return;
   const uint64_t request = RequestCatchUp();
   if (!backlog_.FitsIn(max_backlog_)) AwaitCatchUp(request, kPatience);
 }
@@ -56,6 +57,7 @@ Usage Janitor::Totals() {
 }
 
 Use& Janitor::NoteUse(const CacheKey& key) {
+  if (uses_.empty()) work_came_.NotifyOne();
   Use& use = uses_[key];
   // The clock that stamps files, with which these times are ranked.
   use.time = absl::FromChrono(std::chrono::system_clock::now());
@@ -91,7 +93,7 @@ bool Janitor::AwaitWork() {
     return stopping_ || served_ < requested_ || !uses_.empty();
   };
   work_came_.Wait(mutex_, Bookkeeper::kSurveyInterval, any);
-  work_came_.Wait(mutex_, kHitBatchDelay, urgent);
+  work_came_.Wait(mutex_, kBatchDelay, urgent);
   return !stopping_;
 }
 

@@ -12,8 +12,8 @@
 namespace cubind {
 
 // Runs a Bookkeeper on a thread of its own, so that no hit waits for the
-// index or for an eviction. It starts work at once after a store, soon after
-// a hit, and otherwise sleeps. Thread-safe.
+// index or for an eviction. It starts work soon after a hit or a store, at once
+// after a thousandth of the cap is stored, and otherwise sleeps. Thread-safe.
 class Janitor {
  public:
   Janitor(const CacheOptions& options, Directory directory,

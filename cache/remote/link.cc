@@ -44,6 +44,7 @@ struct Exchange {
   redis::request request;
   Replies replies;
   asio::cancellation_signal abandoned;
+  bool is_over = false;  // The signal would then reach freed memory.
   std::promise<absl::Status> done;
 };
 
@@ -156,6 +157,7 @@ class Link::Loop {
         session->stream().next_layer().set_option(asio::ip::tcp::no_delay(true),
                                                   ignored);
       }
+      exchange->is_over = true;
       const std::string& trouble = session->trouble;
       exchange->done.set_value(
           !error ? absl::OkStatus()
@@ -242,6 +244,7 @@ absl::StatusOr<Replies> Link::Call(const Address& address,
   if (done.wait_for(absl::ToChronoNanoseconds(timeout)) !=
       std::future_status::ready) {
     asio::post(loop_->io, [exchange] {
+      if (exchange->is_over) return;
       exchange->abandoned.emit(asio::cancellation_type::terminal);
     });
     return absl::UnavailableError(

@@ -60,7 +60,7 @@ void Log(const v1::Event& event, const absl::Status& status) {
   } else if (event.origin() == v1::ORIGIN_COMPILED) {
     spdlog::log(level, "{}: compiled {} with {} in {} ms", event.key(),
                 Quoted(event.name()), v1::Engine_Name(event.engine()),
-                (event.duration() - event.waited()) / 1000);
+                event.worked() / 1000);
   } else {
     spdlog::log(level, "{}: {}", event.key(), v1::Origin_Name(event.origin()));
   }
@@ -85,9 +85,10 @@ void Account::NotePlan(std::function<v1::Makeup()> describe) {
   record_.describe = std::move(describe);
 }
 
-void Account::NoteWorkBegan(absl::Time time) {
+void Account::NoteWork(absl::Time began, absl::Duration took) {
+  record_.event.set_worked(absl::ToInt64Microseconds(took));
   record_.event.set_waited(
-      std::max<int64_t>(absl::ToUnixMicros(time) - record_.event.began(), 0));
+      std::max<int64_t>(absl::ToUnixMicros(began) - record_.event.began(), 0));
 }
 
 Journal::Record Account::Close(const v1::CompileResponse& reply,
@@ -95,6 +96,7 @@ Journal::Record Account::Close(const v1::CompileResponse& reply,
   v1::Event& event = record_.event;
   event.set_duration(absl::ToInt64Microseconds(time_.Elapsed()));
   event.set_waited(std::min(event.waited(), event.duration()));
+  event.set_worked(std::min(event.worked(), event.duration() - event.waited()));
   event.set_key(reply.key());
   event.set_origin(reply.origin());
   if (!status.ok()) {

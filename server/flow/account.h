@@ -22,7 +22,7 @@ class Account {
   const std::string& kernel_name() const { return record_.event.name(); }
 
   void NotePlan(std::function<v1::Makeup()> describe);
-  void NoteWorkBegan(absl::Time time);
+  void NoteWork(absl::Time began, absl::Duration took);
 
   // Logs the request. `status` is its error, if it has one.
   Journal::Record Close(const v1::CompileResponse& reply,

@@ -121,7 +121,8 @@ absl::Status Core::FillReply(Call& call) {
       return PassOn(call, /*cached_only=*/false);
     }
   }
-  if (outcome->work_began) call.account.NoteWorkBegan(*outcome->work_began);
+  if (outcome->work_began)
+    call.account.NoteWork(*outcome->work_began, outcome->work_took);
   call.reply.set_origin(outcome->origin);
   RETURN_IF_ERROR(outcome->entry.status());
   ASSIGN_OR_RETURN(*call.reply.mutable_kernel(),
@@ -155,7 +156,8 @@ Scheduler::Outcome Core::AwaitCompile(Plan plan, const Call& call) {
              return MakeEntry(plan, cancelled);
            },
        .requester = {call.caller.identity.name, call.caller.process},
-       .places = 1 + bytes / kBytesPerPlace},
+       .places = 1 + bytes / kBytesPerPlace,
+       .is_delegated = upstream_.has_value()},
       call.caller_left);
 }
 

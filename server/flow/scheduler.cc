@@ -163,15 +163,24 @@ std::optional<Scheduler::Turn> Scheduler::NextTurn() {
 
 std::optional<Scheduler::Outcome> Scheduler::Attempt(const Turn& turn) {
   Order& order = *turn.order;
-  const Lookup found = cache_.FindOrLease(order.key, Sharing::kLater);
+  const Sharing sharing = order.is_delegated ? Sharing::kNone : Sharing::kLater;
+  const Lookup found = order.is_delegated
+                           ? cache_.Find(order.key)
+                           : cache_.FindOrLease(order.key, sharing);
   if (found.entry) return Outcome{found.entry, OriginOf(found.source)};
-  if (!found.lease) return std::nullopt;
-  const absl::Time began = absl::Now();
+  if (!found.lease && !order.is_delegated) return std::nullopt;
+
+  Outcome outcome = {.origin = v1::ORIGIN_COMPILED, .work_began = absl::Now()};
+  const Stopwatch time;
   absl::StatusOr<Made> made = order.make(turn.flight->cancelled);
-  if (!made.ok()) return Outcome{made.status(), v1::ORIGIN_COMPILED, began};
-  return Outcome{
-      cache_.Publish(order.key, std::move(made->entry), Sharing::kLater),
-      made->origin, began};
+  outcome.work_took = time.Elapsed();
+  if (made.ok()) {
+    outcome.entry = cache_.Publish(order.key, std::move(made->entry), sharing);
+    outcome.origin = made->origin;
+  } else {
+    outcome.entry = made.status();
+  }
+  return outcome;
 }
 
 void Scheduler::EndTurn(const Turn& turn,

@@ -45,8 +45,9 @@ class Scheduler {
   struct Outcome {
     absl::StatusOr<EntryPtr> entry;
     v1::Origin origin = v1::ORIGIN_UNSPECIFIED;
-    // When `make` was called, if it was.
+    // When `make` was called, if it was, and how long it took.
     std::optional<absl::Time> work_began;
+    absl::Duration work_took;
   };
 
   struct Order {
@@ -54,6 +55,9 @@ class Scheduler {
     Make make;
     Requester requester;
     int64_t places = 1;  // In the queue.
+    // `make` asks another daemon, which takes the leases and uploads. If that
+    // shares the directory or the tier, it would wait for any lease of ours.
+    bool is_delegated = false;
   };
 
   // At most `threads` entries are made at once. `cache` must outlive this.

@@ -27,7 +27,7 @@ def central(sandbox, launch):
             grant {{ token_file: "../token" }} grant {{ certificate: "laptop" }}
             triton_python: "{sys.executable}"
         """
-        return launch(name="central", config=config, alone=True, **options)
+        return launch(name="central", config=config, **{"alone": True} | options)
 
     return central
 
@@ -59,6 +59,14 @@ def test_the_central_daemon_compiles_and_each_local_one_keeps_a_copy(central, la
     assert origin(other.compile(kernel(), cached_only=True)) == "remote"
     assert failure(other.compile(kernel(2), cached_only=True)).startswith("not_cached")
     assert origin(other.compile(kernel())) == "remote" and operator.stats().compiles == 2
+
+
+@pytest.mark.parametrize("shared", ["tier", "directory"])
+def test_it_does_not_wait_for_the_daemon_that_asked_it(central, launch, sandbox, valkey, shared):
+    tier = {"CUBIND_REMOTE": valkey.url} if shared == "tier" else {}
+    center = central(env=tier, alone=shared == "tier")
+    client = launch(env=forwarding_to(center, sandbox) | tier).connect()
+    assert origin(client.compile(kernel())) == "compiled"
 
 
 def test_the_command_needs_no_tls_and_no_triton(central, sandbox):

@@ -60,7 +60,7 @@ def test_a_failure_is_not_shared_and_leaves_no_lease(node, valkey):
 
 
 def test_a_read_only_node_fetches_and_waits_but_writes_nothing(node, valkey, gate):
-    valkey("ACL", "SETUSER", "reader", "on", ">secret", "~cubind:*", "+get", "+getrange")
+    valkey("ACL", "SETUSER", "reader", "on", ">secret", "~cubind:*", "+get", "+getrange", "+ping")
     reader = node(f"redis://reader:secret@{valkey.address}", READ_ONLY=1, KEY=KEY, TENANT="team")
     assert origin(reader.upload(kernel())) == "compiled"
     reader.call("Store", key=b"key", value=b"value")
