@@ -1,7 +1,11 @@
-"""Runs clang-tidy as one cached action for each source file, with the flags that compile it."""
+"""Runs clang-tidy as one cached action for each target, with the flags that compile it.
+
+Most of a file's time goes to its headers, so a target's files are checked as one.
+"""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load(":joined.bzl", "joined_text")
 
 _ACTIONS = {"c": ACTION_NAMES.c_compile, "cc": ACTION_NAMES.cpp_compile}
 
@@ -30,19 +34,22 @@ def _clang_tidy(target, ctx):
         compilation_contexts = [each[CcInfo].compilation_context for each in [target] + private_deps],
     )
     stamps = []
-    for source in ctx.rule.files.srcs:
-        if not source.is_source or source.extension not in _ACTIONS:
+    for extension, action in _ACTIONS.items():
+        sources = [file for file in ctx.rule.files.srcs if file.is_source and file.extension == extension]
+        if not sources:
             continue
-        stamp = ctx.actions.declare_file("_tidy/%s/%s.ok" % (ctx.label.name, source.short_path))
+        joined = ctx.actions.declare_file("_tidy/%s.%s" % (ctx.label.name, extension))
+        ctx.actions.write(joined, joined_text(sources))
+        stamp = ctx.actions.declare_file(joined.basename + ".ok", sibling = joined)
         ctx.actions.run_shell(
             command = '"$@" && : > ' + stamp.path,
-            arguments = [ctx.file._tool.path, "--quiet", "--config-file", ctx.file._config.path, source.path, "--"] +
+            arguments = [ctx.file._tool.path, "--quiet", "--config-file", ctx.file._config.path, joined.path, "--"] +
                         ["-fno-caret-diagnostics"] +  # Or it prints a count of the warnings that it hid.
-                        _compiler_flags(ctx, context, _ACTIONS[source.extension]),
-            inputs = depset([source, ctx.file._config, ctx.file._tool], transitive = [context.headers]),
+                        _compiler_flags(ctx, context, action),
+            inputs = depset(sources + [joined, ctx.file._config, ctx.file._tool], transitive = [context.headers]),
             outputs = [stamp],
             mnemonic = "ClangTidy",
-            progress_message = "Linting " + source.short_path,
+            progress_message = "Linting %{label}",
         )
         stamps.append(stamp)
     return [OutputGroupInfo(clang_tidy = depset(stamps))]

@@ -163,7 +163,7 @@ class Run {
   int assembler_signal_ = 0;
 };
 
-v1::JobResult Refusal(v1::Failure::Kind kind, std::string_view message) {
+v1::JobResult FailedJob(v1::Failure::Kind kind, std::string_view message) {
   v1::JobResult result;
   result.mutable_failure()->set_kind(kind);
   result.mutable_failure()->mutable_cause()->set_message(message);
@@ -187,14 +187,14 @@ Pipeline::~Pipeline() = default;
 v1::JobResult Pipeline::Compile(const v1::Job& job) {
   if (job.kind() != v1::INPUT_KIND_SOURCE &&
       job.kind() != v1::INPUT_KIND_TTIR) {
-    return Refusal(v1::Failure::KIND_UNSUPPORTED,
-                   "the native engine reads only source and ttir");
+    return FailedJob(v1::Failure::KIND_UNSUPPORTED,
+                     "the native engine reads only source and ttir");
   }
   const Target* target = FindTarget(job.arch());
   const uint32_t warps = job.options().num_warps();
   if (target == nullptr || !std::has_single_bit(warps) || warps > kMaxWarps) {
-    return Refusal(v1::Failure::KIND_INTERNAL,
-                   "the job's options were not checked");
+    return FailedJob(v1::Failure::KIND_INTERNAL,
+                     "the job's options were not checked");
   }
   const int ptx_version =
       job.options().ptx_version() != 0

@@ -1,5 +1,7 @@
 """The targets of a folder under server/."""
 
+load("//bazel:joined.bzl", "library_joined_when_sanitized")
+
 def server_folder(name, deps, test_data = []):
     """A library of the folder's code and, if it has any, `tests` for //server:server_test.
 
@@ -9,7 +11,7 @@ def server_folder(name, deps, test_data = []):
       test_data: The files that its tests read.
     """
     tests = native.glob(["*_test.cc"], allow_empty = True)
-    native.cc_library(
+    library_joined_when_sanitized(
         name = name,
         srcs = native.glob(["*.cc"], exclude = tests + ["*_fuzzer.cc"]),
         hdrs = native.glob(["*.h"]),
@@ -17,7 +19,7 @@ def server_folder(name, deps, test_data = []):
         deps = deps + ["//base:status_macros", "//server:common", "@conda//:absl"],
     )
     if tests:
-        native.cc_library(
+        library_joined_when_sanitized(
             name = "tests",
             testonly = True,
             srcs = tests,

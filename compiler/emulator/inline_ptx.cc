@@ -26,7 +26,7 @@ constexpr std::string_view kHints[] = {
     "gpu",    "sys",      "release", "acq_rel", "noftz"};
 
 // Such as `@$5 ld.global.v2.b32 {$0, $1}, [$4];`.
-struct Instruction {
+struct PtxInstruction {
   std::optional<int> predicate;
   std::string opcode;
   // The numbers of the operands before the brackets, in them, and after them.
@@ -35,9 +35,9 @@ struct Instruction {
   std::vector<int> after;
 };
 
-std::optional<Instruction> Parse(std::string_view text) {
+std::optional<PtxInstruction> Parse(std::string_view text) {
   if (absl::c_count(text, ';') != 1) return std::nullopt;
-  Instruction parsed;
+  PtxInstruction parsed;
   bool in_brackets = false;
   for (std::string_view word :
        absl::StrSplit(text, absl::ByAnyChar(" \t\n{},;]"), absl::SkipEmpty())) {
@@ -152,7 +152,7 @@ Update AtomicUpdate(const Form& form) {
   };
 }
 
-Behavior GlobalAccess(const Instruction& instruction, int address) {
+Behavior GlobalAccess(const PtxInstruction& instruction, int address) {
   const std::optional<Form> form = ParseForm(instruction.opcode);
   if (!form) return {};
   const bool is_cas = form->operation == "cas";
@@ -191,7 +191,7 @@ Behavior GlobalAccess(const Instruction& instruction, int address) {
   };
 }
 
-Behavior Unpredicated(const Instruction& instruction) {
+Behavior Unpredicated(const PtxInstruction& instruction) {
   if (instruction.address) {
     return GlobalAccess(instruction, *instruction.address);
   }
@@ -207,7 +207,7 @@ Behavior Unpredicated(const Instruction& instruction) {
 }  // namespace
 
 Behavior DecodeInlinePtx(std::string_view text) {
-  const std::optional<Instruction> instruction = Parse(text);
+  const std::optional<PtxInstruction> instruction = Parse(text);
   if (!instruction) return {};
   Behavior behavior = Unpredicated(*instruction);
   if (!behavior || !instruction->predicate) return behavior;

@@ -14,10 +14,6 @@
 namespace cubind {
 namespace {
 
-absl::Status Invalid(std::string_view why) {
-  return absl::InvalidArgumentError(why);
-}
-
 // These leave `setting` as it is if `text` is empty.
 absl::Status SetDuration(std::string_view text, absl::Duration most,
                          absl::Duration& setting) {
@@ -25,8 +21,9 @@ absl::Status SetDuration(std::string_view text, absl::Duration most,
   ASSIGN_OR_RETURN(setting, ParseDuration(text));
   if (setting > absl::ZeroDuration() && setting <= most)
     return absl::OkStatus();
-  return Invalid("the value must be more than zero, and at most " +
-                 absl::FormatDuration(most));
+  return absl::InvalidArgumentError(
+      "the value must be more than zero, and at most " +
+      absl::FormatDuration(most));
 }
 
 absl::Status SetSwitch(std::string_view text, bool& setting) {
@@ -34,7 +31,7 @@ absl::Status SetSwitch(std::string_view text, bool& setting) {
       absl::SimpleAtob(absl::StripAsciiWhitespace(text), &setting)) {
     return absl::OkStatus();
   }
-  return Invalid(Quoted(text) + " is not 1 or 0");
+  return absl::InvalidArgumentError(Quoted(text) + " is not 1 or 0");
 }
 
 absl::Status SetSecret(std::string_view what, std::string_view text,
@@ -48,7 +45,8 @@ absl::Status SetSecret(std::string_view what, std::string_view text,
 
 absl::Status ServersReader::Setting::Blame(const absl::Status& status) const {
   if (status.ok()) return status;
-  return Invalid(absl::StrCat(source, ": ", status.message()));
+  return absl::InvalidArgumentError(
+      absl::StrCat(source, ": ", status.message()));
 }
 
 ServersReader::Setting ServersReader::Get(std::string_view field,
@@ -70,12 +68,13 @@ absl::StatusOr<ServersReader::Setting> ServersReader::Open(Setting file,
   const std::filesystem::path path = file.folder / file.value;
   // A daemon that a client starts does not keep the client's directory.
   if (path.is_relative()) {
-    return file.Blame(Invalid(Quoted(file.value) + " is not an absolute path"));
+    return file.Blame(absl::InvalidArgumentError(Quoted(file.value) +
+                                                 " is not an absolute path"));
   }
   const absl::StatusOr<std::string> contents = ReadFile(path);
   RETURN_IF_ERROR(file.Blame(contents.status()));
   if (AsTyped(*contents).empty())
-    return file.Blame(Invalid(path.native() + " is empty"));
+    return file.Blame(absl::InvalidArgumentError(path.native() + " is empty"));
   if (is_secret) secrets_.push_back(path);
   file.value = *contents;
   return file;
@@ -95,8 +94,8 @@ absl::StatusOr<std::optional<remote::Options>> ServersReader::ReadRemote(
   ASSIGN_OR_RETURN(options.tls, ReadTls("remote.tls.", config.tls()));
   if (!endpoint->uses_tls &&
       !(options.tls.authorities + options.tls.key).empty()) {
-    return url.Blame(
-        Invalid("there are files for TLS, so the URL must start with rediss"));
+    return url.Blame(absl::InvalidArgumentError(
+        "there are files for TLS, so the URL must start with rediss"));
   }
 
   options.is_read_only = config.read_only();
@@ -139,7 +138,8 @@ absl::StatusOr<std::optional<UpstreamOptions>> ServersReader::ReadUpstream(
       remote::Address::Parse(absl::StripAsciiWhitespace(given.value));
   if (!address || address->host.empty() ||
       address->host.find('/') != std::string::npos) {
-    return given.Blame(Invalid(Quoted(given.value) + " is not HOST:PORT"));
+    return given.Blame(
+        absl::InvalidArgumentError(Quoted(given.value) + " is not HOST:PORT"));
   }
   UpstreamOptions options = {address->ToString()};
   ASSIGN_OR_RETURN(const Setting token,

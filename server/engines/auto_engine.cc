@@ -14,7 +14,7 @@
 namespace cubind {
 namespace {
 
-constexpr std::string_view kKeyFormat = "cubind auto key 1";
+constexpr std::string_view kAutoKeyFormat = "cubind auto key 1";
 
 // Where docs/benchmarks.md has native kernels running as fast as Triton's.
 constexpr std::string_view kMeasuredArch = "90";
@@ -68,7 +68,7 @@ absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
         native_.MakePlan(ForNativeEngine(request, order.request), identity);
   }
   Plan triton = triton_.MakePlan(std::move(order));
-  const Digest key = KeyBuilder(kKeyFormat)
+  const Digest key = KeyBuilder(kAutoKeyFormat)
                          .Add(native.ok() ? AsBytes(native->key) : "")
                          .Add(triton.key)
                          .Finish();

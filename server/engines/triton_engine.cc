@@ -15,7 +15,7 @@ namespace cubind {
 namespace {
 
 // Rises when the key's encoding changes, or what the daemon stores under a key.
-constexpr std::string_view kKeyFormat = "cubind triton key 1";
+constexpr std::string_view kTritonKeyFormat = "cubind triton key 1";
 
 // AMD's back end turns this option into flags of LLVM's, and leaves them on.
 constexpr char kStickyOption[] = "schedule_hint";
@@ -53,7 +53,7 @@ absl::StatusOr<TritonEngine::Order> TritonEngine::TakeOrder(
 }
 
 Plan TritonEngine::MakePlan(Order order) {
-  const Digest key = KeyBuilder(kKeyFormat)
+  const Digest key = KeyBuilder(kTritonKeyFormat)
                          .Add(order.triton.fingerprint())
                          .Add(order.program.digest)
                          .Add(order.ptxas ? AsBytes(order.ptxas->digest) : "")

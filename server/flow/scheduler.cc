@@ -170,7 +170,7 @@ std::optional<Scheduler::Outcome> Scheduler::Attempt(const Turn& turn) {
   if (found.entry) return Outcome{found.entry, OriginOf(found.source)};
   if (!found.lease && !order.is_delegated) return std::nullopt;
 
-  Outcome outcome = {.origin = v1::ORIGIN_COMPILED, .work_began = absl::Now()};
+  Outcome outcome = {nullptr, v1::ORIGIN_COMPILED, absl::Now()};
   const Stopwatch time;
   absl::StatusOr<Made> made = order.make(turn.flight->cancelled);
   outcome.work_took = time.Elapsed();

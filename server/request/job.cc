@@ -13,8 +13,8 @@ namespace {
 // Rises when the key's encoding changes, or what the daemon stores under a key.
 constexpr std::string_view kKeyFormat = "cubind native key 1";
 
-constexpr std::string_view kStages[] = {"ttir", "layout", "llir", "ptx",
-                                        "cubin"};
+constexpr std::string_view kNativeStages[] = {"ttir", "layout", "llir", "ptx",
+                                              "cubin"};
 
 absl::Status CheckIsForNativeEngine(const v1::CompileRequest& request) {
   RETURN_IF_ERROR(CheckKind(request.kind(), v1::INPUT_KIND_TTIR,
@@ -34,7 +34,7 @@ absl::Status CheckIsForNativeEngine(const v1::CompileRequest& request) {
 absl::StatusOr<NormalizedRequest> Normalize(const v1::CompileRequest& request,
                                             OptionsMemo& memo) {
   RETURN_IF_ERROR(CheckIsForNativeEngine(request));
-  RETURN_IF_ERROR(CheckStages(request, kStages));
+  RETURN_IF_ERROR(CheckStages(request, kNativeStages));
   RETURN_IF_ERROR(CheckIsAbsolute("ptxas_path", request.ptxas_path()));
   RETURN_IF_ERROR(CheckLibraries(request));
 

@@ -20,9 +20,9 @@ namespace {
 using Json = nlohmann::json;
 
 // "layout" is the native engine's, which ENGINE_AUTO may choose.
-constexpr std::string_view kStages[] = {"ttir",   "glir",   "ttgir",
-                                        "layout", "llir",   "ptx",
-                                        "cubin",  "amdgcn", "hsaco"};
+constexpr std::string_view kTritonStages[] = {"ttir",   "glir",   "ttgir",
+                                              "layout", "llir",   "ptx",
+                                              "cubin",  "amdgcn", "hsaco"};
 
 // Metadata describes the target that it was made for, which may be another.
 constexpr const char* kOptionsOfTheTarget[] = {"arch", "backend_name",
@@ -70,7 +70,7 @@ absl::StatusOr<TritonRequest> NormalizeForTriton(
     const v1::CompileRequest& request, const Identity& identity) {
   RETURN_IF_ERROR(CheckKind(request.kind(), v1::INPUT_KIND_TTGIR,
                             "the Triton engine reads source, ttir and ttgir"));
-  RETURN_IF_ERROR(CheckStages(request, kStages));
+  RETURN_IF_ERROR(CheckStages(request, kTritonStages));
   RETURN_IF_ERROR(CheckIsAbsolute("ptxas_path", request.ptxas_path()));
   RETURN_IF_ERROR(CheckLibraries(request));
   if (!v1::Language_IsValid(request.language())) {

@@ -143,7 +143,8 @@ def test_kernels_and_values_warmed_under_one_uid_serve_another(sandbox, launch, 
         int main(void) {
           cubind_client* client;
           cubind_value* value;
-          return cubind_client_new(0, &client) || cubind_find(client, "launcher", 8, &value) || !value;
+          return cubind_client_new(0, &client) ||
+                 cubind_find(client, "launcher", 8, &value) || !value;
         }""")
     flags = [f"-I{tree}/include", f"-L{tree}/lib", f"-Wl,-rpath,{tree}/lib", "-lcubind"]
     subprocess.check_call(["clang", home / "find.c", "-o", home / "find", *flags])

@@ -52,9 +52,8 @@ def main():
         ours, peer, stop = measure(prefix, url, arguments.compiles)
         print(f"| {state} | {ours:.2f} | {peer:.2f} | {ours - peer:.2f} | {stop:.2f} |", flush=True)
 
-    print(
-        "| The tier is | Seconds | Without a tier | Lost | To stop |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| The tier is | Seconds | Without a tier | Lost | To stop |")
+    print("| --- | --- | --- | --- | --- |")
     with Sandbox(prefix) as scratch, contextlib.closing(Valkey(scratch.root / "valkey")) as valkey:
         report("Healthy", valkey.url)
         with socket.socket() as unheard:

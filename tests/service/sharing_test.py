@@ -5,7 +5,6 @@ import hashlib
 import os
 import socket
 import stat
-import subprocess
 import sys
 import time
 from pathlib import Path
