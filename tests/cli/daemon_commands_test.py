@@ -30,7 +30,7 @@ def test_stats_count_what_happened(cold):
     stats = cold.sandbox.stats()
     assert counters(stats) == [3, 1, 0, 0, 1, 1]
     assert all(type(value) is int for value in stats.values())
-    assert re.search(r"^  hits +1 +50%$", cold.sandbox.run("stats").stdout, re.M)
+    assert re.search(r"^  hits +1 +33%$", cold.sandbox.run("stats").stdout, re.M)
 
 
 def test_stop_returns_once_the_running_compile_is_done_and_the_daemon_gone(cold):
