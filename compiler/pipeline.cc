@@ -14,6 +14,7 @@
 #include "compiler/layout/assign_layouts.h"
 #include "compiler/layout/order_accesses.h"
 #include "compiler/lowering/lower.h"
+#include "compiler/staging/stage_dots.h"
 #include "compiler/target.h"
 
 namespace cubind {
@@ -23,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 
 // The oldest PTX with every instruction that the engine emits, so that as many
 // assemblers as possible take it.
-constexpr int kDefaultPtxVersion = 81;
+constexpr int kDefaultPtxVersion = 84;
 
 // An MLIR context never frees a location, so it is replaced after this much IR.
 constexpr size_t kBytesPerFrontend = 8 << 20;
@@ -93,6 +94,10 @@ class Run {
   }
 
   std::string Distribute() {
+    StageDots(KernelOf(*ir_),
+              {.gpu = gpu_,
+               .stages = static_cast<int>(job_.options().num_stages()),
+               .max_shared_bytes = target_.max_shared_bytes});
     AssignLayouts(KernelOf(*ir_), gpu_.thread_bits);
     OrderAccesses(KernelOf(*ir_));
     return Print(*ir_, /*with_locations=*/false);

@@ -14,6 +14,16 @@ inline constexpr int kMaxWarps = 32;
 // The newest PTX that LLVM's back end can write.
 inline constexpr int kMaxLlvmPtxVersion = 88;
 
+// What one kernel is compiled for.
+struct Gpu {
+  int capability;
+  int ptx_version;
+  int thread_bits;  // The log of the block's size.
+
+  bool HasMatrixInstructions() const { return ptx_version >= 65; }
+  bool HasAsyncCopies() const { return capability >= 80; }
+};
+
 struct Target {
   std::string_view arch;
   int capability;  // Ten times the major compute capability plus the minor.

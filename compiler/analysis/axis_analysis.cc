@@ -182,7 +182,7 @@ Pattern AxisAnalysis::Infer(mlir::Operation* op) const {
   auto load = llvm::dyn_cast<tt::LoadOp>(op);
   const bool follows_operands =
       load ? !load.getIsVolatile()
-           : mlir::isMemoryEffectFree(op) &&
+           : mlir::isMemoryEffectFree(op) && !llvm::isa<tt::InlineAsmOp>(op) &&
                  (op->hasTrait<mlir::OpTrait::Elementwise>() ||
                   op->hasTrait<mlir::OpTrait::ConstantLike>());
   return OpaqueOf(type, follows_operands ? UniformOperands(op) : 0);
@@ -210,7 +210,7 @@ std::optional<Access> AxisAnalysis::AccessOf(mlir::Operation* op) const {
         .repeats = kind == kLoad ? UniformOperands(op) : 0};
   };
   return llvm::TypeSwitch<mlir::Operation*, std::optional<Access>>(op)
-      .Case([&](tt::LoadOp op) {
+      .Case<tt::LoadOp, tt::CopyToTileOp>([&](auto op) {
         return describe(kLoad, op.getMask(), kMaxVectorBytes);
       })
       .Case([&](tt::StoreOp op) {
@@ -222,6 +222,8 @@ std::optional<Access> AxisAnalysis::AccessOf(mlir::Operation* op) const {
                            tt::ElementBits(op.getType()) == 16;
         return describe(kAtomic, op.getMask(), pairs ? 4 : 1);
       })
+      .Case<tt::AtomicLoadOp, tt::AtomicStoreOp>(
+          [&](auto op) { return describe(kAtomic, op.getMask(), 1); })
       .Case([&](tt::AtomicCasOp) { return describe(kAtomic, nullptr, 1); })
       .Default(std::optional<Access>());
 }

@@ -50,6 +50,13 @@ int SpaceBits(mlir::Operation* op) {
                            : op->getResult(0).getType());
 }
 
+bool IsInSpace(mlir::OpOperand& operand) {
+  mlir::Operation* op = operand.getOwner();
+  if (llvm::isa<tt::GatherOp>(op)) return operand.getOperandNumber() != 0;
+  if (llvm::isa<tt::TileDotOp>(op)) return operand.getOperandNumber() == 0;
+  return !llvm::isa<tt::HistogramOp, tt::PrintOp>(op);
+}
+
 LinearMap OperandMap(mlir::Operation* op) {
   const int bits = SpaceBits(op);
   if (auto trans = llvm::dyn_cast<tt::TransOp>(op)) return Transposition(trans);
@@ -68,6 +75,20 @@ LinearMap ResultMap(mlir::Operation* op) {
     dropped = AxisBits(op->getOperand(0).getType(), reduce.getAxis());
   }
   return LinearMap::Dropping(SpaceBits(op), dropped);
+}
+
+mlir::RankedTensorType TensorIn(mlir::Value value) {
+  auto tile = llvm::dyn_cast<tt::TileType>(value.getType());
+  return tile ? tile.getTensor()
+              : llvm::cast<mlir::RankedTensorType>(value.getType());
+}
+
+DotShape ShapeOfDot(mlir::Value left, mlir::Value sum) {
+  const llvm::ArrayRef<int64_t> shape = TensorIn(sum).getShape();
+  return {.batch = Log2(mlir::ShapedType::getNumElements(shape.drop_back(2))),
+          .m = Log2(shape.end()[-2]),
+          .n = Log2(shape.back()),
+          .k = Log2(TensorIn(left).getShape().back())};
 }
 
 }  // namespace cubind

@@ -6,6 +6,7 @@
 #ifndef CUBIND_COMPILER_ANALYSIS_INDEX_MAPS_H_
 #define CUBIND_COMPILER_ANALYSIS_INDEX_MAPS_H_
 
+#include "compiler/linear/dot_layouts.h"
 #include "compiler/linear/linear_map.h"
 #include "mlir/IR/Operation.h"
 
@@ -27,11 +28,21 @@ bool IsView(mlir::Operation* op);
 // The length of an index in the space of `op`, which has operands or results.
 int SpaceBits(mlir::Operation* op);
 
-// From the space of `op` to each tensor operand, a gather's source aside.
+// Whether each element of `operand` belongs to a point of its operation's
+// space. A gather's source does not, for one: any of it may be needed anywhere.
+bool IsInSpace(mlir::OpOperand& operand);
+
+// From the space of `op` to each tensor operand that is in it.
 LinearMap OperandMap(mlir::Operation* op);
 
 // From the space of `op` to each result.
 LinearMap ResultMap(mlir::Operation* op);
+
+// The tensor that a value is, or that it holds if it is a tile.
+mlir::RankedTensorType TensorIn(mlir::Value value);
+
+// Of a product whose left operand is `left`.
+DotShape ShapeOfDot(mlir::Value left, mlir::Value sum);
 
 }  // namespace cubind
 

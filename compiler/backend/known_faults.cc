@@ -71,10 +71,15 @@ void AvoidBackendFaults(llvm::Module& module) {
 
 std::string AvoidAssemblerFaults(llvm::StringRef ptx) {
   std::string safe;
+  // A kernel's own assembly may have any form, so it stays as it is.
+  bool is_inline = false;
   for (const llvm::StringRef line : llvm::split(ptx.rtrim('\n'), '\n')) {
     const auto [opcode, rest] = line.ltrim().split(' ');
     const auto* detour = std::ranges::find(kDetours, opcode, &Detour::opcode);
-    if (detour == kDetours.end()) {
+    if (opcode == "//" && rest.ends_with(" inline asm")) {
+      is_inline = rest.starts_with("begin");
+    }
+    if (is_inline || detour == kDetours.end()) {
       safe += line;
     } else {
       llvm::SmallVector<llvm::StringRef, 3> operands;

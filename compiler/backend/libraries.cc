@@ -22,7 +22,7 @@ bool LacksFunctions(const llvm::Module& module) {
   return llvm::any_of(module, [](const llvm::Function& function) {
     const llvm::StringRef name = function.getName();
     return function.isDeclaration() && !function.isIntrinsic() &&
-           name != "__assertfail";
+           name != "__assertfail" && name != "vprintf";
   });
 }
 

@@ -18,16 +18,12 @@ void Assert(ThreadBuilder& b, const Values& conditions, llvm::StringRef message,
 
   b.SetInsertPoint(failed);
   llvm::Type* pointer = b.getPtrTy();
-  const auto text = [&](llvm::StringRef string) {
-    return b.CreateAddrSpaceCast(
-        b.CreateGlobalString(string, "$assert", kGlobalSpace), pointer);
-  };
   // The last argument is the size of a character.
   b.CreateCall(b.module().getOrInsertFunction("__assertfail", b.getVoidTy(),
                                               pointer, pointer, b.getInt32Ty(),
                                               pointer, b.getInt64Ty()),
-               {text(message), text(file), b.getInt32(line),
-                text(failed->getParent()->getName()), b.getInt64(1)})
+               {b.GlobalText(message), b.GlobalText(file), b.getInt32(line),
+                b.GlobalText(failed->getParent()->getName()), b.getInt64(1)})
       ->setDoesNotReturn();
   b.CreateUnreachable();
   b.SetInsertPoint(passed);

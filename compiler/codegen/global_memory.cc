@@ -26,11 +26,6 @@ llvm::Value* CachePolicy(ThreadBuilder& b, llvm::StringRef eviction) {
   return policy;
 }
 
-Values ZerosLike(const Values& values) {
-  return Values(values.size(),
-                llvm::Constant::getNullValue(values.front()->getType()));
-}
-
 }  // namespace
 
 GlobalAccess::GlobalAccess(ThreadBuilder& builder, Access access, Layout layout,
@@ -68,6 +63,39 @@ void GlobalAccess::Store(const Values& values, const CacheHints& hints) {
     store.Address(Address(first)).Operand(Pack(values, first));
     if (policy != nullptr) store.Operand(policy);
     store.Emit(b_, Predicate(first));
+  }
+}
+
+void GlobalAccess::CopyTo(const Tile& tile, const Values& otherwise) {
+  const int bytes = access_.element_bytes << vector_.inputs();
+  if (!b_.gpu().HasAsyncCopies() || bytes < 4 ||
+      vector_.Then(tile.offsets) != LinearMap::Identity(vector_.inputs())) {
+    return WriteTile(b_, tile, layout_, Load(otherwise, {}));
+  }
+  // Only whole chunks can pass by L1.
+  const std::string opcode = llvm::formatv(
+      "cp.async.{0}.shared.global", bytes == kMaxVectorBytes ? "cg" : "ca");
+  llvm::Value* leads = b_.ThreadLacks(layout_.threads().Ignored());
+  const bool pads_with_zeros = otherwise == ZerosLike(otherwise);
+  const TileAddresses places(b_, tile, layout_.threads());
+  for (const Bits first : Vectors(tile.offsets.Ignored())) {
+    llvm::Value* place = places.Of(first);
+    llvm::Value* wanted = Predicate(first);
+    PtxInstruction copy(opcode, {});
+    copy.Address(place).Address(Address(first)).Immediate(bytes);
+    if (wanted == b_.getTrue()) {
+      copy.Emit(b_, leads);
+    } else if (pads_with_zeros) {
+      // The bytes to read. The rest are filled with zeros.
+      copy.Operand(b_.CreateSelect(wanted, b_.getInt32(bytes), b_.getInt32(0)))
+          .Emit(b_, leads);
+    } else {
+      copy.Emit(b_, b_.CreateAnd(wanted, leads));
+      PtxInstruction("st.shared" + VectorSuffix(), {})
+          .Address(place)
+          .Operand(Pack(otherwise, first))
+          .Emit(b_, b_.CreateAnd(b_.CreateNot(wanted), leads));
+    }
   }
 }
 
@@ -160,49 +188,37 @@ Values GlobalAccess::Pack(const Values& values, Bits first) {
   const int per_word = WordBits() / 8 / access_.element_bytes;
   Values words;
   for (int word = 0; word < WordCount(); ++word) {
-    const auto element = [&](int place) {
-      llvm::Value* value =
-          values[layout_.RegisterOf(first | vector_(word * per_word + place))];
-      return value->getType()->isIntegerTy(1) ? b_.ToStorage(value) : value;
-    };
-    llvm::Value* packed = element(0);
-    if (per_word > 1) {
-      // A vector of the elements' own type lets LLVM round two floats at once.
-      packed = llvm::PoisonValue::get(
-          llvm::FixedVectorType::get(packed->getType(), per_word));
-      for (int place = 0; place < per_word; ++place) {
-        packed = b_.CreateInsertElement(packed, element(place), place);
-      }
+    Values elements;
+    for (const int place : llvm::seq(word * per_word, (word + 1) * per_word)) {
+      elements.push_back(values[layout_.RegisterOf(first | vector_(place))]);
     }
     words.push_back(
-        b_.CreateZExt(b_.ToStorage(packed),
+        b_.CreateZExt(b_.Pack(elements),
                       b_.getIntNTy(std::max(WordBits(), kMinRegisterBits))));
   }
   return words;
 }
 
 void GlobalAccess::Unpack(const Values& words, Bits first, Values& values) {
-  const int per_word = WordBits() / 8 / access_.element_bytes;
-  llvm::Type* type = values.front()->getType();
-  llvm::Type* stored = type->isIntegerTy(1) ? b_.getInt8Ty() : type;
-  for (int word = 0; word < WordCount(); ++word) {
-    llvm::Value* packed = b_.CreateTrunc(words[word], b_.getIntNTy(WordBits()));
-    if (per_word > 1) {
-      packed = b_.CreateBitCast(packed,
-                                llvm::FixedVectorType::get(stored, per_word));
-    }
-    for (int place = 0; place < per_word; ++place) {
-      values[layout_.RegisterOf(first | vector_(word * per_word + place))] =
-          b_.FromStorage(
-              per_word > 1 ? b_.CreateExtractElement(packed, place) : packed,
-              type);
+  Bits place = 0;
+  for (llvm::Value* word : words) {
+    for (llvm::Value* element :
+         b_.Unpack(b_.CreateTrunc(word, b_.getIntNTy(WordBits())),
+                   values.front()->getType())) {
+      values[layout_.RegisterOf(first | vector_(place++))] = element;
     }
   }
+}
+
+std::string GlobalAccess::VectorSuffix() const {
+  return (WordCount() > 1 ? ".v" + std::to_string(WordCount()) : "") + ".b" +
+         std::to_string(WordBits());
 }
 
 llvm::Value* GlobalAccess::Qualify(std::string& opcode,
                                    const CacheHints& hints) {
   const bool evicts = !hints.eviction.empty() && b_.gpu().ptx_version >= 74;
+  if (!hints.consistency.empty()) opcode += "." + hints.consistency;
   // PTX allows a cache operator or a priority in L1, but not both.
   if (!hints.cache_operator.empty()) {
     opcode += "." + hints.cache_operator.str();
@@ -211,8 +227,7 @@ llvm::Value* GlobalAccess::Qualify(std::string& opcode,
   }
   const bool has_policy = evicts && b_.gpu().capability >= 80;
   if (has_policy) opcode += ".L2::cache_hint";
-  if (WordCount() > 1) opcode += ".v" + std::to_string(WordCount());
-  opcode += ".b" + std::to_string(WordBits());
+  opcode += VectorSuffix();
   return has_policy ? CachePolicy(b_, hints.eviction) : nullptr;
 }
 

@@ -9,6 +9,7 @@
 
 #include "compiler/analysis/access.h"
 #include "compiler/codegen/thread_builder.h"
+#include "compiler/codegen/tile.h"
 
 namespace cubind {
 
@@ -16,6 +17,7 @@ namespace cubind {
 struct CacheHints {
   llvm::StringRef cache_operator;  // Such as "cg".
   llvm::StringRef eviction;        // Such as "evict_last".
+  std::string consistency;         // Such as "acquire.gpu".
   bool is_volatile = false;
 };
 
@@ -38,6 +40,8 @@ class GlobalAccess {
   // `otherwise` has the result's type, and is the result where masked.
   Values Load(const Values& otherwise, const CacheHints& hints);
   void Store(const Values& values, const CacheHints& hints);
+  // Starts a load into `tile`, which is done once it has been waited for.
+  void CopyTo(const Tile& tile, const Values& otherwise);
   // Returns the old values, in the leaders. Masked ones are zero.
   Values Atomic(const AtomicOperation& operation,
                 llvm::ArrayRef<Values> operands);
@@ -51,6 +55,7 @@ class GlobalAccess {
   // A vector travels as one, two or four integer words.
   int WordBits() const;
   int WordCount() const;
+  std::string VectorSuffix() const;
   Values Pack(const Values& values, Bits first);
   void Unpack(const Values& words, Bits first, Values& values);
 

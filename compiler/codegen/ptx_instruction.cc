@@ -12,7 +12,10 @@ std::string RegisterClass(const llvm::Value* value) {
   const llvm::Type* type = value->getType();
   if (type->isIntegerTy(1)) return "b";
   if (type->isIntegerTy(16)) return "h";
-  return type->isIntegerTy(32) ? "r" : "l";
+  if (type->isFloatTy()) return "f";
+  const bool is_shared =
+      type->isPointerTy() && type->getPointerAddressSpace() == kSharedSpace;
+  return type->isIntegerTy(32) || is_shared ? "r" : "l";
 }
 
 std::string AsOperand(llvm::ArrayRef<std::string> words) {
@@ -50,6 +53,17 @@ PtxInstruction& PtxInstruction::Operand(llvm::ArrayRef<llvm::Value*> words) {
   return *this;
 }
 
+PtxInstruction& PtxInstruction::Vector(llvm::ArrayRef<llvm::Value*> words) {
+  if (words.size() > 1) return Operand(words);
+  Write("{" + Input(words.front()) + "}");
+  return *this;
+}
+
+PtxInstruction& PtxInstruction::Immediate(int value) {
+  Write(std::to_string(value));
+  return *this;
+}
+
 Values PtxInstruction::Emit(ThreadBuilder& b, llvm::Value* predicate) {
   if (predicate != b.getTrue()) {
     text_ = "@" + Input(predicate) + " " + text_;
@@ -59,6 +73,18 @@ Values PtxInstruction::Emit(ThreadBuilder& b, llvm::Value* predicate) {
       constraints_.push_back(std::to_string(result));
     }
   }
+  return ResultsOf(b, Call(b, /*has_effects=*/true));
+}
+
+Values PtxInstruction::EmitPure(ThreadBuilder& b) {
+  llvm::CallInst* call = Call(b, /*has_effects=*/false);
+  call->setDoesNotAccessMemory();
+  call->setConvergent();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return ResultsOf(b, call);
+}
+
+llvm::CallInst* PtxInstruction::Call(ThreadBuilder& b, bool has_effects) {
   const auto types = TypesOf(otherwise_);
   llvm::Type* returned = types.empty() ? b.getVoidTy()
                          : types.size() == 1
@@ -67,13 +93,16 @@ Values PtxInstruction::Emit(ThreadBuilder& b, llvm::Value* predicate) {
   llvm::CallInst* call = b.CreateCall(
       llvm::InlineAsm::get(
           llvm::FunctionType::get(returned, TypesOf(inputs_), false),
-          text_ + ";", llvm::join(constraints_, ","),
-          /*hasSideEffects=*/true),
+          text_ + ";", llvm::join(constraints_, ","), has_effects),
       inputs_);
   call->setDoesNotThrow();
-  if (types.size() == 1) return {call};
+  return call;
+}
+
+Values PtxInstruction::ResultsOf(ThreadBuilder& b, llvm::CallInst* call) const {
+  if (otherwise_.size() == 1) return {call};
   Values results;
-  for (unsigned i = 0; i < types.size(); ++i) {
+  for (unsigned i = 0; i < otherwise_.size(); ++i) {
     results.push_back(b.CreateExtractValue(call, i));
   }
   return results;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/Module.h"
 
 namespace cubind {
@@ -77,6 +79,7 @@ Tuples SharedMemory::Exchange(const Tuples& tuples, const Layout& from,
     const Tuple arrays = Allocate(tuples.front(), Bit(std::popcount(part)));
     Write(arrays, placement, from, part, round, tuples);
     Read(arrays, placement, to, part, round, moved);
+    Release(arrays.front());
   }
   return moved;
 }
@@ -94,6 +97,7 @@ Values SharedMemory::Gather(const Values& tensor, const Layout& layout,
     llvm::Value* address = b_.CreateGEP(storage, array.front(), index);
     gathered.push_back(b_.FromStorage(b_.CreateLoad(storage, address), type));
   }
+  Release(array.front());
   return gathered;
 }
 
@@ -104,11 +108,24 @@ Tuple SharedMemory::Allocate(const Tuple& example, int64_t elements) {
     starts.push_back(starts.back() +
                      llvm::alignTo(elements * bytes, kVectorBytes));
   }
-  const int64_t size = starts.pop_back_val();
+  llvm::Value* memory = Reserve(starts.pop_back_val());
+  return llvm::map_to_vector(starts, [&](int64_t start) {
+    return b_.CreateConstGEP1_32(b_.getInt8Ty(), memory, start);
+  });
+}
+
+llvm::Value* SharedMemory::Reserve(int64_t size) {
+  // Whole lines are copied faster.
+  const int64_t alignment = size > kUnsharedBytes ? kBankBytes : kVectorBytes;
   const bool untouched =
       !repeats && (bytes_ == 0 || bytes_ + size <= kUnsharedBytes);
-  const int64_t base = untouched ? bytes_ : 0;
-  if (!untouched) b_.Barrier();
+  int64_t base = untouched ? llvm::alignTo(bytes_, alignment) : 0;
+  for (const auto& [start, taken] : reserved_) {
+    if (base + size <= start) break;
+    base = std::max<int64_t>(base, llvm::alignTo(taken.end, alignment));
+  }
+  if (!untouched && settled_in_ != b_.GetInsertBlock()) Barrier();
+  if (bytes_ == 0 && !repeats) settled_in_ = b_.GetInsertBlock();
   bytes_ = std::max(bytes_, base + size);
 
   llvm::Module& module = b_.module();
@@ -122,12 +139,22 @@ Tuple SharedMemory::Allocate(const Tuple& example, int64_t elements) {
     global->setAlignment(llvm::Align(kVectorBytes));
     return global;
   });
-  Tuple arrays;
-  for (const int64_t start : starts) {
-    arrays.push_back(
-        b_.CreateConstGEP1_32(b_.getInt8Ty(), memory, base + start));
-  }
-  return arrays;
+  llvm::Value* start = b_.CreateConstGEP1_32(b_.getInt8Ty(), memory, base);
+  reserved_[base] = {base + size, start};
+  return start;
+}
+
+void SharedMemory::Release(llvm::Value* memory) {
+  std::erase_if(reserved_, [&](const auto& entry) {
+    return entry.second.memory == memory;
+  });
+  settled_in_ = nullptr;
+}
+
+void SharedMemory::Barrier() {
+  b_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all,
+                     {b_.getInt32(0)});
+  settled_in_ = b_.GetInsertBlock();
 }
 
 llvm::Value* SharedMemory::Offset(const Placement& placement,
@@ -165,7 +192,7 @@ void SharedMemory::Write(const Tuple& arrays, const Placement& placement,
     }
     return Tuple();
   });
-  b_.Barrier();
+  Barrier();
 }
 
 void SharedMemory::Read(const Tuple& arrays, const Placement& placement,

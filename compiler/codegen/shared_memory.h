@@ -1,8 +1,10 @@
-// The block's shared memory, as scratch space for one exchange at a time.
+// The block's shared memory: room for tiles, and beside them scratch space for
+// one exchange at a time.
 #ifndef CUBIND_COMPILER_CODEGEN_SHARED_MEMORY_H_
 #define CUBIND_COMPILER_CODEGEN_SHARED_MEMORY_H_
 
 #include <cstdint>
+#include <map>
 
 #include "compiler/codegen/thread_builder.h"
 
@@ -19,6 +21,12 @@ class SharedMemory {
   // Reads the elements `indices`, which are i32 values, of a whole tensor.
   Values Gather(const Values& tensor, const Layout& layout,
                 const Values& indices);
+
+  // Returns memory that no thread still reads, until it is given back.
+  llvm::Value* Reserve(int64_t bytes);
+  void Release(llvm::Value* memory);
+
+  void Barrier();
 
   // What the kernel must be launched with.
   int64_t bytes() const { return bytes_; }
@@ -37,7 +45,7 @@ class SharedMemory {
   static Placement Place(const Layout& from, const Layout& to, Bits vector,
                          int element_bytes);
 
-  // Returns an array for each member of `example`, which no thread still reads.
+  // Reserves an array for each member of `example`. The first stands for all.
   Tuple Allocate(const Tuple& example, int64_t elements);
 
   llvm::Value* Offset(const Placement& placement, const Layout& layout,
@@ -50,6 +58,13 @@ class SharedMemory {
 
   ThreadBuilder& b_;
   int64_t bytes_ = 0;
+  struct Reservation {
+    int64_t end;
+    llvm::Value* memory;
+  };
+  std::map<int64_t, Reservation> reserved_;  // By start.
+  // The block with a barrier after which nothing has been given back, if any.
+  llvm::BasicBlock* settled_in_ = nullptr;
 };
 
 }  // namespace cubind

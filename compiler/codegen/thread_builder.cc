@@ -6,8 +6,33 @@
 #include "llvm/IR/ConstantRange.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace cubind {
+namespace {
+
+// The integer that `Unpack` took `elements` from, or null.
+llvm::Value* WordOf(llvm::ArrayRef<llvm::Value*> elements) {
+  namespace is = ::llvm::PatternMatch;
+  llvm::Value* word = nullptr;
+  if (!match(
+          elements.front(),
+          is::m_ExtractElt(is::m_BitCast(is::m_Value(word)), is::m_Zero())) ||
+      !word->getType()->isIntegerTy(
+          elements.size() *
+          elements.front()->getType()->getScalarSizeInBits())) {
+    return nullptr;
+  }
+  for (const auto [place, element] : llvm::enumerate(elements)) {
+    if (!match(element, is::m_ExtractElt(is::m_BitCast(is::m_Specific(word)),
+                                         is::m_SpecificInt(place)))) {
+      return nullptr;
+    }
+  }
+  return word;
+}
+
+}  // namespace
 
 std::vector<Values> Transposed(llvm::ArrayRef<Values> rows) {
   std::vector<Values> columns(rows.front().size());
@@ -27,6 +52,27 @@ ThreadBuilder::ThreadBuilder(llvm::Function& kernel, Gpu gpu)
   id->addRangeRetAttr(
       {llvm::APInt(32, 0), llvm::APInt(32, Bit(gpu.thread_bits))});
   thread_id_ = id;
+}
+
+llvm::Value* ThreadBuilder::ProgramId(int axis) {
+  constexpr std::array kRegisters = {
+      llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x,
+      llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_y,
+      llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_z};
+  return CreateIntrinsic(kRegisters[axis], {});
+}
+
+llvm::Value* ThreadBuilder::ProgramCount(int axis) {
+  constexpr std::array kRegisters = {
+      llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x,
+      llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_y,
+      llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_z};
+  return CreateIntrinsic(kRegisters[axis], {});
+}
+
+llvm::Value* ThreadBuilder::GlobalText(llvm::StringRef text) {
+  return CreateAddrSpaceCast(CreateGlobalString(text, "$text", kGlobalSpace),
+                             getPtrTy());
 }
 
 llvm::Value* ThreadBuilder::FromThreadId(const LinearMap& map) {
@@ -94,11 +140,6 @@ Tuple ThreadBuilder::Shuffle(llvm::Intrinsic::ID mode, const Tuple& mine,
   return theirs;
 }
 
-void ThreadBuilder::Barrier() {
-  CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all,
-                  {getInt32(0)});
-}
-
 llvm::BasicBlock* ThreadBuilder::NewBlock() {
   return llvm::BasicBlock::Create(getContext(), "",
                                   GetInsertBlock()->getParent(),
@@ -149,6 +190,35 @@ llvm::Value* ThreadBuilder::ToStorage(llvm::Value* value) {
 llvm::Value* ThreadBuilder::FromStorage(llvm::Value* bits, llvm::Type* type) {
   return type->isIntegerTy(1) ? CreateIsNotNull(bits)
                               : CreateBitOrPointerCast(bits, type);
+}
+
+llvm::Value* ThreadBuilder::Pack(llvm::ArrayRef<llvm::Value*> elements) {
+  if (elements.size() == 1) return ToStorage(elements.front());
+  if (llvm::Value* word = WordOf(elements)) return word;
+  // A vector of the elements' own type lets LLVM round two floats at once.
+  llvm::Type* type = elements.front()->getType();
+  const bool widens = type->isIntegerTy(1);
+  llvm::Value* vector = llvm::PoisonValue::get(
+      llvm::FixedVectorType::get(widens ? getInt8Ty() : type, elements.size()));
+  for (const auto [place, element] : llvm::enumerate(elements)) {
+    vector = CreateInsertElement(vector, widens ? ToStorage(element) : element,
+                                 place);
+  }
+  return ToStorage(vector);
+}
+
+Values ThreadBuilder::Unpack(llvm::Value* word, llvm::Type* type) {
+  const unsigned count =
+      word->getType()->getIntegerBitWidth() / StorageType(type)->getBitWidth();
+  if (count == 1) return {FromStorage(word, type)};
+  llvm::Value* vector = CreateBitCast(
+      word, llvm::FixedVectorType::get(
+                type->isIntegerTy(1) ? getInt8Ty() : type, count));
+  Values elements;
+  for (const uint64_t place : llvm::seq<uint64_t>(count)) {
+    elements.push_back(FromStorage(CreateExtractElement(vector, place), type));
+  }
+  return elements;
 }
 
 }  // namespace cubind

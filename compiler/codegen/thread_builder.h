@@ -23,11 +23,10 @@ using Tuples = std::vector<Tuple>;
 // Swaps the roles of tensor and register. `rows` is not empty.
 std::vector<Values> Transposed(llvm::ArrayRef<Values> rows);
 
-struct Gpu {
-  int capability;
-  int ptx_version;
-  int thread_bits;  // The log of the block's size.
-};
+inline Values ZerosLike(const Values& values) {
+  return Values(values.size(),
+                llvm::Constant::getNullValue(values.front()->getType()));
+}
 
 class ThreadBuilder : public llvm::IRBuilder<> {
  public:
@@ -36,6 +35,12 @@ class ThreadBuilder : public llvm::IRBuilder<> {
 
   const Gpu& gpu() const { return gpu_; }
   llvm::Module& module() const { return *GetInsertBlock()->getModule(); }
+
+  llvm::Value* ProgramId(int axis);
+  llvm::Value* ProgramCount(int axis);
+
+  // A generic pointer to a constant string.
+  llvm::Value* GlobalText(llvm::StringRef text);
 
   // `map` applied to the thread's id, as an i32.
   llvm::Value* FromThreadId(const LinearMap& map);
@@ -49,8 +54,6 @@ class ThreadBuilder : public llvm::IRBuilder<> {
   // The values of the lane whose id is this one's without `bits`.
   Tuple FromLeader(const Tuple& mine, Bits bits);
 
-  void Barrier();
-
   llvm::BasicBlock* NewBlock();
   Tuple Select(llvm::Value* condition, const Tuple& yes, const Tuple& no);
   // Like `Select`, but the code of `yes` runs only if `condition` holds.
@@ -61,6 +64,10 @@ class ThreadBuilder : public llvm::IRBuilder<> {
   llvm::IntegerType* StorageType(llvm::Type* type);
   llvm::Value* ToStorage(llvm::Value* value);
   llvm::Value* FromStorage(llvm::Value* bits, llvm::Type* type);
+
+  // Elements side by side in one integer, the first in its low bits, and back.
+  llvm::Value* Pack(llvm::ArrayRef<llvm::Value*> elements);
+  Values Unpack(llvm::Value* word, llvm::Type* type);
 
  private:
   Tuple Shuffle(llvm::Intrinsic::ID mode, const Tuple& mine, llvm::Value* lane);

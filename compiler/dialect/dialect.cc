@@ -21,24 +21,6 @@ namespace {
 constexpr int kGlobalAddressSpace = 1;
 constexpr int kPointerBits = 64;
 
-constexpr auto kUnimplemented = std::to_array<llvm::StringRef>({
-    "tt.advance",
-    "tt.descriptor_gather",
-    "tt.descriptor_load",
-    "tt.descriptor_reduce",
-    "tt.descriptor_scatter",
-    "tt.descriptor_store",
-    "tt.dot",
-    "tt.dot_scaled",
-    "tt.elementwise_inline_asm",
-    "tt.histogram",
-    "tt.make_tensor_descriptor",
-    "tt.make_tensor_ptr",
-    "tt.map_elementwise",
-    "tt.map_elementwise.return",
-    "tt.print",
-});
-
 mlir::InFlightDiagnostic UnsupportedHere(mlir::AsmParser& parser) {
   return Unsupported(parser.getEncodedSourceLoc(parser.getNameLoc()));
 }
@@ -55,52 +37,38 @@ struct LayoutAliases : mlir::OpAsmDialectInterface {
   }
 };
 
-mlir::Type WithElement(mlir::Type type, mlir::Type element) {
-  auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
-  return tensor ? tensor.clone(element) : element;
-}
-
 }  // namespace
 
 void TritonDialect::initialize() {
-  addAttributes<LayoutAttr>();
-  addTypes<PointerType, DescriptorType>();
+  addAttributes<CachePolicyAttr, LayoutAttr>();
+  addTypes<DescriptorType, PointerType, TileType>();
   addOperations<
 #define GET_OP_LIST
 #include "compiler/dialect/ops.cc.inc"
       >();
   addInterfaces<LayoutAliases>();
-  // So that the front end can tell unimplemented operations from unknown ones.
+  // So that the front end can name an unknown operation.
   allowUnknownOperations();
-}
-
-std::optional<mlir::Dialect::ParseOpHook> TritonDialect::getParseOperationHook(
-    llvm::StringRef name) const {
-  static constexpr auto kRefuse =
-      [](mlir::OpAsmParser& parser,
-         mlir::OperationState& state) -> mlir::ParseResult {
-    return UnsupportedHere(parser) << state.name;
-  };
-  if (!IsUnimplemented(name)) return std::nullopt;
-  return kRefuse;
 }
 
 mlir::Type PointerType::parse(mlir::AsmParser& parser) {
   mlir::Type pointee;
-  int space = kGlobalAddressSpace;
-  if (parser.parseLess() || parser.parseType(pointee) ||
-      (succeeded(parser.parseOptionalComma()) && parser.parseInteger(space)) ||
-      parser.parseGreater()) {
-    return {};
+  if (parser.parseLess() || parser.parseType(pointee)) return {};
+  if (succeeded(parser.parseOptionalComma())) {
+    int number = kGlobalAddressSpace;
+    std::string name = "global";
+    if (failed(parser.parseOptionalString(&name)) &&
+        parser.parseInteger(number)) {
+      return {};
+    }
+    // Triton 3.9 calls global memory constant where a kernel only reads it.
+    if (number != kGlobalAddressSpace ||
+        (name != "global" && name != "constant")) {
+      UnsupportedHere(parser) << "pointers into this address space";
+      return {};
+    }
   }
-  if (llvm::isa<mlir::TensorType>(pointee)) {
-    UnsupportedHere(parser) << "block pointers (tt.make_tensor_ptr)";
-    return {};
-  }
-  if (space != kGlobalAddressSpace) {
-    UnsupportedHere(parser) << "pointers into address space " << space;
-    return {};
-  }
+  if (parser.parseGreater()) return {};
   return get(parser.getContext(), pointee);
 }
 
@@ -109,11 +77,38 @@ void PointerType::print(mlir::AsmPrinter& printer) const {
 }
 
 mlir::Type DescriptorType::parse(mlir::AsmParser& parser) {
-  UnsupportedHere(parser) << "tensor descriptors";
+  if (parser.parseLess()) return {};
+  const bool wrapped = succeeded(parser.parseOptionalKeyword("tensor"));
+  llvm::SmallVector<int64_t> shape;
+  mlir::Type element;
+  if ((wrapped && parser.parseLess()) ||
+      parser.parseDimensionList(shape, /*allowDynamic=*/false) ||
+      parser.parseType(element) || (wrapped && parser.parseGreater()) ||
+      parser.parseGreater()) {
+    return {};
+  }
+  if (shape.empty() || !element.isIntOrFloat()) {
+    parser.emitError(parser.getNameLoc(), "expected a block of numbers");
+    return {};
+  }
+  return get(parser.getContext(), mlir::RankedTensorType::get(shape, element),
+             /*mayRound=*/!wrapped);
+}
+
+void DescriptorType::print(mlir::AsmPrinter& printer) const {
+  printer << '<' << getBlock() << '>';
+}
+
+mlir::Type TileType::parse(mlir::AsmParser& parser) {
+  UnsupportedHere(parser) << "reading the layout stage's output";
   return {};
 }
 
-void DescriptorType::print(mlir::AsmPrinter&) const {}
+void TileType::print(mlir::AsmPrinter& printer) const {
+  printer << '<' << getTensor() << ", offsets = [";
+  llvm::interleaveComma(getOffsets().bases(), printer);
+  printer << "]>";
+}
 
 mlir::Attribute LayoutAttr::parse(mlir::AsmParser& parser, mlir::Type) {
   UnsupportedHere(parser) << "reading the layout stage's output";
@@ -132,8 +127,19 @@ void LayoutAttr::print(mlir::AsmPrinter& printer) const {
   printer << "]>";
 }
 
-bool IsUnimplemented(llvm::StringRef name) {
-  return llvm::is_contained(kUnimplemented, name);
+bool IsInternal(mlir::Operation* op) {
+  return llvm::isa<ConvertLayoutOp>(op) ||
+         op->getName().getStringRef().starts_with("tt.tile.");
+}
+
+bool IsBlockPointer(mlir::Type type) {
+  auto pointer = llvm::dyn_cast<PointerType>(type);
+  return pointer && llvm::isa<mlir::RankedTensorType>(pointer.getPointee());
+}
+
+mlir::Type WithElement(mlir::Type type, mlir::Type element) {
+  auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
+  return tensor ? tensor.clone(element) : element;
 }
 
 mlir::Type PointeesOf(mlir::Type pointers) {

@@ -13,6 +13,10 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+namespace cubind::tt {
+bool IsBlockPointer(mlir::Type type);
+}  // namespace cubind::tt
+
 // Generated declarations, each needing those before it.
 #include "compiler/dialect/dialect.h.inc"
 #include "compiler/dialect/enums.h.inc"
@@ -25,8 +29,18 @@
 
 namespace cubind::tt {
 
-// Whether Triton has an operation of this name that ops.td leaves out.
-bool IsUnimplemented(llvm::StringRef name);
+// Waits for all of the block's threads, and orders their accesses.
+inline constexpr llvm::StringLiteral kBarrier = "gpu.barrier";
+
+// What `tl.range` says about a loop.
+inline constexpr llvm::StringLiteral kStagesHint = "tt.num_stages";
+inline constexpr llvm::StringLiteral kUnrollHint = "tt.loop_unroll_factor";
+
+// Whether only the `layout` stage may create `op`.
+bool IsInternal(mlir::Operation* op);
+
+// `element`, in the shape of `type`, which is a scalar or a tensor.
+mlir::Type WithElement(mlir::Type type, mlir::Type element);
 
 // What loading through `pointers`, a scalar or a tensor, gives.
 mlir::Type PointeesOf(mlir::Type pointers);

@@ -1,10 +1,7 @@
-// The generated operations, and what ops.td cannot say about them.
+// What ops.td cannot say about the operations.
 #include "compiler/dialect/dialect.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/Interfaces/FunctionImplementation.h"
-
-#define GET_OP_CLASSES
-#include "compiler/dialect/ops.cc.inc"
 
 namespace cubind::tt {
 namespace {
@@ -41,6 +38,15 @@ LogicalResult VerifyPairs(mlir::Operation* op, mlir::Value half,
   Shape shape = ShapeOf(half);
   shape.push_back(2);
   return RequireShape(op, pairs, shape);
+}
+
+bool IsPack(uint32_t count) {
+  return llvm::isPowerOf2_32(count) && count <= 1024;
+}
+
+void MayDoAnything(Effects& effects) {
+  effects.emplace_back(mlir::MemoryEffects::Read::get());
+  effects.emplace_back(mlir::MemoryEffects::Write::get());
 }
 
 template <typename Return, typename Op>
@@ -200,10 +206,68 @@ LogicalResult AtomicRmwOp::verify() {
   }
 }
 
+LogicalResult InlineAsmOp::verify() {
+  return Require(*this, getNumResults() > 0 && IsPack(getPackedElement()),
+                 "a result, and a power of two up to 1024 as its pack");
+}
+
+LogicalResult MapOp::verifyRegions() {
+  if (!IsPack(getPack())) return emitOpError("has an impossible pack");
+  const auto are_packs = [&](mlir::TypeRange types, mlir::TypeRange tensors) {
+    llvm::SmallVector<mlir::Type> packs;
+    for (const mlir::Type tensor : tensors) {
+      packs.append(getPack(), getElementTypeOrSelf(tensor));
+    }
+    return llvm::equal(types, packs);
+  };
+  return Require(
+      *this,
+      are_packs(getBody().getArgumentTypes(), getOperandTypes()) &&
+          !getBody().getOps<MapReturnOp>().empty() &&
+          llvm::all_of(getBody().getOps<MapReturnOp>(),
+                       [&](MapReturnOp end) {
+                         return are_packs(end.getOperandTypes(),
+                                          getResultTypes());
+                       }),
+      "a region that takes and gives a pack of each tensor's elements");
+}
+
+LogicalResult DotOp::verify() {
+  Shape a = ShapeOf(getC());
+  Shape b = a;
+  if (a.size() < 2 || ShapeOf(getA()).empty()) {
+    return emitOpError("requires matrices");
+  }
+  a.back() = b.end()[-2] = ShapeOf(getA()).back();
+  if (failed(RequireShape(*this, getA(), a)) ||
+      failed(RequireShape(*this, getB(), b))) {
+    return llvm::failure();
+  }
+  const mlir::Type left = getElementTypeOrSelf(getA());
+  const mlir::Type right = getElementTypeOrSelf(getB());
+  const mlir::Type sum = getElementTypeOrSelf(getC());
+  const auto is_fp8 = [](mlir::Type type) {
+    return type.isFloat() && ElementBits(type) == 8;
+  };
+  return Require(*this,
+                 (left == right || (is_fp8(left) && is_fp8(right))) &&
+                     left.isFloat() == sum.isFloat() &&
+                     ElementBits(left) >= 8 &&
+                     ElementBits(sum) >= std::max(ElementBits(left), 16),
+                 "operands of one type, and a sum of their kind");
+}
+
+LogicalResult PrintOp::verify() {
+  return Require(*this, getIsSigned().size() == getValues().size(),
+                 "a sign for each value");
+}
+
+void InlineAsmOp::getEffects(Effects& effects) {
+  if (!getPure()) MayDoAnything(effects);
+}
+
 void ExternElementwiseOp::getEffects(Effects& effects) {
-  if (getPure()) return;
-  effects.emplace_back(mlir::MemoryEffects::Read::get());
-  effects.emplace_back(mlir::MemoryEffects::Write::get());
+  if (!getPure()) MayDoAnything(effects);
 }
 
 void LoadOp::getEffects(Effects& effects) {

@@ -176,6 +176,8 @@ class ArithmeticOp<string mnemonic, Type type, dag inputs>
 def PreciseSqrtOp : ArithmeticOp<"precise_sqrt", Floats, (ins Floats:$x)>;
 def PreciseDivOp
     : ArithmeticOp<"precise_divf", Floats, (ins Floats:$x, Floats:$y)>;
+def ApproxDivOp : ArithmeticOp<"approx_divf", ScalarOrTensorOf<[F32]>,
+                               (ins Floats:$x, Floats:$y)>;
 def MulHighOp
     : ArithmeticOp<"mulhiui", Integers, (ins Integers:$x, Integers:$y)>;
 
@@ -207,6 +209,63 @@ def ExternElementwiseOp : TritonOp<"extern_elementwise",
       "operands attr-dict `:` functional-type(operands, $result)";
 }
 
+// Each run of the assembly takes `packed_element` elements of every input.
+def InlineAsmOp : TritonOp<"elementwise_inline_asm",
+    [Elementwise, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let arguments = (ins StrAttr:$text, StrAttr:$constraints, BoolAttr:$pure,
+                       I32Attr:$packed_element, Variadic<Values>:$inputs);
+  let results = (outs Variadic<Values>:$outputs);
+  let assemblyFormat =
+      "$text attr-dict ($inputs^ `:` type($inputs))? `->` type($outputs)";
+  let hasVerifier = 1;
+}
+
+// The region takes `pack` elements of each source, and gives as many of each
+// result. Threads branch in it on their own.
+def MapOp : TritonOp<"map_elementwise",
+    [RecursiveMemoryEffects, SameOperandsAndResultShape]> {
+  let arguments = (ins Variadic<Tensor>:$srcs, I32Attr:$pack);
+  let results = (outs Variadic<Tensor>);
+  let regions = (region MinSizedRegion<1>:$body);
+  let hasRegionVerifier = 1;
+}
+def MapReturnOp : ReturnLikeOp<"map_elementwise.return", "MapOp">;
+
+// ---- Matrix products ----
+
+// a * b + c, for matrices or batches of them. The precision is that of f32
+// operands, and the number counts the products of 8-bit floats that tensor
+// cores may sum by themselves.
+def DotOp : TritonOp<"dot", [Pure, AllTypesMatch<["c", "result"]>]> {
+  let arguments = (ins Numbers:$a, Numbers:$b, Numbers:$c,
+      DefaultValuedAttr<Precision, "Precision::k_ieee">:$inputPrecision,
+      DefaultValuedAttr<I32Attr, "0">:$maxNumImpreciseAcc);
+  let results = (outs Numbers:$result);
+  let assemblyFormat = [{
+    $a `,` $b `,` $c (`,` `inputPrecision` `=` $inputPrecision^)? attr-dict
+    `:` type($a) `*` type($b) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+// Each scale applies to a run of elements along K. Both have K as their last
+// axis. A byte holds two 4-bit floats, along K unless `*_k_pack` is false.
+def DotScaledOp : TritonOp<"dot_scaled",
+    [Pure, AttrSizedOperandSegments, AllTypesMatch<["c", "result"]>]> {
+  let arguments = (ins Numbers:$a, Numbers:$b, Numbers:$c,
+      Optional<Numbers>:$a_scale, Optional<Numbers>:$b_scale,
+      ScaledFormat:$a_elem_type, ScaledFormat:$b_elem_type, BoolAttr:$fastMath,
+      DefaultValuedAttr<BoolAttr, "true">:$lhs_k_pack,
+      DefaultValuedAttr<BoolAttr, "true">:$rhs_k_pack);
+  let results = (outs Numbers:$result);
+  let assemblyFormat = [{
+    $a (`scale` $a_scale^)? `,` $b (`scale` $b_scale^)? `,` $c
+    `lhs` `=` $a_elem_type `rhs` `=` $b_elem_type attr-dict
+    `:` type($a) (`,` type($a_scale)^)? `*` type($b) (`,` type($b_scale)^)?
+    `->` type($result)
+  }];
+}
+
 // ---- Reductions and scans ----
 
 // The region takes an element of each source, twice, and combines them.
@@ -223,11 +282,23 @@ def ReduceReturnOp : ReturnLikeOp<"reduce.return", "ReduceOp">;
 def ScanOp : CombiningOp<"scan", (ins BoolAttr:$reverse)>;
 def ScanReturnOp : ReturnLikeOp<"scan.return", "ScanOp">;
 
+// Counts the elements that equal 0, 1 and so on. Others are not counted.
+def HistogramOp : TritonOp<"histogram", [Pure, OptionalTypesMatchWith<
+    "mask has the shape of src", "src", "mask", "MaskFor($_self)">]> {
+  let arguments = (ins StaticShapeTensorOf<[AnySignlessInteger]>:$src,
+                       Optional<Booleans>:$mask);
+  let results = (outs StaticShapeTensorOf<[I32]>:$result);
+  let assemblyFormat =
+      "$src (`,` $mask^)? attr-dict `:` type($src) `->` type($result)";
+}
+
 // ---- Global memory ----
 
 defvar CacheHints = (ins
     DefaultValuedAttr<CacheModifier, "CacheModifier::k_none">:$cache,
     DefaultValuedAttr<EvictionPolicy, "EvictionPolicy::k_evict_normal">:$evict);
+// Only for a block pointer: the axes along which to stay inside its tensor.
+defvar Boundaries = (ins OptionalAttr<DenseI32ArrayAttr>:$boundaryCheck);
 defvar CacheHintsAndType = [{
   oilist(`cacheModifier` `=` $cache | `evictionPolicy` `=` $evict)
   attr-dict `:` type($ptr)
@@ -240,8 +311,10 @@ def LoadOp : TritonOp<"load",
                     "PointeesOf($_self)">,
      DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let arguments = !con(
-      (ins Pointers:$ptr, Optional<Booleans>:$mask, Optional<Values>:$other,
-           DefaultValuedAttr<BoolAttr, "false">:$isVolatile), CacheHints);
+      (ins PointersOrBlock:$ptr, Optional<Booleans>:$mask,
+           Optional<Values>:$other,
+           DefaultValuedAttr<BoolAttr, "false">:$isVolatile,
+           OptionalAttr<Padding>:$padding), Boundaries, CacheHints);
   let results = (outs Values:$result);
   let assemblyFormat =
       !strconcat("$ptr (`,` $mask^)? (`,` $other^)?", CacheHintsAndType);
@@ -250,7 +323,8 @@ def LoadOp : TritonOp<"load",
 def StoreOp : TritonOp<"store",
     [MaskFitsPtr, PointeeOfPtr<"value">, MemoryEffects<[MemWrite]>]> {
   let arguments = !con(
-      (ins Pointers:$ptr, Values:$value, Optional<Booleans>:$mask), CacheHints);
+      (ins PointersOrBlock:$ptr, Values:$value, Optional<Booleans>:$mask),
+      Boundaries, CacheHints);
   let assemblyFormat =
       !strconcat("$ptr `,` $value (`,` $mask^)?", CacheHintsAndType);
 }
@@ -281,9 +355,63 @@ def AtomicCasOp : AtomicOp<"atomic_cas", [PointeeOfPtr<"expected">]> {
   }];
 }
 
+def AtomicLoadOp : TritonOp<"atomic_load",
+    [MaskFitsPtr, PointeeOfPtr<"result">, MemoryEffects<[MemRead, MemWrite]>]> {
+  let arguments = (ins Pointers:$ptr, Optional<Booleans>:$mask, Ordering:$sem,
+                       Scope:$scope);
+  let results = (outs Values:$result);
+  let assemblyFormat = [{
+    $sem `,` $scope `,` $ptr (`,` $mask^)?
+    attr-dict `:` functional-type(operands, $result)
+  }];
+}
+
+def AtomicStoreOp : TritonOp<"atomic_store",
+    [MaskFitsPtr, PointeeOfPtr<"value">, MemoryEffects<[MemWrite]>]> {
+  let arguments = (ins Pointers:$ptr, Values:$value, Optional<Booleans>:$mask,
+                       Ordering:$sem, Scope:$scope);
+  let assemblyFormat = [{
+    $sem `,` $scope `,` $ptr `,` $value (`,` $mask^)? attr-dict `:` type($ptr)
+  }];
+}
+
+// Loads until each element is as expected. The result says which were in time.
+def AtomicPollOp : TritonOp<"atomic_poll",
+    [PointeeOfPtr<"expected">, MemoryEffects<[MemRead, MemWrite]>,
+     TypesMatchWith<"result has the shape of ptr", "ptr", "result",
+                    "MaskFor($_self)">]> {
+  let arguments = (ins Pointers:$ptr, Integers:$expected,
+                       Optional<I64>:$timeout, Ordering:$sem, Scope:$scope);
+  let results = (outs Booleans:$result);
+  let assemblyFormat = [{
+    $sem `,` $scope `,` $ptr `,` $expected (`timeout` $timeout^)?
+    attr-dict `:` type($ptr) `,` type($expected) `->` type($result)
+  }];
+}
+
+// ---- Dependent launch ----
+
+class DependencyOp<string mnemonic> : TritonOp<"grid_dependency_" # mnemonic,
+    [MemoryEffects<[MemRead, MemWrite]>]> {
+  let assemblyFormat = "attr-dict";
+}
+
+def DependencyWaitOp : DependencyOp<"wait">;
+def LaunchDependentsOp : DependencyOp<"launch_dependents">;
+
 // ---- Debugging ----
+
+def PrintOp : TritonOp<"print", [MemoryEffects<[MemWrite]>]> {
+  let arguments = (ins StrAttr:$prefix, BoolAttr:$hex, Variadic<Values>:$values,
+                       DenseI32ArrayAttr:$isSigned);
+  let assemblyFormat = "$prefix attr-dict (`:` $values^ `:` type($values))?";
+  let hasVerifier = 1;
+}
 
 def AssertOp : TritonOp<"assert", [MemoryEffects<[MemWrite]>]> {
   let arguments = (ins Booleans:$condition, StrAttr:$message);
   let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
 }
+
+include "compiler/dialect/window_ops.td"
+include "compiler/dialect/tile_ops.td"

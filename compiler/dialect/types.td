@@ -1,5 +1,5 @@
 // The `tt` dialect, with its types and attributes. The spellings and the
-// enumerations' numbers are those of Triton 3.6.
+// enumerations' numbers are those of Triton 3.6 and 3.9.
 #ifndef CUBIND_COMPILER_DIALECT_TYPES_TD_
 #define CUBIND_COMPILER_DIALECT_TYPES_TD_
 
@@ -12,22 +12,31 @@ def TritonDialect : Dialect {
   let cppNamespace = "::cubind::tt";
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
-  let extraClassDeclaration = [{
-    std::optional<ParseOpHook> getParseOperationHook(
-        llvm::StringRef name) const override;
-  }];
 }
 
 def Pointer : TypeDef<TritonDialect, "Pointer"> {
-  let summary = "pointer into global memory";
+  let summary = "pointer into global memory, or block pointer";
   let mnemonic = "ptr";
   let parameters = (ins "mlir::Type":$pointee);
   let hasCustomAssemblyFormat = 1;
 }
 
 def Descriptor : TypeDef<TritonDialect, "Descriptor"> {
-  let summary = "tensor descriptor, which is known only to be refused";
+  let summary = "tensor descriptor";
   let mnemonic = "tensordesc";
+  // Triton 3.9 spells the type in another way, and its launcher passes one more
+  // flag: whether loads round to tf32.
+  let parameters = (ins "mlir::RankedTensorType":$block, "bool":$mayRound);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Tile : TypeDef<TritonDialect, "Tile"> {
+  let summary = "tensor in shared memory";
+  let mnemonic = "tile";
+  // `offsets` leads from an element's index to its place, in elements.
+  let parameters = (ins "mlir::RankedTensorType":$tensor,
+                        TypeParameter<"::cubind::LinearMap", "",
+                                      "const ::cubind::LinearMap&">:$offsets);
   let hasCustomAssemblyFormat = 1;
 }
 
@@ -42,14 +51,21 @@ def LayoutAttr : AttrDef<TritonDialect, "Layout"> {
 class ScalarOrTensorOf<list<Type> elements>
     : AnyTypeOf<!listconcat(elements, [StaticShapeTensorOf<elements>])>;
 
-def Element : AnyTypeOf<[AnySignlessInteger, AnyFloat, Pointer]>;
+def IsBlockPointer : CPred<"::cubind::tt::IsBlockPointer($_self)">;
+def BlockPointer : Type<IsBlockPointer, "block pointer", "PointerType">;
+def Address : Type<And<[Pointer.predicate, Neg<IsBlockPointer>]>, "pointer",
+                   "PointerType">;
+
+def Element : AnyTypeOf<[AnySignlessInteger, AnyFloat, Address]>;
 def Tensor : StaticShapeTensorOf<[Element]>;
 def Values : ScalarOrTensorOf<[Element]>;
 def Booleans : ScalarOrTensorOf<[I1]>;
 def Integers : ScalarOrTensorOf<[AnySignlessInteger]>;
 def Addresses : ScalarOrTensorOf<[I64]>;
 def Floats : ScalarOrTensorOf<[AnyFloat]>;
-def Pointers : ScalarOrTensorOf<[Pointer]>;
+def Pointers : ScalarOrTensorOf<[Address]>;
+def PointersOrBlock : AnyTypeOf<[Pointers, BlockPointer]>;
+def Numbers : StaticShapeTensorOf<[AnySignlessInteger, AnyFloat]>;
 
 // Numbers `names` from `first` on. Each case is spelled as its name.
 class Keywords<string name, int first, list<string> names>
@@ -69,6 +85,22 @@ def Ordering : Keywords<"Ordering", 1,
 def Scope : Keywords<"Scope", 1, ["gpu", "cta", "sys"]>;
 def AtomicKind : Keywords<"AtomicKind", 1,
     ["and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch"]>;
+def Padding : Keywords<"Padding", 1, ["zero", "nan"]>;
+def DescriptorReduction : Keywords<"DescriptorReduction", 1,
+    ["add", "min", "max", "inc", "dec", "and", "or", "xor"]>;
+def Precision : Keywords<"Precision", 0,
+    ["tf32", "tf32x3", "ieee", "bf16x3", "bf16x6"]>;
+def DotMethod : Keywords<"DotMethod", 0, ["fma", "mma", "mma_x3"]>;
+def ScaledFormat : Keywords<"ScaledFormat", 0,
+    ["e4m3", "e5m2", "e2m3", "e3m2", "e2m1", "bf16", "fp16"]>;
+
+// How Triton 3.9 spells the hints of a load or a store.
+def CachePolicyAttr : AttrDef<TritonDialect, "CachePolicy"> {
+  let mnemonic = "cache_policy";
+  let parameters = (ins EnumParameter<CacheModifier>:$cache_modifier,
+                        EnumParameter<EvictionPolicy>:$eviction_policy);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
 
 def NanPolicy : I32EnumAttr<"NanPolicy", "NanPolicy", [
     I32EnumAttrCase<"k_none", 0, "none">,

@@ -1,5 +1,10 @@
-// Special registers, synchronization, integer intrinsics and assertions.
+// Special registers, synchronization, integer intrinsics, printing and
+// assertions.
+#include <algorithm>
 #include <bit>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
@@ -50,7 +55,7 @@ Behavior Shuffle(std::string_view mode) {
     if (x[1] != UINT32_MAX) {
       return absl::UnimplementedError("a shuffle of part of a warp");
     }
-    x[0] = thread.Exchange(x[2])[source];
+    x[0] = thread.Exchange({static_cast<uint32_t>(x[2])})[source][0];
     return absl::OkStatus();
   };
 }
@@ -94,6 +99,56 @@ absl::Status Barrier(Thread& thread, uint64_t*) {
   return absl::OkStatus();
 }
 
+absl::Status CommitCopies(Thread& thread, uint64_t*) {
+  thread.block().shared.Commit(thread.id());
+  return absl::OkStatus();
+}
+
+absl::Status AwaitCopies(Thread& thread, uint64_t* x) {
+  return thread.block().shared.Await(thread.id(), x[0]);
+}
+
+absl::Status AwaitAllCopies(Thread& thread, uint64_t*) {
+  thread.block().shared.Commit(thread.id());
+  return thread.block().shared.Await(thread.id(), 0);
+}
+
+// To nearest, with ties away from zero.
+absl::Status RoundToTf32(Thread&, uint64_t* x) {
+  const bool is_nan =
+      std::isnan(std::bit_cast<float>(static_cast<uint32_t>(x[1])));
+  x[0] = is_nan ? kTf32Bits : (x[1] + 0x1000) & kTf32Bits;
+  return absl::OkStatus();
+}
+
+absl::Status Nothing(Thread&, uint64_t*) { return absl::OkStatus(); }
+
+// Operands: result, format, and the arguments, each aligned to its size.
+absl::Status Print(Thread&, uint64_t* x) {
+  const std::string_view format = std::bit_cast<const char*>(x[1]);
+  for (uint64_t at = 0, next = x[2]; at < format.size();) {
+    const size_t percent = format.find('%', at);
+    const size_t end =
+        std::min(format.find_first_of("fipsux", percent), format.size() - 1);
+    const std::string part(format.substr(at, end + 1 - at));
+    at = end + 1;
+    const bool is_wide = absl::StrContains("fps", part.back()) ||
+                         (part.size() > 1 && part.end()[-2] == 'l');
+    const size_t size = percent == format.npos ? 0 : is_wide ? 8 : 4;
+    uint64_t bits = 0;
+    if (is_wide) next += next % 8;
+    std::memcpy(&bits, std::bit_cast<const char*>(next), size);
+    next += size;
+    if (part.back() == 'f') {
+      std::printf(part.c_str(), std::bit_cast<double>(bits));
+    } else {
+      std::printf(part.c_str(), bits);
+    }
+  }
+  std::fflush(stdout);
+  return absl::OkStatus();
+}
+
 absl::Status Assume(Thread&, uint64_t* x) {
   return x[0] != 0 ? absl::OkStatus()
                    : absl::FailedPreconditionError("an assumption is false");
@@ -112,6 +167,9 @@ Behavior DecodeCall(std::string_view name) {
   if (absl::ConsumePrefix(&name, "read.ptx.sreg."))
     return SpecialRegister(name);
   if (absl::ConsumePrefix(&name, "shfl.sync.")) return Shuffle(name);
+  if (absl::ConsumePrefix(&name, "ldmatrix.sync.aligned.m8n8.")) {
+    return DecodeMatrixLoad(name);
+  }
   const auto behavior = Find<absl::Status (*)(Thread&, uint64_t*)>(
       {{"barrier.cta.sync.aligned.all", Barrier},
        {"mulhi.i", MultiplyHigh<int32_t, int64_t>},
@@ -122,7 +180,14 @@ Behavior DecodeCall(std::string_view name) {
        {"d2i.lo", LowHalf},
        {"d2i.hi", HighHalf},
        {"lohi.i2d", JoinHalves},
+       {"cp.async.commit.group", CommitCopies},
+       {"cp.async.wait.group", AwaitCopies},
+       {"cp.async.wait.all", AwaitAllCopies},
+       {"f2tf32.rna", RoundToTf32},
+       {"griddepcontrol.wait", Nothing},
+       {"griddepcontrol.launch.dependents", Nothing},
        {"llvm.assume", Assume},
+       {"vprintf", Print},
        {"__assertfail", FailAssertion}},
       name);
   return behavior ? *behavior : DecodeFloat(name);

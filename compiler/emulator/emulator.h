@@ -2,9 +2,10 @@
 //
 // It is stricter than a GPU. These are errors: an access that is out of bounds
 // or misaligned; two threads' conflicting accesses to shared memory with no
-// barrier between them; a barrier or shuffle that only some threads reach; a
-// false assumption; an endless loop; reaching any instruction that it does not
-// know. Approximate instructions give the correctly rounded result.
+// barrier between them, or touching the place of a copy that is under way; a
+// barrier or shuffle that only some threads reach; a false assumption; an
+// endless loop; reaching any instruction that it does not know. Approximate
+// instructions give the correctly rounded result.
 #ifndef CUBIND_COMPILER_EMULATOR_EMULATOR_H_
 #define CUBIND_COMPILER_EMULATOR_EMULATOR_H_
 

@@ -208,6 +208,17 @@ Behavior DecodeFloat(std::string_view name) {
   return {};
 }
 
+double FloatFromBits(std::string_view type, uint64_t bits) {
+  return Modifiers()
+      .Unpack(FindFormat(type).value_or(&APFloat::Bogus()), bits)
+      .convertToDouble();
+}
+
+uint64_t FloatToBits(std::string_view type, double value) {
+  return Modifiers().Pack(FindFormat(type).value_or(&APFloat::Bogus()),
+                          APFloat(value));
+}
+
 uint64_t AddFloats(std::string_view type, uint64_t a, uint64_t b) {
   const Format format = FindFormat(type).value_or(&APFloat::Bogus());
   const Modifiers m = {.flush = type == "f32"};

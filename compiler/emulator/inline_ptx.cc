@@ -1,5 +1,4 @@
-// Inline PTX: accesses to global memory, and libdevice's few float
-// instructions.
+// Inline PTX: accesses to memory, and libdevice's few float instructions.
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -21,9 +20,9 @@ namespace {
 // These change no result while one thread runs at a time. The assembler checks
 // whether they may be combined.
 constexpr std::string_view kHints[] = {
-    "global", "volatile", "nc",      "ca",      "cg",      "cs",
-    "cv",     "wb",       "wt",      "relaxed", "acquire", "cta",
-    "gpu",    "sys",      "release", "acq_rel", "noftz"};
+    "global", "shared", "volatile", "nc",      "ca",      "cg",
+    "cs",     "cv",     "wb",       "wt",      "relaxed", "acquire",
+    "cta",    "gpu",    "sys",      "release", "acq_rel", "noftz"};
 
 // Such as `@$5 ld.global.v2.b32 {$0, $1}, [$4];`.
 struct PtxInstruction {
@@ -33,9 +32,11 @@ struct PtxInstruction {
   std::vector<int> before;
   std::optional<int> address;
   std::vector<int> after;
+  size_t immediate = 0;
 };
 
 std::optional<PtxInstruction> Parse(std::string_view text) {
+  text = text.substr(0, text.find("//"));
   if (absl::c_count(text, ';') != 1) return std::nullopt;
   PtxInstruction parsed;
   bool in_brackets = false;
@@ -47,13 +48,17 @@ std::optional<PtxInstruction> Parse(std::string_view text) {
     if (word.empty()) continue;
     if (!absl::ConsumePrefix(&word, "$")) {
       if (parsed.opcode.starts_with("createpolicy.")) continue;
+      if (parsed.opcode.starts_with("cp.async.") &&
+          absl::SimpleAtoi(word, &parsed.immediate)) {
+        continue;
+      }
       if (!parsed.opcode.empty() || is_predicate) return std::nullopt;
       parsed.opcode = word;
     } else if (!absl::SimpleAtoi(word, &number)) {
       return std::nullopt;
     } else if (is_predicate) {
       parsed.predicate = number;
-    } else if (std::exchange(in_brackets, false)) {
+    } else if (std::exchange(in_brackets, false) && !parsed.address) {
       parsed.address = number;
     } else {
       (parsed.address ? parsed.after : parsed.before).push_back(number);
@@ -93,9 +98,9 @@ struct Form {
   size_t register_bytes() const { return bits * packing / 8; }
 };
 
-std::optional<Form> ParseForm(std::string_view opcode) {
+std::optional<Form> ParseForm(std::string_view opcode, std::string_view space) {
   const std::vector<std::string_view> words = absl::StrSplit(opcode, '.');
-  if (!absl::c_linear_search(words, "global")) return std::nullopt;
+  if (!absl::c_linear_search(words, space)) return std::nullopt;
   Form form = {.kind = std::string(words.front())};
   std::string_view type = words.back();
   if (absl::ConsumeSuffix(&type, "x2")) form.packing = 2;
@@ -153,7 +158,7 @@ Update AtomicUpdate(const Form& form) {
 }
 
 Behavior GlobalAccess(const PtxInstruction& instruction, int address) {
-  const std::optional<Form> form = ParseForm(instruction.opcode);
+  const std::optional<Form> form = ParseForm(instruction.opcode, "global");
   if (!form) return {};
   const bool is_cas = form->operation == "cas";
   const bool loads = form->kind == "ld";
@@ -191,17 +196,67 @@ Behavior GlobalAccess(const PtxInstruction& instruction, int address) {
   };
 }
 
+// After the address come the source, and perhaps how many of its bytes to read.
+Behavior AsyncCopy(const PtxInstruction& instruction, int address) {
+  return [address, in = instruction.after, size = instruction.immediate](
+             Thread& thread, uint64_t* x) -> absl::Status {
+    std::string value(size, '\0');
+    if (const uint64_t read = in.size() > 1 ? x[in[1]] : size; read > 0) {
+      ASSIGN_OR_RETURN(char* memory, thread.Touch({x[in[0]], read, size}));
+      std::memcpy(value.data(), memory, read);
+    }
+    return thread.block().shared.StartCopy(
+        thread.id(), {x[address], size, size}, std::move(value));
+  };
+}
+
+Behavior SharedWrite(const PtxInstruction& instruction, int address) {
+  const bool adds = instruction.opcode == "red.shared.add.u32";
+  const std::optional<Form> form = ParseForm(instruction.opcode, "shared");
+  if (!form || (!adds && form->kind != "st")) return {};
+  return [=, bytes = form->register_bytes(), in = instruction.after](
+             Thread& thread, uint64_t* x) {
+    std::string value;
+    for (const int word : in)
+      value.append(reinterpret_cast<char*>(x + word), bytes);
+    const Access access = {x[address], value.size(), value.size()};
+    SharedMemory& shared = thread.block().shared;
+    return adds ? shared.Add(access, x[in[0]])
+                : shared.Write(thread.id(), access, value.data());
+  };
+}
+
+// Enough for tests of a kernel's own assembly.
+Behavior DecodeIntegerOrFloat(std::string_view opcode) {
+  std::string_view name = opcode;
+  const bool is_word =
+      absl::ConsumeSuffix(&name, ".b32") || absl::ConsumeSuffix(&name, ".s32");
+  const auto combine = FindIntegerOperation(name);
+  if (!is_word || !combine) return DecodeFloat(opcode);
+  return [combine = *combine](Thread&, uint64_t* x) {
+    x[0] = combine(SignExtended(x[1], 32), SignExtended(x[2], 32));
+    return absl::OkStatus();
+  };
+}
+
 Behavior Unpredicated(const PtxInstruction& instruction) {
+  std::string_view opcode = instruction.opcode;
   if (instruction.address) {
-    return GlobalAccess(instruction, *instruction.address);
+    const auto decode = opcode.starts_with("cp.async.")        ? AsyncCopy
+                        : absl::StrContains(opcode, ".shared") ? SharedWrite
+                                                               : GlobalAccess;
+    return decode(instruction, *instruction.address);
   }
-  if (instruction.opcode.starts_with("createpolicy.")) {
+  if (opcode.starts_with("createpolicy.") ||
+      opcode.starts_with("griddepcontrol.")) {
     return [](Thread&, uint64_t*) { return absl::OkStatus(); };
   }
   for (size_t i = 0; i < instruction.before.size(); ++i) {
     if (std::cmp_not_equal(instruction.before[i], i)) return {};
   }
-  return DecodeFloat(instruction.opcode);
+  return absl::ConsumePrefix(&opcode, "mma.sync.aligned.m16n8")
+             ? DecodeMatrixProduct(opcode)
+             : DecodeIntegerOrFloat(opcode);
 }
 
 }  // namespace

@@ -24,6 +24,17 @@ Behavior DecodeFloat(std::string_view name);
 // One instruction, with an optional predicate.
 Behavior DecodeInlinePtx(std::string_view text);
 
+// What follows "ldmatrix.sync.aligned.m8n8." and "mma.sync.aligned.m16n8".
+Behavior DecodeMatrixLoad(std::string_view name);
+Behavior DecodeMatrixProduct(std::string_view name);
+
+// The bits of a float that tensor cores look at.
+inline constexpr uint32_t kTf32Bits = 0xffffe000;
+
+// A float of a PTX type, such as "e4m3", from its low bits, and to them.
+double FloatFromBits(std::string_view type, uint64_t bits);
+uint64_t FloatToBits(std::string_view type, double value);
+
 // Adds two values of a PTX type: "f16", "bf16", "f32" or "f64".
 uint64_t AddFloats(std::string_view type, uint64_t a, uint64_t b);
 

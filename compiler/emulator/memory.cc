@@ -34,7 +34,7 @@ absl::StatusOr<char*> Locate(std::span<const Buffer> buffers, Access access) {
 }
 
 SharedMemory::SharedMemory(uint32_t size, std::mt19937_64& random)
-    : bytes_(size), histories_(size) {
+    : bytes_(size), histories_(size), in_flight_(size) {
   std::ranges::generate(bytes_, std::ref(random));
 }
 
@@ -67,12 +67,48 @@ absl::Status SharedMemory::Write(int thread, Access access, const char* value) {
   return absl::OkStatus();
 }
 
+absl::Status SharedMemory::Add(Access access, uint32_t value) {
+  uint32_t sum = 0;
+  RETURN_IF_ERROR(Read(kAdders, access, reinterpret_cast<char*>(&sum)));
+  sum += value;
+  return Write(kAdders, access, reinterpret_cast<char*>(&sum));
+}
+
+absl::Status SharedMemory::StartCopy(int thread, Access access,
+                                     std::string value) {
+  RETURN_IF_ERROR(Write(thread, access, value.data()));
+  ASSIGN_OR_RETURN(const uint64_t start, OffsetOf(access));
+  std::fill_n(in_flight_.begin() + start, access.size, true);
+  BatchesOf(thread).back().push_back({access, std::move(value)});
+  return absl::OkStatus();
+}
+
+absl::Status SharedMemory::Await(int thread, size_t batches) {
+  for (auto& open = BatchesOf(thread); open.size() > batches + 1;
+       open.pop_front()) {
+    for (const auto& [access, value] : open.front()) {
+      std::fill_n(
+          in_flight_.begin() + static_cast<uint32_t>(access.address - kAddress),
+          access.size, false);
+      RETURN_IF_ERROR(Write(thread, access, value.data()));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<uint64_t> SharedMemory::OffsetOf(Access access) {
   // The host computed this 32-bit address with 64-bit pointers.
   access.address = static_cast<uint32_t>(access.address);
   const Buffer whole = {kAddress, bytes_.size(), bytes_.data()};
   RETURN_IF_ERROR(Locate({&whole, 1}, access).status());
-  return access.address - kAddress;
+  const uint64_t start = access.address - kAddress;
+  for (uint64_t offset = start; offset < start + access.size; ++offset) {
+    if (!in_flight_[offset]) continue;
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "race on shared byte %d: a copy to it has not been waited for",
+        offset));
+  }
+  return start;
 }
 
 SharedMemory::History& SharedMemory::HistoryOf(uint64_t offset) {

@@ -3,8 +3,11 @@
 #define CUBIND_COMPILER_EMULATOR_MEMORY_H_
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <random>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -33,11 +36,21 @@ class SharedMemory {
   absl::Status Read(int thread, Access access, char* value);
   // Several threads may store one value, as replicas of an element do.
   absl::Status Write(int thread, Access access, const char* value);
+  // Several threads may add to a word at once.
+  absl::Status Add(Access access, uint32_t value);
+
+  // A copy is written once its thread has waited for all but the last
+  // `batches`. Until then, nobody may touch its place.
+  absl::Status StartCopy(int thread, Access access, std::string value);
+  void Commit(int thread) { BatchesOf(thread).emplace_back(); }
+  absl::Status Await(int thread, size_t batches);
+
   void Barrier() { ++epoch_; }
 
  private:
   static constexpr int kNobody = -1;
   static constexpr int kSeveral = -2;
+  static constexpr int kAdders = -3;
 
   struct History {
     uint64_t epoch = 0;
@@ -45,12 +58,23 @@ class SharedMemory {
     int writer = kNobody;
   };
 
+  struct Copy {
+    Access access;
+    std::string value;
+  };
+
+  std::deque<std::vector<Copy>>& BatchesOf(int thread) {
+    return copies_.try_emplace(thread, 1).first->second;
+  }
   absl::StatusOr<uint64_t> OffsetOf(Access access);
   History& HistoryOf(uint64_t offset);
 
   std::vector<char> bytes_;
   std::vector<History> histories_;
   uint64_t epoch_ = 0;
+  std::vector<bool> in_flight_;
+  // By thread. The last batch is still open.
+  std::map<int, std::deque<std::vector<Copy>>> copies_;
 };
 
 }  // namespace cubind::emulator

@@ -145,8 +145,8 @@ class FunctionRewriter {
     }
     const llvm::Function& callee = *call.getCalledFunction();
     llvm::StringRef name = callee.getName();
-    const bool host_can_run = callee.isIntrinsic() && !on_device &&
-                              !name.consume_front("llvm.nvvm.") &&
+    const bool host_can_run = !name.consume_front("llvm.nvvm.") &&
+                              callee.isIntrinsic() && !on_device &&
                               name != "llvm.assume" && name != "llvm.trap";
     if (callee.isDeclaration() && !host_can_run) {
       Replace(call, name, DecodeCall(name), {});

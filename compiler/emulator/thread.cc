@@ -38,8 +38,8 @@ absl::StatusOr<char*> Thread::Touch(Access access) {
   return Locate(block_->launch.buffers, access);
 }
 
-const WarpValues& Thread::Exchange(uint32_t value) {
-  offered_ = value;
+const WarpValues& Thread::Exchange(const Offer& offer) {
+  offered_ = offer;
   Stop(State::kAtExchange);
   return *exchanged_;
 }

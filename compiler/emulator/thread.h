@@ -38,8 +38,9 @@ struct Block {
   absl::flat_hash_set<std::tuple<const Site*, int, uint64_t>> sectors;
 };
 
-// The values that the lanes of a warp offered to each other.
-using WarpValues = std::array<uint32_t, kWarpSize>;
+// The words that a lane offers to its warp, and those of all lanes.
+using Offer = std::array<uint32_t, 6>;
+using WarpValues = std::array<Offer, kWarpSize>;
 
 class Thread {
  public:
@@ -56,7 +57,7 @@ class Thread {
   void Resume(Block& block, const WarpValues& exchanged);
   State state() const { return state_; }
   const Site* site() const { return site_; }  // Null after an exit.
-  uint32_t offered() const { return offered_; }
+  const Offer& offered() const { return offered_; }
   const absl::Status& failure() const { return failure_; }
 
   // For behaviors.
@@ -67,7 +68,7 @@ class Thread {
   absl::StatusOr<char*> Touch(Access access);
   void WaitForBlock() { Stop(State::kAtBarrier); }
   // Waits until every lane of the warp has offered a value at this site.
-  const WarpValues& Exchange(uint32_t value);
+  const WarpValues& Exchange(const Offer& offer);
   // Fails once the thread has looped implausibly often.
   absl::Status CountIteration();
 
@@ -79,7 +80,7 @@ class Thread {
   Block* block_ = nullptr;
   State state_ = State::kExited;
   const Site* site_ = nullptr;
-  uint32_t offered_ = 0;
+  Offer offered_ = {};
   const WarpValues* exchanged_ = nullptr;
   int iterations_ = 0;
   absl::Status failure_;

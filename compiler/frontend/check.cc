@@ -3,6 +3,7 @@
 #include <array>
 
 #include "compiler/dialect/refusal.h"
+#include "compiler/frontend/window.h"
 #include "compiler/limits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -21,7 +22,7 @@ constexpr auto kBorrowed = std::to_array<llvm::StringRef>({
     "arith.constant",
     "cf.br",
     "cf.cond_br",
-    "gpu.barrier",
+    tt::kBarrier,
     "llvm.intr.assume",
     "scf.condition",
     "scf.execute_region",
@@ -56,6 +57,9 @@ bool IsElement(mlir::Type type) {
 }
 
 LogicalResult CheckType(mlir::Type type, mlir::Operation* op) {
+  if (IsWindow(type)) {
+    type = BlockOf(type).clone(tt::PointeesOf(FieldTypes(type).front()));
+  }
   auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
   if (!IsElement(tensor ? tensor.getElementType() : type) ||
       (tensor && tensor.getEncoding())) {
@@ -92,8 +96,7 @@ LogicalResult CheckTypes(mlir::Operation* op) {
 LogicalResult CheckName(mlir::Operation* op) {
   const llvm::StringRef name = op->getName().getStringRef();
   const llvm::StringRef dialect = op->getName().getDialectNamespace();
-  if (llvm::isa<tt::ConvertLayoutOp>(op) ||
-      (!op->isRegistered() && !tt::IsUnimplemented(name))) {
+  if (!op->isRegistered() || tt::IsInternal(op)) {
     return op->emitError("unknown operation ") << name;
   }
   if (llvm::isa<tt::FuncOp>(op) != (op->getParentOp()->getBlock() == nullptr)) {
@@ -103,8 +106,7 @@ LogicalResult CheckName(mlir::Operation* op) {
   }
   const bool arithmetic = (dialect == "arith" || dialect == "math") &&
                           op->hasTrait<mlir::OpTrait::Elementwise>();
-  if (arithmetic || (dialect == "tt" && op->isRegistered()) ||
-      llvm::is_contained(kBorrowed, name)) {
+  if (arithmetic || dialect == "tt" || llvm::is_contained(kBorrowed, name)) {
     return success();
   }
   return Unsupported(op->getLoc()) << name;
@@ -129,8 +131,9 @@ bool IsPtxIdentifier(llvm::StringRef name) {
 
 LogicalResult CheckSignature(tt::FuncOp kernel) {
   if (kernel.getNumResults() != 0 ||
-      llvm::any_of(kernel.getArgumentTypes(),
-                   llvm::IsaPred<mlir::TensorType>)) {
+      llvm::any_of(kernel.getArgumentTypes(), [](mlir::Type type) {
+        return llvm::isa<mlir::TensorType>(type) || tt::IsBlockPointer(type);
+      })) {
     return kernel.emitError("a kernel takes scalars and returns nothing");
   }
   if (!IsPtxIdentifier(kernel.getSymName())) {
@@ -145,10 +148,11 @@ LogicalResult CheckInCombiner(mlir::Operation* op) {
     auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
     return tensor && tensor.getNumElements() > 1;
   });
-  if (spans_threads || op->getName().getStringRef() == "gpu.barrier" ||
-      llvm::isa<tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp, tt::GatherOp>(
-          op)) {
-    return Unsupported(op->getLoc()) << op->getName() << " in a combiner";
+  if (spans_threads || op->getName().getStringRef() == tt::kBarrier ||
+      op->getName().getStringRef().starts_with("tt.atomic_") ||
+      llvm::isa<tt::StoreOp, tt::GatherOp, tt::HistogramOp, tt::DotOp>(op)) {
+    return Unsupported(op->getLoc())
+           << op->getName() << " in a combiner or a mapped function";
   }
   return success();
 }
@@ -178,7 +182,7 @@ tt::FuncOp FindKernel(mlir::ModuleOp module) {
 
 LogicalResult CheckCombiners(tt::FuncOp kernel) {
   return CheckEach(kernel, [](mlir::Operation* op) {
-    return llvm::isa<tt::ReduceOp, tt::ScanOp>(op)
+    return llvm::isa<tt::ReduceOp, tt::ScanOp, tt::MapOp>(op)
                ? CheckEach(op, CheckInCombiner)
                : success();
   });

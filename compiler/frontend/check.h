@@ -14,8 +14,8 @@ llvm::LogicalResult CheckModule(mlir::ModuleOp module);
 // Returns the one public function if it can be launched, or else null.
 tt::FuncOp FindKernel(mlir::ModuleOp module);
 
-// Threads run a reduction's or a scan's combiner on different values, so it
-// may hold nothing that they must do together. Expects calls to be inlined.
+// Threads run a combiner or a mapped function on different values, so it may
+// hold nothing that they must do together. Expects calls to be inlined.
 llvm::LogicalResult CheckCombiners(tt::FuncOp kernel);
 
 }  // namespace cubind

@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "compiler/frontend/check.h"
+#include "compiler/frontend/expand.h"
 #include "compiler/frontend/inline.h"
+#include "compiler/frontend/patterns.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -33,6 +35,7 @@ Frontend::Frontend() {
       op.getCanonicalizationPatterns(patterns, &context_);
     }
   }
+  AddTritonPatterns(patterns);
   canonicalizations_ = std::move(patterns);
 }
 
@@ -41,7 +44,9 @@ mlir::OwningOpRef<mlir::ModuleOp> Frontend::Read(llvm::StringRef text,
   mlir::OwningOpRef<mlir::ModuleOp> module = Parse(text, locations, context_);
   if (!module || failed(CheckModule(*module))) return nullptr;
   const tt::FuncOp kernel = FindKernel(*module);
-  if (!kernel || failed(InlineInto(kernel))) return nullptr;
+  if (!kernel || failed(InlineInto(kernel)) || failed(Expand(kernel))) {
+    return nullptr;
+  }
   Simplify(kernel);
   if (failed(CheckCombiners(kernel))) return nullptr;
   return module;

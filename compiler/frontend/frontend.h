@@ -14,9 +14,10 @@ class Frontend {
  public:
   Frontend();
 
-  // Returns a module that holds only the kernel. That has no calls, and its
-  // blocks are reachable and ordered so that definitions come before uses.
-  // Returns null after reporting an error to `context()`.
+  // Returns a module that holds only the kernel. That has no calls, nothing
+  // that expand.h rewrites, and its blocks are reachable and ordered so that
+  // definitions come before uses. Returns null after reporting an error to
+  // `context()`.
   mlir::OwningOpRef<mlir::ModuleOp> Read(llvm::StringRef text,
                                          Locations locations);
 

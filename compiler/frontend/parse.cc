@@ -83,13 +83,42 @@ llvm::LogicalResult Screen(
   return llvm::success();
 }
 
+// Triton 3.9's front end takes its barrier from the `ttg` dialect. Ours orders
+// all memory, whichever kinds that one names.
+class BarrierDialect : public mlir::Dialect {
+ public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(BarrierDialect)
+
+  explicit BarrierDialect(mlir::MLIRContext* context)
+      : Dialect(getDialectNamespace(), context,
+                mlir::TypeID::get<BarrierDialect>()) {}
+
+  static llvm::StringRef getDialectNamespace() { return "ttg"; }
+
+  std::optional<ParseOpHook> getParseOperationHook(
+      llvm::StringRef name) const override {
+    static constexpr auto kParse = [](mlir::OpAsmParser& parser,
+                                      mlir::OperationState& state) {
+      state.name = mlir::OperationName(tt::kBarrier, parser.getContext());
+      llvm::StringRef memory;
+      do {
+        if (parser.parseKeyword(&memory)) return mlir::ParseResult::failure();
+      } while (succeeded(parser.parseOptionalVerticalBar()));
+      return mlir::ParseResult::success();
+    };
+    if (name != "ttg.barrier") return std::nullopt;
+    return kParse;
+  }
+};
+
 }  // namespace
 
 void LoadDialects(mlir::MLIRContext& context) {
-  context.loadDialect<tt::TritonDialect, mlir::arith::ArithDialect,
-                      mlir::cf::ControlFlowDialect, mlir::gpu::GPUDialect,
-                      mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
-                      mlir::scf::SCFDialect, mlir::ub::UBDialect>();
+  context
+      .loadDialect<tt::TritonDialect, BarrierDialect, mlir::arith::ArithDialect,
+                   mlir::cf::ControlFlowDialect, mlir::gpu::GPUDialect,
+                   mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
+                   mlir::scf::SCFDialect, mlir::ub::UBDialect>();
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> Parse(llvm::StringRef text,

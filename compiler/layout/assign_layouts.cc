@@ -19,6 +19,18 @@ mlir::RankedTensorType TypeIn(mlir::Value tensor, const Layout& layout) {
       .cloneWithEncoding(tt::LayoutAttr::get(tensor.getContext(), layout));
 }
 
+// What an operation in `layout` needs of an operand, if anything.
+std::optional<Layout> LayoutFor(mlir::OpOperand& operand,
+                                const Layout& layout) {
+  mlir::Operation* op = operand.getOwner();
+  if (IsInSpace(operand)) return layout.Through(OperandMap(op));
+  auto dot = llvm::dyn_cast<tt::TileDotOp>(op);
+  if (!dot) return std::nullopt;
+  return MmaOperandLayouts(ShapeOfDot(dot.getA(), dot), layout,
+                           tt::ElementBytes(dot.getA().getType()))
+      .left;
+}
+
 class Rewriter {
  public:
   Rewriter(mlir::MLIRContext* context, int thread_bits)
@@ -32,10 +44,7 @@ class Rewriter {
     }
     for (mlir::OpOperand& operand : op->getOpOperands()) {
       if (!IsTensor(operand.get())) continue;
-      const bool any =
-          llvm::isa<tt::GatherOp>(op) && operand == op->getOpOperand(0);
-      Demand(operand, any ? std::nullopt
-                          : std::optional(layout.Through(OperandMap(op))));
+      Demand(operand, LayoutFor(operand, layout));
     }
   }
 

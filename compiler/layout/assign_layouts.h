@@ -9,7 +9,8 @@ namespace cubind {
 // Gives every tensor type in `kernel` a `tt::LayoutAttr`, for a block of
 // 2^`thread_bits` threads. Afterwards each operation finds its operands in the
 // layout that `OperandMap` derives from its own, so that only
-// `tt.convert_layout`, reductions, scans and gathers move data between threads.
+// `tt.convert_layout`, tiles and the operations that combine or look up
+// elements move data between threads.
 void AssignLayouts(mlir::Operation* kernel, int thread_bits);
 
 }  // namespace cubind

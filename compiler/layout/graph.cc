@@ -20,6 +20,7 @@ constexpr int kTooDeep = kMaxRecomputedDepth + 1;
 
 // Whether each thread can compute its elements of `op` by itself.
 bool IsThreadLocal(mlir::Operation* op) {
+  if (llvm::isa<tt::ReadTileOp>(op)) return true;
   return mlir::isMemoryEffectFree(op) && op->getNumResults() == 1 &&
          (op->hasTrait<mlir::OpTrait::Elementwise>() ||
           op->hasTrait<mlir::OpTrait::ConstantLike>() ||
@@ -75,10 +76,8 @@ void LayoutGraph::Visit(mlir::Operation* op, double weight) {
   const int node = static_cast<int>(nodes_.size());
   nodes_.push_back({.op = op, .index_bits = SpaceBits(op), .weight = weight});
   const LinearMap to_operands = OperandMap(op);
-  // A gather reads its source from shared memory, in any layout.
-  for (const mlir::Value operand :
-       op->getOperands().drop_front(llvm::isa<tt::GatherOp>(op) ? 1 : 0)) {
-    Connect(node, to_operands, operand);
+  for (mlir::OpOperand& operand : op->getOpOperands()) {
+    if (IsInSpace(operand)) Connect(node, to_operands, operand.get());
   }
   for (const mlir::Value result : op->getResults()) {
     if (!IsTensor(result)) continue;
@@ -89,7 +88,7 @@ void LayoutGraph::Visit(mlir::Operation* op, double weight) {
 }
 
 int LayoutGraph::DepthOf(mlir::Operation* op) const {
-  if (llvm::isa<tt::ExternElementwiseOp>(op) ||
+  if (llvm::isa<tt::ExternElementwiseOp, tt::InlineAsmOp>(op) ||
       op->getName().getDialectNamespace() == "math") {
     return kTooDeep;
   }

@@ -12,9 +12,10 @@
 
 namespace cubind {
 
-// Index arithmetic and views are not in the graph: they are recomputed in
-// whichever layout a user needs. What remains are the anchors, which hold data
-// from memory or from other threads, or results that are costly to compute.
+// Index arithmetic, views and reads of tiles are not in the graph: they are
+// recomputed in whichever layout a user needs. What remains are the anchors,
+// which hold data from memory or from other threads, or results that are costly
+// to compute.
 class LayoutGraph {
  public:
   // Two nodes touch the same tensor, each through a map from its own space.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/analysis/axis_analysis.h"
+#include "compiler/analysis/buffers.h"
 #include "compiler/analysis/index_maps.h"
 #include "compiler/analysis/slots.h"
 #include "compiler/dialect/dialect.h"
@@ -13,8 +14,6 @@
 
 namespace cubind {
 namespace {
-
-constexpr llvm::StringLiteral kBarrier = "gpu.barrier";
 
 struct Touch {
   bool operator==(const Touch&) const = default;
@@ -43,23 +42,18 @@ bool Race(const Touch& a, const Touch& b) {
 
 bool ReleasesForBlock(mlir::Operation* op) {
   return llvm::TypeSwitch<mlir::Operation*, bool>(op)
-      .Case<tt::AtomicRmwOp, tt::AtomicCasOp>([](auto atomic) {
-        return !IsTensor(atomic) &&
-               (atomic.getSem() == tt::Ordering::k_release ||
-                atomic.getSem() == tt::Ordering::k_acq_rel);
-      })
+      .Case<tt::AtomicRmwOp, tt::AtomicCasOp, tt::AtomicStoreOp>(
+          [](auto atomic) {
+            return !IsTensor(atomic.getPtr()) &&
+                   (atomic.getSem() == tt::Ordering::k_release ||
+                    atomic.getSem() == tt::Ordering::k_acq_rel);
+          })
       .Default(false);
 }
 
 class Orderer {
  public:
-  explicit Orderer(tt::FuncOp kernel) : axes_(kernel) {
-    for (const mlir::Value argument : kernel.getArguments()) {
-      buffers_[argument] = argument;
-    }
-    kernel.walk<mlir::WalkOrder::PreOrder>(
-        [&](mlir::Operation* op) { TraceBuffers(op); });
-  }
+  explicit Orderer(tt::FuncOp kernel) : axes_(kernel), buffers_(kernel) {}
 
   // `pending` is what may have been touched since the last barrier.
   void Order(mlir::Region& region, Touches& pending) {
@@ -74,27 +68,12 @@ class Orderer {
   }
 
  private:
-  // Where pointers are chosen between, the first one counts.
-  void TraceBuffers(mlir::Operation* op) {
-    for (mlir::OpOperand& operand : op->getOpOperands()) {
-      const mlir::Type element = getElementTypeOrSelf(operand.get());
-      if (!llvm::isa<tt::PointerType>(element)) continue;
-      const mlir::Value buffer = buffers_.lookup(SlotOf(operand.get()));
-      if (const mlir::Value slot = DestinationOf(operand)) {
-        buffers_.try_emplace(slot, buffer);
-      } else if (op->getNumResults() == 1 && !llvm::isa<tt::LoadOp>(op)) {
-        buffers_.try_emplace(op->getResult(0), buffer);
-      }
-    }
-  }
-
   std::optional<Touch> TouchOf(mlir::Operation* op) const {
     const std::optional<Access> access = axes_.AccessOf(op);
     if (!access) return std::nullopt;
     const mlir::Value pointers = op->getOperand(0);
-    return Touch{buffers_.lookup(SlotOf(pointers)),
-                 tt::LayoutOf(pointers.getType()), access->address.steps,
-                 access->kind};
+    return Touch{buffers_.Of(pointers), tt::LayoutOf(pointers.getType()),
+                 access->address.steps, access->kind};
   }
 
   void IncludeAll(mlir::Region& region, Touches& touches) const {
@@ -104,7 +83,7 @@ class Orderer {
   }
 
   void Order(mlir::Operation* op, Touches& pending) {
-    if (op->getName().getStringRef() == kBarrier) pending.clear();
+    if (op->getName().getStringRef() == tt::kBarrier) pending.clear();
     if (IsControlFlow(op)) OrderInside(op, pending);
     const std::optional<Touch> touch = TouchOf(op);
     if (!touch) return;
@@ -112,7 +91,8 @@ class Orderer {
     if (llvm::any_of(pending, [&](const Touch& earlier) {
           return releases || Race(earlier, *touch);
         })) {
-      mlir::OpBuilder(op).create(mlir::OperationState(op->getLoc(), kBarrier));
+      mlir::OpBuilder(op).create(
+          mlir::OperationState(op->getLoc(), tt::kBarrier));
       pending.clear();
     }
     Include(pending, *touch);
@@ -131,7 +111,7 @@ class Orderer {
   }
 
   AxisAnalysis axes_;
-  llvm::DenseMap<mlir::Value, mlir::Value> buffers_;
+  Buffers buffers_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "compiler/analysis/index_maps.h"
 #include "compiler/dialect/dialect.h"
 #include "compiler/layout/cost_model.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace cubind {
 namespace {
@@ -18,7 +19,29 @@ using Node = LayoutGraph::Node;
 struct Member {
   int node;
   LinearMap from_root;
+  int root = 0;
 };
+
+// The layout that staging has chosen for a dot or a copy, or null.
+const Layout* PinnedLayout(const Node& node) {
+  if (node.op == nullptr) return nullptr;
+  return llvm::TypeSwitch<mlir::Operation*, const Layout*>(node.op)
+      .Case<tt::TileDotOp, tt::CopyToTileOp>(
+          [](auto op) { return &op.getLayout().getLayout(); })
+      .Default([](auto) { return nullptr; });
+}
+
+// A tile likes vectors and neighbouring lanes as global memory does.
+Access AccessOfTile(tt::TileType tile) {
+  const int bytes = tt::ElementBytes(tile.getTensor());
+  Pattern address = {.exact = LowBits(tile.getOffsets().inputs()),
+                     .alignment = Log2(kMaxVectorBytes)};
+  for (const Bits offset : tile.getOffsets().bases()) {
+    address.steps.push_back(int64_t{std::bit_floor(offset)} * bytes);
+  }
+  return {Access::Kind::kStore, address,  bytes,
+          kMaxVectorBytes,      ~Bits{0}, /*repeats=*/0};
+}
 
 // Finds `x` such that `x` and then `from_node` is `from_root`. Bits of the node
 // that the tensor lacks go to the root's unused bits, if they are as many.
@@ -63,6 +86,9 @@ class Planner {
   std::vector<Layout> Plan() && {
     auto largest_first =
         llvm::to_vector(llvm::seq(static_cast<int>(nodes_.size())));
+    FollowPins(Spread(llvm::filter_to_vector(largest_first, [&](int node) {
+      return PinnedLayout(nodes_[node]) != nullptr;
+    })));
     std::ranges::stable_sort(largest_first, std::greater(),
                              [&](int node) { return nodes_[node].index_bits; });
     for (const int root : largest_first) {
@@ -72,13 +98,19 @@ class Planner {
   }
 
  private:
-  std::vector<Member> Spread(int root) {
+  // A node that several roots reach joins the nearest.
+  std::vector<Member> Spread(llvm::ArrayRef<int> roots) {
     std::vector<Member> frame;
-    std::deque<Member> pending = {
-        {root, LinearMap::Identity(nodes_[root].index_bits)}};
-    while (!pending.empty()) {
-      Member member = std::move(pending.front());
-      pending.pop_front();
+    std::deque<Member> pending;
+    std::deque<Member> guesses;
+    for (const int root : roots) {
+      pending.push_back(
+          {root, LinearMap::Identity(nodes_[root].index_bits), root});
+    }
+    while (!pending.empty() || !guesses.empty()) {
+      std::deque<Member>& next = pending.empty() ? guesses : pending;
+      Member member = std::move(next.front());
+      next.pop_front();
       if (framed_[member.node]) continue;
       framed_[member.node] = true;
       for (const LayoutGraph::Edge& edge : nodes_[member.node].edges) {
@@ -88,8 +120,8 @@ class Planner {
         if (!map) continue;
         // A map that was guessed waits, in case another edge dictates one.
         const bool guessed = edge.from_there.Ignored() != 0;
-        pending.insert(guessed ? pending.end() : pending.begin(),
-                       {edge.neighbour, *map});
+        (guessed ? guesses : pending)
+            .push_back({edge.neighbour, *map, member.root});
       }
       frame.push_back(std::move(member));
     }
@@ -103,21 +135,36 @@ class Planner {
       return PlaceApart(member.node, root.Through(member.from_root));
     });
     if (left > 0) root = Cheapest(frame, index_bits);
-    for (const auto& [node, from_root] : frame) {
-      layouts_[node] = root.Through(from_root);
-      if (llvm::isa_and_present<tt::SplitOp>(nodes_[node].op)) {
-        layouts_[node] = layouts_[node].WithRegisters(Bit(0));
+    for (const Member& member : frame) Place(member, root);
+  }
+
+  void FollowPins(const std::vector<Member>& members) {
+    for (const Member& member : members) {
+      const Layout& root = *PinnedLayout(nodes_[member.root]);
+      if (member.node == member.root ||
+          !PlaceApart(member.node, root.Through(member.from_root))) {
+        Place(member, root);
       }
+    }
+  }
+
+  void Place(const Member& member, const Layout& root) {
+    Layout& layout = layouts_[member.node];
+    layout = root.Through(member.from_root);
+    if (llvm::isa_and_present<tt::SplitOp>(nodes_[member.node].op)) {
+      layout = layout.WithRegisters(Bit(0));
     }
   }
 
   Layout Cheapest(llvm::ArrayRef<Member> members, int index_bits) const {
     CostModel model(index_bits, thread_bits_);
-    for (const auto& [number, map] : members) {
+    for (const auto& [number, map, root] : members) {
       const Node& node = nodes_[number];
       if (node.op == nullptr) continue;
       if (const auto access = axes_.AccessOf(node.op)) {
         model.Add(*access, map, node.weight);
+      } else if (auto write = llvm::dyn_cast<tt::WriteTileOp>(node.op)) {
+        model.Add(AccessOfTile(write.getTile().getType()), map, node.weight);
       } else if (const auto combining = CombiningOf(node.op)) {
         model.Add(*combining, map, node.weight);
       } else {

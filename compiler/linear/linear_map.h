@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/SmallVector.h"
 
 namespace cubind {
@@ -60,6 +61,9 @@ class LinearMap {
   Bits Ignored() const { return LowBits(inputs()) & ~Reaching(~Bits{0}); }
 
   bool operator==(const LinearMap&) const = default;
+  friend llvm::hash_code hash_value(const LinearMap& map) {
+    return llvm::hash_value(map.bases());
+  }
 
  private:
   llvm::SmallVector<Bits, 12> bases_;

@@ -203,6 +203,9 @@ class ElementLowering {
           return b_.CreateCmp(Translate(op.getPredicate()), in_[0], in_[1]);
         })
         .Case([&](arith::NegFOp) { return b_.CreateFNeg(in_[0]); })
+        .Case([&](tt::ApproxDivOp) {
+          return b_.CreateIntrinsic(intrinsic::nvvm_div_approx_f, in_);
+        })
         .Case([&](tt::MulHighOp) { return MultiplyHigh(); })
         .Case([&](tt::ClampOp op) {
           return Clamp(op.getPropagateNan() == tt::NanPolicy::k_all);

@@ -8,6 +8,8 @@
 #include "compiler/analysis/slots.h"
 #include "compiler/codegen/assertion.h"
 #include "compiler/codegen/convert_layout.h"
+#include "compiler/codegen/histogram.h"
+#include "compiler/codegen/print.h"
 #include "compiler/dialect/refusal.h"
 #include "compiler/lowering/lowering.h"
 #include "compiler/lowering/types.h"
@@ -22,13 +24,6 @@ namespace scf = ::mlir::scf;
 
 // Triton's launcher passes scratch space for the kernel, and for its profiler.
 constexpr int kScratchPointers = 2;
-
-constexpr std::array kProgramIds = {intrinsic::nvvm_read_ptx_sreg_ctaid_x,
-                                    intrinsic::nvvm_read_ptx_sreg_ctaid_y,
-                                    intrinsic::nvvm_read_ptx_sreg_ctaid_z};
-constexpr std::array kProgramCounts = {intrinsic::nvvm_read_ptx_sreg_nctaid_x,
-                                       intrinsic::nvvm_read_ptx_sreg_nctaid_y,
-                                       intrinsic::nvvm_read_ptx_sreg_nctaid_z};
 
 llvm::Function& Declare(tt::FuncOp kernel, const LoweringOptions& options,
                         llvm::Module& module) {
@@ -86,18 +81,24 @@ std::optional<int64_t> Lowering::Run() {
 }
 
 void Lowering::Lower(mlir::Operation* op) {
-  const auto read_grid = [&](const auto& registers, tt::GridAxis axis) {
-    Set(op->getResult(0),
-        {b_.CreateIntrinsic(registers[static_cast<size_t>(axis)], {})});
-  };
+  if (op->getName().getStringRef().starts_with("tt.tile."))
+    return LowerTile(op);
   llvm::TypeSwitch<mlir::Operation*>(op)
-      .Case([&](tt::ProgramIdOp op) { read_grid(kProgramIds, op.getAxis()); })
+      .Case([&](tt::ProgramIdOp op) {
+        Set(op, {b_.ProgramId(static_cast<int>(op.getAxis()))});
+      })
       .Case([&](tt::NumProgramsOp op) {
-        read_grid(kProgramCounts, op.getAxis());
+        Set(op, {b_.ProgramCount(static_cast<int>(op.getAxis()))});
       })
       .Case([&](tt::MakeRangeOp op) { LowerRange(op); })
       .Case([&](tt::SplitOp op) { LowerSplit(op); })
       .Case([&](tt::GatherOp op) { LowerGather(op); })
+      .Case([&](tt::HistogramOp op) {
+        Set(op, Histogram(b_, shared_, Get(op.getSrc()), LayoutOf(op.getSrc()),
+                          LayoutOf(op)));
+      })
+      .Case([&](tt::InlineAsmOp op) { LowerInlineAsm(op); })
+      .Case([&](tt::MapOp op) { LowerMap(op); })
       .Case<tt::ReduceOp, tt::ScanOp>([&](auto) { LowerCombining(op); })
       .Case([&](tt::ConvertLayoutOp op) {
         SetTuples(op->getResults(),
@@ -108,6 +109,11 @@ void Lowering::Lower(mlir::Operation* op) {
       .Case([&](tt::StoreOp op) { LowerStore(op); })
       .Case([&](tt::AtomicRmwOp op) { LowerRmw(op); })
       .Case([&](tt::AtomicCasOp op) { LowerCas(op); })
+      .Case([&](tt::AtomicLoadOp op) { LowerAtomicLoad(op); })
+      .Case([&](tt::AtomicStoreOp op) { LowerAtomicStore(op); })
+      .Case<tt::DependencyWaitOp, tt::LaunchDependentsOp>(
+          [&](auto) { LowerDependency(op); })
+      .Case([&](tt::PrintOp op) { LowerPrint(op); })
       .Case([&](tt::AssertOp op) {
         const mlir::FileLineColLoc line = SourceLine(op.getLoc());
         Assert(b_, Get(op.getCondition()), op.getMessage(), line.getFilename(),
@@ -118,8 +124,8 @@ void Lowering::Lower(mlir::Operation* op) {
       .Case([&](scf::WhileOp op) { LowerWhile(op); })
       .Default([&](auto) {
         const llvm::StringRef name = op->getName().getStringRef();
-        if (name == "gpu.barrier") {
-          b_.Barrier();
+        if (name == tt::kBarrier) {
+          shared_.Barrier();
         } else if (name == "llvm.intr.assume") {
           b_.CreateAssumption(GetScalar(op->getOperand(0)));
         } else if (op->hasTrait<mlir::OpTrait::ConstantLike>()) {
@@ -131,6 +137,33 @@ void Lowering::Lower(mlir::Operation* op) {
           LowerElementwise(op);
         }
       });
+}
+
+// Before sm_90, a kernel starts only when the one before it has ended.
+void Lowering::LowerDependency(mlir::Operation* op) {
+  if (options_.gpu.capability < 90) return;
+  b_.CreateIntrinsic(llvm::isa<tt::DependencyWaitOp>(op)
+                         ? intrinsic::nvvm_griddepcontrol_wait
+                         : intrinsic::nvvm_griddepcontrol_launch_dependents,
+                     {});
+}
+
+void Lowering::LowerPrint(tt::PrintOp op) {
+  if (op.getValues().empty()) return PrintMessage(b_, op.getPrefix());
+  for (const auto [number, value] : llvm::enumerate(op.getValues())) {
+    std::string label = op.getPrefix().str();
+    if (op.getValues().size() > 1) {
+      label += "(operand " + std::to_string(number) + ") ";
+    }
+    PrintValues(b_, label,
+                {.values = Get(value),
+                 .layout = LayoutOf(value),
+                 .shape = IsTensor(value) ? TensorIn(value).getShape()
+                                          : llvm::ArrayRef<int64_t>(),
+                 .format = FloatFormat(value.getType()),
+                 .is_signed = op.getIsSigned()[number] != 0,
+                 .in_hex = op.getHex()});
+  }
 }
 
 void Lowering::LowerAllButTerminator(mlir::Block& block) {

@@ -11,6 +11,27 @@ namespace cubind {
 namespace cf = ::mlir::cf;
 namespace scf = ::mlir::scf;
 
+namespace {
+
+constexpr uint64_t kMaxUnrolling = 128;
+
+// Marks the jump back that has just been made. The assembler heeds it too.
+void Unroll(ThreadBuilder& b, uint64_t factor) {
+  llvm::LLVMContext& context = b.getContext();
+  llvm::SmallVector<llvm::Metadata*, 2> request = {
+      llvm::MDString::get(context, factor > 1 ? "llvm.loop.unroll.count"
+                                              : "llvm.loop.unroll.disable")};
+  if (factor > 1)
+    request.push_back(llvm::ConstantAsMetadata::get(b.getInt32(factor)));
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(
+      context, {nullptr, llvm::MDNode::get(context, request)});
+  loop->replaceOperandWith(0, loop);
+  b.GetInsertBlock()->getTerminator()->setMetadata(llvm::LLVMContext::MD_loop,
+                                                   loop);
+}
+
+}  // namespace
+
 void Lowering::OpenSlots(mlir::ValueRange slots, llvm::BasicBlock* block) {
   for (const mlir::Value slot : slots) {
     Values phis = Splat(slot);
@@ -99,6 +120,9 @@ void Lowering::LowerFor(scf::ForOp op) {
   counter->addIncoming(b_.CreateAdd(counter, GetScalar(op.getStep())),
                        b_.GetInsertBlock());
   Jump(test, op.getRegionIterArgs(), op.getYieldedValues());
+  if (auto factor = op->getAttrOfType<mlir::IntegerAttr>(tt::kUnrollHint)) {
+    Unroll(b_, factor.getValue().getLimitedValue(kMaxUnrolling));
+  }
   b_.SetInsertPoint(exit);
 }
 

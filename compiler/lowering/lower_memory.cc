@@ -24,6 +24,13 @@ CacheHints HintsOf(Op op, std::initializer_list<Cache> applicable) {
 }
 
 template <typename Op>
+CacheHints OrderingOf(Op op) {
+  return {.consistency =
+              (stringifyEnum(op.getSem()) + "." + stringifyEnum(op.getScope()))
+                  .str()};
+}
+
+template <typename Op>
 AtomicOperation AtomicOf(Op op, llvm::StringRef name, char type) {
   return {name, type, stringifyEnum(op.getSem()), stringifyEnum(op.getScope())};
 }
@@ -91,6 +98,14 @@ void Lowering::LowerCas(tt::AtomicCasOp op) {
   SetOldValues(op, AccessOf(op, nullptr)
                        .Atomic(AtomicOf(op, "cas", 'b'),
                                {Get(op.getExpected()), Get(op.getValue())}));
+}
+
+void Lowering::LowerAtomicLoad(tt::AtomicLoadOp op) {
+  SetOldValues(op, AccessOf(op, op.getMask()).Load(Splat(op), OrderingOf(op)));
+}
+
+void Lowering::LowerAtomicStore(tt::AtomicStoreOp op) {
+  AccessOf(op, op.getMask()).Store(Get(op.getValue()), OrderingOf(op));
 }
 
 void Lowering::SetOldValues(mlir::Value result, const Values& in_leaders) {

@@ -129,17 +129,22 @@ void Lowering::LowerGather(tt::GatherOp op) {
   Set(op, shared_.Gather(Get(op.getSrc()), LayoutOf(op.getSrc()), indices));
 }
 
+Tuple Lowering::Apply(mlir::Block& body, const Tuple& arguments) {
+  for (const auto [argument, value] :
+       llvm::zip_equal(body.getArguments(), arguments)) {
+    Set(argument, {value});
+  }
+  LowerAllButTerminator(body);
+  Locate(body.getParentOp());
+  return GetTuples(body.getTerminator()->getOperands()).front();
+}
+
 void Lowering::LowerCombining(mlir::Operation* op) {
   mlir::Block& body = op->getRegion(0).front();
   const auto emit = [&](const Tuple& earlier, const Tuple& later) {
-    for (const auto [argument, value] :
-         llvm::zip_equal(body.getArguments(),
-                         llvm::concat<llvm::Value* const>(earlier, later))) {
-      Set(argument, {value});
-    }
-    LowerAllButTerminator(body);
-    Locate(op);
-    return GetTuples(body.getTerminator()->getOperands()).front();
+    Tuple both = earlier;
+    both.append(later);
+    return Apply(body, both);
   };
   // A fused multiply-add can round two lanes' sums apart, which they must not
   // be if they decide a branch.

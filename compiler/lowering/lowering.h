@@ -25,6 +25,8 @@ class Lowering {
  private:
   // lower.cc
   void Lower(mlir::Operation* op);
+  void LowerDependency(mlir::Operation* op);
+  void LowerPrint(tt::PrintOp op);
   void LowerAllButTerminator(mlir::Block& block);
   // Gives the results of `op` placeholders, after an error has been reported.
   void Fail(mlir::Operation* op);
@@ -47,7 +49,21 @@ class Lowering {
   void LowerRearrangement(mlir::Operation* op);
   void LowerSplit(tt::SplitOp op);
   void LowerGather(tt::GatherOp op);
+  // Runs a combiner or a mapped function on scalars.
+  Tuple Apply(mlir::Block& body, const Tuple& arguments);
   void LowerCombining(mlir::Operation* op);
+
+  // lower_packs.cc
+  // `emit` makes `pack` elements of each result from as many of each operand.
+  void LowerInPacks(mlir::Operation* op, int pack,
+                    llvm::function_ref<Values(const Values&)> emit);
+  void LowerInlineAsm(tt::InlineAsmOp op);
+  void LowerMap(tt::MapOp op);
+
+  // lower_tiles.cc
+  Tile TileOf(mlir::Value tile) const;
+  void LowerTile(mlir::Operation* op);
+  void LowerDot(tt::TileDotOp op);
 
   // lower_memory.cc
   GlobalAccess AccessOf(mlir::Operation* op, mlir::Value mask);
@@ -55,6 +71,8 @@ class Lowering {
   void LowerStore(tt::StoreOp op);
   void LowerRmw(tt::AtomicRmwOp op);
   void LowerCas(tt::AtomicCasOp op);
+  void LowerAtomicLoad(tt::AtomicLoadOp op);
+  void LowerAtomicStore(tt::AtomicStoreOp op);
   void SetOldValues(mlir::Value result, const Values& in_leaders);
 
   // lower_control_flow.cc

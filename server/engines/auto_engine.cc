@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "server/failure.h"
 #include "server/key_builder.h"
@@ -18,8 +19,21 @@ constexpr std::string_view kAutoKeyFormat = "cubind auto key 1";
 
 // Where docs/benchmarks.md has native kernels running as fast as Triton's.
 constexpr std::string_view kMeasuredArch = "90";
-constexpr std::string_view kUnmeasured =
+constexpr std::string_view kOtherTarget =
     "native kernels have been measured only on sm_90";
+constexpr std::string_view kFasterInTriton =
+    "dots and tensor descriptors run faster with Triton's wgmma and TMA";
+
+// Empty if the native engine should try. A name that only looks like such an
+// operation costs compile time, and nothing else.
+std::string_view WhyTritonFirst(const v1::CompileRequest& request,
+                                const TritonRequest& triton) {
+  if (request.prefer_native()) return {};
+  if (triton.setting.arch != kMeasuredArch) return kOtherTarget;
+  const bool is_faster = absl::StrContains(request.ir(), "= tt.dot") ||
+                         absl::StrContains(request.ir(), "!tt.tensordesc<");
+  return is_faster ? kFasterInTriton : std::string_view();
+}
 
 // These have had their effect on the IR and the options.
 constexpr std::string_view kSpentKnobs[] = {
@@ -62,11 +76,11 @@ absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
     return native_.MakePlan(request, identity);
   ASSIGN_OR_RETURN(TritonEngine::Order order,
                    triton_.TakeOrder(request, identity));
-  absl::StatusOr<Plan> native = Fail(Failure::KIND_UNSUPPORTED, kUnmeasured);
-  if (request.prefer_native() || order.request.setting.arch == kMeasuredArch) {
-    native =
-        native_.MakePlan(ForNativeEngine(request, order.request), identity);
-  }
+  const std::string_view obstacle = WhyTritonFirst(request, order.request);
+  absl::StatusOr<Plan> native =
+      obstacle.empty()
+          ? native_.MakePlan(ForNativeEngine(request, order.request), identity)
+          : Fail(Failure::KIND_UNSUPPORTED, obstacle);
   Plan triton = triton_.MakePlan(std::move(order));
   const Digest key = KeyBuilder(kAutoKeyFormat)
                          .Add(native.ok() ? AsBytes(native->key) : "")
@@ -98,7 +112,7 @@ absl::StatusOr<Product> AutoEngine::Compile(absl::StatusOr<Plan>& native,
   if (!failure) return first;
 
   const std::string& cause = failure->cause().message();
-  if (cause == kUnmeasured) {
+  if (cause == kOtherTarget || cause == kFasterInTriton) {
     ++unmeasured_;
   } else if (!native.ok() || failure->kind() == Failure::KIND_UNSUPPORTED) {
     ++unsupported_;

@@ -56,7 +56,31 @@ def reduce(operand="%i", size=64, axis=0, result="i32", returned="%sum : i32"):
     )
 
 
+def assembly(text="mov.b32 $0, $1;", constraints="=r,r", pack=1):
+    return (
+        f'%r = tt.elementwise_inline_asm "{text}" {{constraints = "{constraints}", '
+        f"packed_element = {pack} : i32, pure = false}} %i : tensor<64xi32> -> tensor<64xi32>"
+    )
+
+
+MATRIX = "%m = tt.reshape %x : tensor<64xf32> -> tensor<8x8xf32>"
+DESCRIPTOR = (
+    "%s = arith.extsi %n : i32 to i64 "
+    "%d = tt.make_tensor_descriptor %p, [%n], [%s] : <i32>, <tensor<64xsi32>>"
+)
+
 INVALID = {
+    f"{MATRIX} %r = tt.dot %m, %x, %m : tensor<8x8xf32> * tensor<64xf32> -> tensor<8x8xf32>": "tt.dot",
+    f"{MATRIX} %r = tt.dot_scaled %m scale %x, %m, %m lhs = bf16 rhs = bf16 {{fastMath = false}} "
+    ": tensor<8x8xf32>, tensor<64xf32> * tensor<8x8xf32> -> tensor<8x8xf32>": "scales",
+    f"{DESCRIPTOR} %r = tt.descriptor_load %d[%n] "
+    ": !tt.tensordesc<tensor<64xsi32>> -> tensor<32xi32>": "block",
+    DESCRIPTOR.replace("64xsi32", "8x8xsi32"): "block",
+    '"tt.tile.commit"() : () -> ()': "unknown operation",
+    'tt.print "x" {hex = false, isSigned = array<i32>} : %n : i32': "sign",
+    assembly(text="mov.b32 $0, $2;"): "$",
+    assembly(constraints="=r"): "constraints",
+    assembly(pack=3): "pack",
     "%r = tt.frobnicate %i : tensor<64xi32>": "tt.frobnicate",
     '%r = "tt.frobnicate"(%i) : (tensor<64xi32>) -> i32': "tt.frobnicate",
     "%r = nonsense.add %n, %n : i32": "nonsense",
@@ -91,14 +115,16 @@ INVALID = {
 }
 
 UNSUPPORTED = {
+    f"{DESCRIPTOR} tt.descriptor_reduce inc, %d[%n], %i "
+    ": !tt.tensordesc<tensor<64xsi32>>, tensor<64xi32>": "tt.descriptor_reduce inc",
     f"%r = arith.constant dense<{list(range(64))}> : tensor<64xi32> "
     "tt.store %ptrs, %r : tensor<64x!tt.ptr<i32>>": "constant",
     "%r = tt.splat %n : i32 -> tensor<64xi32, 1>": "type",
     "%r = arith.extsi %n : i32 to i128": "i128",
     "%r = arith.constant 1.0 : f8E4M3FNUZ": "f8E4M3FNUZ",
-    "%r = tt.histogram %i : tensor<64xi32> -> tensor<8xi32>": "tt.histogram",
-    '%r = tt.elementwise_inline_asm "mov.b32 $0, $1;" {constraints = "=r,r", '
-    "packed_element = 1 : i32, pure = true} %i : tensor<64xi32> -> tensor<64xi32>": "inline_asm",
+    "%r = tt.int_to_ptr %n : i32 -> !tt.ptr<i32, 3>": "address space",
+    f"{MATRIX} %r = tt.dot_scaled %m, %m, %m lhs = e2m3 rhs = e4m3 {{fastMath = false}} "
+    ": tensor<8x8xf32> * tensor<8x8xf32> -> tensor<8x8xf32>": "6-bit",
     "tt.call @kernel(%p, %n, %flag) : (!tt.ptr<i32>, i32, i1) -> ()": "recursive",
 }
 
@@ -142,13 +168,6 @@ def test_text_without_one_kernel(gpu, text):
 
 
 @triton.jit
-def square_of_a_matrix(x):
-    pointers = x + tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
-    values = tl.load(pointers)
-    tl.store(pointers, tl.dot(values, values))
-
-
-@triton.jit
 def subtract_the_largest(x):
     pointers = x + tl.arange(0, 64)
     tl.store(pointers, tl.load(pointers) - tl.max(tl.load(pointers)))
@@ -157,15 +176,6 @@ def subtract_the_largest(x):
 def ir_of(gpu, function, **constants):
     arguments = [np.zeros(1, np.float32)]
     return front_end.to_ir(function, arguments, constants, form=gpu.form, aligned=True, debug=False)
-
-
-@pytest.mark.parametrize("form", ["source", "ttir"])
-def test_dot_is_unsupported(gpu, form):
-    gpu = gpu.using(form=form)
-    text = ir_of(gpu, square_of_a_matrix)
-    line, kind, cause = refusal(gpu, text)
-    assert (line, kind) == (line_of("tt.dot", text), "unsupported")
-    assert "tt.dot" in cause
 
 
 @pytest.mark.parametrize("form", ["source", "ttir"])

@@ -12,6 +12,8 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.language.extra import libdevice
 
+IS_3_9 = triton.__version__.startswith("3.9")
+
 _TARGET = GPUTarget("cuda", 90, 32)
 _BACKEND = make_backend(_TARGET)
 _serial = itertools.count()
@@ -27,10 +29,13 @@ def define(text, **names):
 
 
 def to_ir(kernel, arguments, constants, *, form, aligned, debug):
-    """Specializes as a launch does. Arrays are pointers; other arguments are NumPy scalars."""
+    """Specializes as a launch does. An argument is an array, a NumPy scalar or a type's name."""
     signature = dict.fromkeys(kernel.arg_names, "constexpr")
     hints = {}
     for index, argument in enumerate(arguments):
+        if isinstance(argument, str):
+            signature[kernel.arg_names[index]] = argument
+            continue
         pointer = isinstance(argument, np.ndarray)
         signature[kernel.arg_names[index]] = "*" * pointer + name_of(argument.dtype)
         if aligned and (pointer or (argument.dtype.kind in "iu" and argument % 16 == 0)):

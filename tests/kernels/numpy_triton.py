@@ -24,6 +24,8 @@ def remainder(a, b):
 
 
 DIVISIONS = {"quotient": quotient, "remainder": remainder}
+XOR = "xor.b32 $0, $1, $2;"
+_ASSEMBLY = {XOR: np.bitwise_xor}
 
 
 @dataclass
@@ -58,6 +60,23 @@ def _atomic_add(pointer, values):
     old = _load(pointer)
     _store(pointer, old + values)
     return old
+
+
+def _dot(a, b, total=0, *, out_dtype, input_precision=None):
+    return (a.astype(np.float64) @ b.astype(np.float64) + total).astype(out_dtype)
+
+
+def _histogram(values, bins):
+    return np.bincount(values[(values >= 0) & (values < bins)], minlength=bins).astype(np.int32)
+
+
+def _descriptor(base, shape, strides, block_shape):
+    def load(corner):
+        places = np.indices(block_shape).T + corner
+        inside = ((places >= 0) & (places < shape)).all(-1).T
+        return _load(base + (places @ strides).T, inside)
+
+    return SimpleNamespace(load=load)
 
 
 def _scan(inputs, axis, combine, reverse=False):
@@ -102,6 +121,12 @@ def scope(program_id, **arguments):
         max=np.max,
         reduce=_reduce,
         associative_scan=_scan,
+        dot=_dot,
+        histogram=_histogram,
+        map_elementwise=lambda function, *operands: function(*operands),
+        inline_asm_elementwise=lambda text, _, operands, *rest: _ASSEMBLY[text](*operands),
+        make_tensor_descriptor=_descriptor,
+        range=lambda turns, num_stages: map(np.int32, range(turns)),
         load=_load,
         store=_store,
         atomic_add=_atomic_add,

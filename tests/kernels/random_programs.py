@@ -11,6 +11,7 @@ import numpy as np
 import numpy_triton
 from elements import FLOATS, FP8, SIGNED, STORED, in_triton
 from front_end import offsets, reordered
+from random_products import Products
 
 BLOCKS = 2
 MAX_TURNS = 3
@@ -40,12 +41,13 @@ def compose(scale_a, shift_a, scale_b, shift_b):
 """
 
 
-class Program:
+class Program(Products):
     """A kernel under construction. A value is the name of one of its variables."""
 
     def __init__(self, rng, max_elements):
         self.rng = rng
         self.max_elements = max_elements
+        self.max_turns = MAX_TURNS
         self.arguments = {}
         self.lines = []
         self.values = []
@@ -65,7 +67,9 @@ class Program:
         combining = [self.combine] * 4
         control = [self.control_flow, self.control_flow, self.early_return]
         others = [self.positions, self.tile, self.convert, self.store, self.atomic]
-        groups = [indexing, shapes, combining, control, others]
+        products = [self.dot, self.dot, self.dot_loop]
+        rare = [self.histogram, self.own_code, self.window]
+        groups = [indexing, shapes, combining, control, others, products, rare]
         return [self.look_up, *(kind for group in groups if self.chance(0.6) for kind in group)]
 
     def text(self):
@@ -282,6 +286,30 @@ class Program:
         if not scans and self.chance(0.5):
             self.used.add(result)
             self.let(f"{self.cast(x, 'i32')} - tl.expand_dims({self.cast(result, 'i32')}, {axis})")
+
+    def histogram(self):
+        x = self.tensor()
+        values = f"tl.reshape({self.cast(x, 'i32')}, ({self.array(x).size},))"
+        self.let(f"tl.histogram({values}, {self.choose([1, 4, 32, 256])})")
+
+    def own_code(self):
+        x, name = self.tensor(), self.choose(["i8", "i16", "i32"])
+        operands = f"{self.cast(x, name)}, {self.cast(self.tile(self.shape(x)), name)}"
+        pack = 32 // int(name[1:])
+        assembly = f"'{numpy_triton.XOR}', '=r,r,r', [{operands}], {in_triton(name)}, True, {pack}"
+        forms = [
+            f"tl.inline_asm_elementwise({assembly})",
+            f"tl.map_elementwise(larger, {operands})",
+        ]
+        self.let(self.choose(forms))
+
+    def window(self):
+        rows, columns = int(self.rng.integers(1, 40)), self.choose([16, 48, 64])
+        base = self.argument(elements.small(self.rng, self.choose(SIGNED + FLOATS), rows * columns))
+        block = [self.choose([1, 4, 16]), self.choose([16, 32])]
+        shape = f"[{rows}, {columns - self.choose([0, 0, 3])}], [{columns}, 1], {block}"
+        corner = f"[{self.choose(self.scalars)}, {self.choose([0, 16, -16])}]"
+        self.let(f"tl.make_tensor_descriptor({base}, {shape}).load({corner})")
 
     def store(self, value=None):
         value = value or self.pick()

@@ -81,7 +81,7 @@ def _request(order: Order) -> Request:
         kind="source" if order.is_python else order.source.ext,
         language=order.source.language.name,
         arch=f"sm_{arch}" if order.target.backend == "cuda" else arch,
-        engine=engine(),
+        engine="triton" if _has_ambiguous_descriptor(order) else engine(),
         triton=(_python(), installation.PACKAGE, installation.fingerprint()),
         options=options,
         knobs=order.knobs,
@@ -93,6 +93,12 @@ def _request(order: Order) -> Request:
         ptxas=assembler.named_for(order.backend),
         keep_source_paths=order.keeps_source_paths,
     )
+
+
+def _has_ambiguous_descriptor(order: Order) -> bool:
+    """Triton 3.7 spells a descriptor as 3.6 does, but passes it as 3.8 does."""
+    is_between = triton.__version__.startswith("3.7.")
+    return is_between and "tensordesc" in str(order.source.signature)
 
 
 def _python() -> str:

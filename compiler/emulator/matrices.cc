@@ -1,0 +1,106 @@
+// `ldmatrix` and `mma.sync`. As in the PTX manual, a lane is one of four
+// members of a group, and a group has one row of a matrix.
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "compiler/emulator/instructions.h"
+
+namespace cubind::emulator {
+namespace {
+
+constexpr int kMembers = 4;
+constexpr int kGroups = kWarpSize / kMembers;
+constexpr uint64_t kRowBytes = 16;
+
+double ValueOf(const std::string& type, uint32_t bits) {
+  if (type == "s8") return static_cast<int8_t>(bits);
+  if (type == "s32") return static_cast<int32_t>(bits);
+  if (type == "tf32") return FloatFromBits("f32", bits & kTf32Bits);
+  return FloatFromBits(type, bits);
+}
+
+// Operands: the results, then the words of a, of b and of c.
+struct MatrixProduct {
+  absl::Status operator()(Thread& thread, uint64_t* x) const {
+    const int sum_words = sum == "f16" ? 2 : 4;
+    const int halves = k / per_word / kMembers;
+    Offer mine = {};
+    std::copy_n(x + sum_words, 3 * halves, mine.begin());
+    const WarpValues& warp = thread.Exchange(mine);
+    const uint64_t* c = x + sum_words + 3 * halves;
+    std::fill_n(x, sum_words, 0);
+    for (int corner = 0; corner < 4; ++corner) {
+      const int word = corner * sum_words / 4;
+      const int shift = sum == "f16" ? corner % 2 * 16 : 0;
+      const int row = thread.lane() / kMembers;
+      const int column = thread.lane() % kMembers * 2 + corner % 2;
+      double total = ValueOf(sum, c[word] >> shift);
+      for (int at = 0; at < k; ++at) {
+        const int member = at / per_word % kMembers;
+        const int half = at / per_word / kMembers;
+        const int place = at % per_word * 32 / per_word;
+        total += ValueOf(left,
+                         warp[row * kMembers + member][2 * half + corner / 2] >>
+                             place) *
+                 ValueOf(right,
+                         warp[column * kMembers + member][2 * halves + half] >>
+                             place);
+      }
+      x[word] |= sum == "s32"
+                     ? static_cast<uint32_t>(static_cast<int32_t>(
+                           std::clamp<double>(total, INT32_MIN, INT32_MAX)))
+                     : FloatToBits(sum, total) << shift;
+    }
+    return absl::OkStatus();
+  }
+
+  int k;
+  int per_word;
+  std::string sum, left, right;
+};
+
+}  // namespace
+
+// Operands: a word of each matrix, then the address of a row.
+Behavior DecodeMatrixLoad(std::string_view name) {
+  const int count = name[1] - '0';
+  const bool transposes = absl::StrContains(name, ".trans");
+  return [=](Thread& thread, uint64_t* x) -> absl::Status {
+    const WarpValues& rows = thread.Exchange({static_cast<uint32_t>(x[count])});
+    const int group = thread.lane() / kMembers;
+    for (int matrix = 0; matrix < count; ++matrix) {
+      x[matrix] = 0;
+      for (const int half : {0, 1}) {
+        const int along = thread.lane() % kMembers * 2 + half;
+        const uint64_t row =
+            rows[matrix * kGroups + (transposes ? along : group)][0];
+        if (row % kRowBytes != 0)
+          return absl::OutOfRangeError("misaligned row");
+        RETURN_IF_ERROR(thread.block().shared.Read(
+            thread.id(), {row + 2 * (transposes ? group : along), 2, 2},
+            reinterpret_cast<char*>(x + matrix) + 2 * half));
+      }
+    }
+    return absl::OkStatus();
+  };
+}
+
+Behavior DecodeMatrixProduct(std::string_view name) {
+  const std::vector<std::string> words = absl::StrSplit(name, '.');
+  int k = 0;
+  if (words.size() < 7 || words[1] != "row" || words[2] != "col" ||
+      !absl::SimpleAtoi(absl::StripPrefix(words[0], "k"), &k)) {
+    return {};
+  }
+  const std::string& left = words.end()[-3];
+  const int per_word = left == "tf32" ? 1 : left.ends_with("16") ? 2 : 4;
+  return MatrixProduct{k, per_word, words.back(), left, words.end()[-2]};
+}
+
+}  // namespace cubind::emulator

@@ -1,0 +1,25 @@
+// Rewrites the operations that others can express, so that later stages know
+// fewer. Each function reports an error when it fails.
+#ifndef CUBIND_COMPILER_FRONTEND_EXPAND_H_
+#define CUBIND_COMPILER_FRONTEND_EXPAND_H_
+
+#include "compiler/dialect/dialect.h"
+
+namespace cubind {
+
+// All of the below, and some small ones. Expects calls to be inlined.
+llvm::LogicalResult Expand(tt::FuncOp kernel);
+
+// Replaces every block pointer and tensor descriptor with its scalars.
+llvm::LogicalResult ExpandWindows(tt::FuncOp kernel);
+
+// Makes an operation on a window, which has `fields`, a plain access.
+llvm::LogicalResult ExpandWindowAccess(mlir::Operation* op,
+                                       mlir::ValueRange fields);
+
+// Widens and scales the operands for a plain dot.
+llvm::LogicalResult ExpandScaledDot(tt::DotScaledOp op);
+
+}  // namespace cubind
+
+#endif  // CUBIND_COMPILER_FRONTEND_EXPAND_H_

@@ -1,0 +1,82 @@
+#include "compiler/frontend/window.h"
+
+namespace cubind {
+
+namespace arith = ::mlir::arith;
+
+mlir::RankedTensorType BlockOf(mlir::Type window) {
+  auto descriptor = llvm::dyn_cast<tt::DescriptorType>(window);
+  return descriptor
+             ? descriptor.getBlock()
+             : llvm::cast<mlir::RankedTensorType>(tt::PointeesOf(window));
+}
+
+llvm::SmallVector<mlir::Type> FieldTypes(mlir::Type window) {
+  mlir::Builder b(window.getContext());
+  const mlir::RankedTensorType block = BlockOf(window);
+  mlir::Type element = block.getElementType();
+  if (element.isInteger()) element = b.getIntegerType(tt::ElementBits(element));
+  llvm::SmallVector<mlir::Type> types = {
+      tt::PointerType::get(b.getContext(), element)};
+  types.append(2 * block.getRank(), b.getI64Type());
+  if (auto descriptor = llvm::dyn_cast<tt::DescriptorType>(window)) {
+    types.append(descriptor.getMayRound() ? 2 : 1, b.getI1Type());
+  } else {
+    types.append(block.getRank(), b.getI64Type());
+  }
+  return types;
+}
+
+Window::Window(TensorBuilder& builder, mlir::Type type, mlir::ValueRange fields)
+    : b_(builder),
+      block_(BlockOf(type)),
+      is_descriptor_(llvm::isa<tt::DescriptorType>(type)),
+      fields_(fields) {}
+
+llvm::SmallVector<mlir::Value> Window::CoordinatesFrom(
+    mlir::ValueRange offsets) {
+  const auto widen = [&](mlir::Value value) {
+    return b_.To<arith::ExtSIOp>(b_.getI64Type(), value);
+  };
+  llvm::SmallVector<mlir::Value> coordinates;
+  for (const auto [offset, extent] : llvm::zip(offsets, block_.getShape())) {
+    const mlir::Value range = widen(b_.Range(extent));
+    coordinates.push_back(b_.create<arith::AddIOp>(
+        b_.Splat(widen(offset), range.getType()), range));
+  }
+  return coordinates;
+}
+
+Window::Addresses Window::At(mlir::ValueRange coordinates,
+                             llvm::ArrayRef<int32_t> checked) {
+  const auto shape = llvm::map_to_vector(
+      coordinates, [](mlir::Value line) { return ExtentsOf(line).front(); });
+  Addresses all = {b_.Splat(fields_.front(), block_.clone(shape))};
+  for (const int axis : llvm::seq(rank())) {
+    const mlir::Value line = coordinates[axis];
+    const auto field = [&](int first) {
+      return b_.Splat(fields_[first + axis], line.getType());
+    };
+    const auto spread = [&](mlir::Value values) {
+      llvm::SmallVector<int64_t> thin(rank(), 1);
+      thin[axis] = shape[axis];
+      return b_.Broadcast(b_.Reshape(values, thin), shape);
+    };
+    // Triton requires that of a descriptor's last axis.
+    const bool is_contiguous = is_descriptor_ && axis == rank() - 1;
+    const mlir::Value distances =
+        is_contiguous ? line
+                      : b_.create<arith::MulIOp>(line, field(1 + rank()));
+    all.pointers = b_.create<tt::AddPtrOp>(all.pointers.getType(), all.pointers,
+                                           spread(distances));
+    if (!llvm::is_contained(checked, axis)) continue;
+    using enum arith::CmpIPredicate;
+    const mlir::Value after_start =
+        b_.Compare(sge, line, b_.Integer(line.getType(), 0));
+    const mlir::Value before_end = b_.Compare(slt, line, field(1));
+    all.mask = b_.Both(all.mask, spread(b_.Both(after_start, before_end)));
+  }
+  return all;
+}
+
+}  // namespace cubind

@@ -1,0 +1,94 @@
+#include "compiler/linear/dot_layouts.h"
+
+#include <algorithm>
+
+namespace cubind {
+namespace {
+
+// Gives the remaining threads the highest bits of the batch, and then of the
+// rows or the columns, whichever are more.
+Layout Share(const DotShape& shape, llvm::SmallVector<Bits> threads,
+             int thread_bits, int kept_row_bits, int kept_column_bits) {
+  DotShape rest = shape;
+  while (std::ssize(threads) < thread_bits) {
+    const bool has_rows = rest.m > kept_row_bits;
+    const bool has_columns = rest.n > kept_column_bits;
+    if (rest.batch > 0) {
+      threads.push_back(Bit(--rest.batch + shape.m + shape.n));
+    } else if (has_rows && (!has_columns || rest.m >= rest.n)) {
+      threads.push_back(shape.Row(--rest.m));
+    } else {
+      threads.push_back(has_columns ? shape.Column(--rest.n) : 0);
+    }
+  }
+  return {LowBits(shape.batch + shape.m + shape.n), LinearMap(threads)};
+}
+
+OperandLayouts WithThreads(const DotShape& shape, LinearMap left,
+                           LinearMap right) {
+  return {{LowBits(shape.batch + shape.m + shape.k), std::move(left)},
+          {LowBits(shape.batch + shape.k + shape.n), std::move(right)}};
+}
+
+}  // namespace
+
+LinearMap DotShape::ToLeft() const {
+  LinearMap map = LinearMap::Identity(batch + m + n);
+  for (int bit = 0; bit < map.inputs(); ++bit) map[bit] = Bit(bit) >> n << k;
+  return map;
+}
+
+LinearMap DotShape::ToRight() const {
+  LinearMap map = LinearMap::Identity(batch + m + n);
+  for (int bit = n; bit < map.inputs(); ++bit) {
+    map[bit] = Bit(bit) >> (m + n) << (k + n);
+  }
+  return map;
+}
+
+bool SplitsByRows(const DotShape& shape, int thread_bits) {
+  return shape.batch + std::max(shape.m - kMmaRowBits, 0) >=
+         thread_bits - kLaneBits;
+}
+
+Layout MmaSumLayout(const DotShape& shape, int thread_bits, bool by_rows) {
+  return Share(shape,
+               {shape.Column(1), shape.Column(2), shape.Row(0), shape.Row(1),
+                shape.Row(2)},
+               thread_bits, kMmaRowBits, by_rows ? shape.n : kMmaColumnBits);
+}
+
+Layout FmaSumLayout(const DotShape& shape, int thread_bits) {
+  // Lanes take runs of up to four neighbouring columns, which are one read.
+  const int run =
+      std::clamp((shape.batch + shape.m + shape.n - thread_bits) / 2, 0,
+                 std::min(shape.n, 2));
+  const int columns = std::min(run + 3, shape.n);
+  llvm::SmallVector<Bits> lanes;
+  for (int bit = run; bit < columns; ++bit) lanes.push_back(shape.Column(bit));
+  int rows = 0;
+  while (lanes.size() < kLaneBits && rows < shape.m) {
+    lanes.push_back(shape.Row(rows++));
+  }
+  return Share(shape, lanes, thread_bits, rows, columns);
+}
+
+OperandLayouts MmaOperandLayouts(const DotShape& shape, const Layout& sum,
+                                 int element_bytes) {
+  LinearMap left = sum.threads().Then(shape.ToLeft());
+  LinearMap right = sum.threads().Then(shape.ToRight());
+  // Four lanes hold four consecutive words along k, of one row or column.
+  for (const int lane : {0, 1}) {
+    left[lane] = 4 / element_bytes << lane;
+    right[lane] = left[lane] << shape.n;
+  }
+  for (const int bit : {0, 1, 2}) right[2 + bit] = shape.Column(bit);
+  return WithThreads(shape, std::move(left), std::move(right));
+}
+
+OperandLayouts FmaOperandLayouts(const DotShape& shape, const Layout& sum) {
+  return WithThreads(shape, sum.threads().Then(shape.ToLeft()),
+                     sum.threads().Then(shape.ToRight()));
+}
+
+}  // namespace cubind
