@@ -19,6 +19,10 @@ TEST_SUPPORT = ["//compiler/emulator:libemulator.so"]
 # A test may run several copies of PyTorch, so more would need much memory.
 IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
 
+# These run once more on the IR of the newest Triton.
+KERNEL_TESTS = Path("tests/kernels")
+NEWEST_TRITON = "tests/plugin/environments/triton-3.9.txt"
+
 SANITIZED_PREFIX = Path("out/sanitized").absolute()
 SANITIZED_UNITS = {
     "asan": ["//cache/...", "//server/...", "//client/..."],
@@ -63,13 +67,22 @@ def run_unit_tests(patterns: list[str], scratch: Path, *flags: str) -> Counter[s
     return tally(status, reports)
 
 
-def run_pytest(prefix: Path, paths: list[Path], scratch: Path) -> Counter[str]:
-    report = scratch / f"{prefix.name}.xml"
+def run_pytest(prefix: Path, paths: list[Path], scratch: Path, **variables: str) -> Counter[str]:
+    report = scratch / "pytest.xml"
+    report.unlink(missing_ok=True)
     status = subprocess.call(
         ["./dev", "pytest", *IN_PARALLEL, f"--junitxml={report}", *paths],
-        env=os.environ | {"CUBIND_TEST_PREFIX": str(prefix)},
+        env=os.environ | {"CUBIND_TEST_PREFIX": str(prefix)} | variables,
     )
     return tally(status, [report] if report.exists() else [])
+
+
+def run_with_newest_triton(scratch: Path) -> Counter[str]:
+    venv = Path(subprocess.check_output(["./dev", "venv", NEWEST_TRITON], text=True).strip())
+    for package in venv.glob("lib/python3.??/site-packages/triton*"):
+        (scratch / package.name).symlink_to(package)
+    variables = {"PYTHONPATH": str(scratch), "TRITON_DEFAULT_FP_FUSION": "1"}
+    return run_pytest(PREFIX, [KERNEL_TESTS], scratch, **variables)
 
 
 def build(*arguments: str) -> int:
@@ -78,7 +91,12 @@ def build(*arguments: str) -> int:
 
 def run_black_box_tests(paths: list[Path], scratch: Path) -> Counter[str]:
     status = build(*TEST_SUPPORT) or subprocess.call(["./dev", "install", PREFIX])
-    return tally(status, []) if status else run_pytest(PREFIX, paths, scratch)
+    if status:
+        return tally(status, [])
+    counts = run_pytest(PREFIX, paths, scratch)
+    if any(map(KERNEL_TESTS.is_relative_to, paths)):
+        counts += run_with_newest_triton(scratch)
+    return counts
 
 
 def run_sanitized_tests(scratch: Path) -> Counter[str]:

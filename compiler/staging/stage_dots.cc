@@ -5,6 +5,7 @@
 #include "compiler/analysis/axis_analysis.h"
 #include "compiler/analysis/index_maps.h"
 #include "compiler/dialect/tensor_builder.h"
+#include "compiler/staging/carry_distances.h"
 #include "compiler/staging/fences.h"
 #include "compiler/staging/plan_dots.h"
 #include "compiler/staging/run_ahead.h"
@@ -290,6 +291,9 @@ class Stager {
 }  // namespace
 
 void StageDots(tt::FuncOp kernel, const StagingOptions& options) {
+  kernel.walk([](mlir::scf::ForOp loop) {
+    if (!loop.getOps<tt::DotOp>().empty()) CarryDistances(loop);
+  });
   std::vector<DotPlan> plans = PlanDots(kernel, options.gpu);
   if (!plans.empty()) Stager(kernel, options, std::move(plans)).Run();
 }

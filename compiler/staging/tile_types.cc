@@ -60,11 +60,9 @@ tt::TileType TileInOrder(mlir::Type type, const BitOrder& order) {
 
 Layout CopyLayout(const Access& load, int thread_bits) {
   const Bits all = LowBits(load.address.index_bits());
-  llvm::SmallVector<Bits> threads;
-  for (const int bit : llvm::drop_begin(MemoryOrder(load, load.repeats),
-                                        load.VectorIn(all).inputs())) {
-    threads.push_back(Bit(bit));
-  }
+  const BitOrder order = MemoryOrder(load, load.repeats);
+  auto threads = llvm::map_to_vector(
+      llvm::drop_begin(order, load.VectorIn(all).inputs()), Bit);
   threads.resize(thread_bits);
   return {all, LinearMap(threads)};
 }

@@ -4,7 +4,9 @@ import argparse
 import contextlib
 import os
 import re
+import shutil
 import statistics
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,15 +26,14 @@ def fresh_daemon(prefix: Path) -> Iterator[tuple[Client, Path]]:
             yield client, sandbox.home
 
 
-def report_cold(kernels: int, ours: cold.Cost, stock: cold.Cost) -> None:
-    print("\n| Cold compile | CPU, ms a kernel | Wall, ms a kernel | Shares of the wall time |")
-    print("| --- | --- | --- | --- |")
-    for name, cost in ("cubind", ours), (f"Triton {triton.__version__}", stock):
-        shares = ", ".join(f"{stage} {share:.0%}" for stage, share in cost.stage_shares().items())
-        cpu, wall = (1e3 * seconds / kernels for seconds in (cost.cpu_seconds, cost.wall_seconds))
-        print(f"| {name} | {cpu:.1f} | {wall:.1f} | {shares} |")
-    cpu, wall = stock.cpu_seconds / ours.cpu_seconds, stock.wall_seconds / ours.wall_seconds
-    print(f"| Triton / cubind | {cpu:.2f} | {wall:.2f} | |")
+def report_cold(title: str, kernels: int, *costs: cold.Cost) -> None:
+    columns = "CPU, ms a kernel", "Triton's is this many times that", "Stages, ms of wall time"
+    print(f"\n| {kernels} kernels {title} | {' | '.join(columns)} |\n| --- | --- | --- | --- |")
+    names = "cubind", "cubind, with `ptxas` named", f"Triton {triton.__version__}"
+    for name, cost in zip(names, costs, strict=True):
+        stages = ", ".join(f"{stage} {1e3 * t / kernels:.1f}" for stage, t in cost.stages().items())
+        cpu, ratio = 1e3 * cost.cpu_seconds / kernels, costs[-1].cpu_seconds / cost.cpu_seconds
+        print(f"| {name} | {cpu:.1f} | {ratio:.2f} | {stages} |", flush=True)
 
 
 def report_warm(hits: list[float], empty: float) -> None:
@@ -51,10 +52,18 @@ def main() -> None:
     parser.add_argument("prefix", metavar="PREFIX", type=Path, help="a tree from ./dev install")
     parser.add_argument("corpus", metavar="CORPUS", type=Path, help="a folder of .ttir files")
     parser.add_argument("--every", metavar="N", type=int, default=1, help="take every Nth file")
+    parser.add_argument(
+        "--ptxas", default=shutil.which("ptxas"), help="for both sides; by default, the one on PATH"
+    )
     arguments = parser.parse_args()
+    if not arguments.ptxas:
+        parser.error("there is no ptxas on PATH")
     if arguments.every < 1:
         parser.error("--every must be positive")
     paths = sorted(arguments.corpus.rglob("*.ttir"))[:: arguments.every]
+    copies = tempfile.TemporaryDirectory()
+    if triton.__version__.startswith("3.9"):
+        paths = [corpus.respelled_for_3_9(path, Path(copies.name)) for path in paths]
 
     with fresh_daemon(arguments.prefix) as (client, _):
         cases, left_out = corpus.distinct_cases(paths, client)
@@ -68,7 +77,10 @@ def main() -> None:
     with fresh_daemon(arguments.prefix) as (client, scratch):
         daemon = client.pid()
         memory = {"Daemon, just started": processes.resident_megabytes(daemon)}
-        report_cold(len(cases), *cold.measure(cases, client, scratch))
+        cold.warm_up(client, scratch, arguments.ptxas)
+        for title, has_dot in ("without a dot", False), ("with a dot", True):
+            if group := [case for case in cases if (b"tt.dot" in case.ir) == has_dot]:
+                report_cold(title, len(group), *cold.measure(group, client, arguments.ptxas))
         workers = processes.children(daemon)
         memory["Largest worker, idle after the compiles"] = max(
             map(processes.resident_megabytes, workers)

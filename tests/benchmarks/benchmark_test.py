@@ -18,8 +18,15 @@ def test_both_sides_compile_the_distinct_kernels(prefix, tmp_path):
     command = [sys.executable, "-m", "benchmarks", prefix, tmp_path]
     report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
     assert "2 distinct kernels from 4 files; left out: 1 duplicate, 1 invalid IR." in report
-    for row in "Triton / cubind", "Hit, median kernel", "Largest worker", "Daemon, idle":
+    for row in "cubind, with", "Triton 3", "Hit, median", "Largest worker", "Daemon, idle":
         assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
+
+
+def test_long_kernels_are_measured_beside_short_ones(prefix):
+    command = [sys.executable, "-m", "benchmarks.length", prefix, "--steps=1", "--rounds=1"]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    for row in "Arithmetic", "Accesses", "Reductions", "Loops", "Dots", "Loops of dots":
+        assert float(re.search(rf"^\| {row} \| ([\d.]+)", report, re.M)[1]) > 0
 
 
 def test_the_plug_in_is_measured_beside_stock(prefix):

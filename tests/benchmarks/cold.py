@@ -30,10 +30,10 @@ class Cost:
         self.wall_seconds += time.perf_counter() - wall
         self.cpu_seconds += _own_cpu_seconds() - cpu
 
-    def stage_shares(self) -> dict[str, float]:
-        """Of the wall time, which is what both sides record for a stage."""
-        shares = {name: t / 1e6 / self.wall_seconds for name, t in self.stage_microseconds.items()}
-        return shares | {"the rest": 1 - sum(shares.values())}
+    def stages(self) -> dict[str, float]:
+        """Seconds of wall time, which is what both sides record for a stage."""
+        seconds = {name: t / 1e6 for name, t in self.stage_microseconds.items()}
+        return seconds | {"the rest": self.wall_seconds - sum(seconds.values())}
 
 
 def _own_cpu_seconds() -> float:
@@ -41,9 +41,12 @@ def _own_cpu_seconds() -> float:
     return time.process_time() + reaped.ru_utime + reaped.ru_stime
 
 
-def _compile_with_cubind(client: Client, case: Case, cost: Cost) -> None:
+def _compile_with_cubind(client: Client, case: Case, cost: Cost, ptxas: str = "") -> None:
+    daemon = client.pid()
+    before = tree_cpu_seconds(daemon)
     with cost.charged():
-        kernel = client.compile(case.path.read_bytes(), **case.options)
+        kernel = client.compile(case.path.read_bytes(), ptxas=ptxas, **case.options)
+    cost.cpu_seconds += tree_cpu_seconds(daemon) - before
     assert kernel.origin == "compiled", case.path
     cost.stage_microseconds.update(kernel.microseconds)
 
@@ -60,21 +63,23 @@ def _compile_with_triton(case: Case, cost: Cost) -> None:
         triton.compile(str(case.path), target=GPUTarget("cuda", 90, 32), options=case.options)
 
 
-def measure(cases: list[Case], client: Client, triton_cache: Path) -> tuple[Cost, Cost]:
-    """Returns cubind's cost and Triton's. Both caches must be empty."""
+def warm_up(client: Client, triton_cache: Path, ptxas: str) -> None:
+    """Starts the worker, and has Triton hash itself."""
     triton.knobs.cache.dir = str(triton_cache)
-    # Starts the worker, and has Triton hash itself. The option keeps it apart from every case.
-    warm_up = read_case(EXAMPLES / "vector_add.ttir")
-    warm_up.options["maxnreg"] = 251
-    _compile_with_cubind(client, warm_up, Cost())
-    _compile_with_triton(warm_up, Cost())
+    triton.knobs.nvidia.ptxas = ptxas
+    case = read_case(EXAMPLES / "vector_add.ttir")
+    case.options["maxnreg"] = 251  # Keeps it apart from every other case.
+    _compile_with_cubind(client, case, Cost())
+    _compile_with_cubind(client, case, Cost(), ptxas)
+    _compile_with_triton(case, Cost())
 
-    ours, stock = Cost(), Cost()
-    daemon = client.pid()
-    daemon_before = tree_cpu_seconds(daemon)
-    # In turns, so that a change in the machine's speed reaches both sides alike.
+
+def measure(cases: list[Case], client: Client, ptxas: str) -> tuple[Cost, Cost, Cost]:
+    """Returns cubind's cost, the same with `ptxas` named, and Triton's. None may be cached."""
+    ours, named, stock = Cost(), Cost(), Cost()
+    # In turns, so that a change in the machine's speed reaches all sides alike.
     for case in cases:
         _compile_with_cubind(client, case, ours)
+        _compile_with_cubind(client, case, named, ptxas)
         _compile_with_triton(case, stock)
-    ours.cpu_seconds += tree_cpu_seconds(daemon) - daemon_before
-    return ours, stock
+    return ours, named, stock

@@ -1,6 +1,8 @@
 """Chooses the kernels that both sides compile."""
 
 import json
+import re
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,15 @@ def read_case(path: Path) -> Case:
     beside = path.with_suffix(".json")
     given = json.loads(beside.read_bytes()) if beside.exists() else {}
     return Case(path, path.read_bytes(), {name: given[name] for name in OPTIONS if name in given})
+
+
+def respelled_for_3_9(path: Path, folder: Path) -> Path:
+    """A copy with the eviction policies as Triton 3.9 reads them."""
+    copy = Path(tempfile.mkdtemp(dir=folder), path.name)
+    policy = r"{cachePolicy = #tt.cache_policy<cache_modifier = none, eviction_policy = \1>} :"
+    copy.write_text(re.sub(r"evictionPolicy = (\w+) :", policy, path.read_text()))
+    copy.with_suffix(".json").write_text(json.dumps(read_case(path).options))
+    return copy
 
 
 def distinct_cases(paths: list[Path], client: Client) -> tuple[list[Case], Counter[str]]:

@@ -19,9 +19,9 @@ def tree_cpu_seconds(pid: int) -> float:
     return time.clock_gettime(whole_process_clock) + reaped + living
 
 
-def resident_megabytes(pid: int) -> float:
-    """Shared libraries count in full."""
-    [kibibytes] = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+def resident_megabytes(pid: int, field: str = "VmRSS") -> float:
+    """Shared libraries count in full. VmHWM is the most that it has ever been."""
+    [kibibytes] = re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(kibibytes) * 1024 / 1e6
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+import front_end
 import numpy as np
 import pytest
 from elements import (
@@ -81,7 +82,9 @@ def test_high_half_of_a_product(gpu, rng, name):
 @pytest.mark.parametrize("name", FLOATS)
 def test_floats(gpu, rng, name):
     x, y = pairs(rng, name)
-    expected = {"x + y": x + y, "x - y": x - y, "x * y": x * y, "-x": np.zeros_like(x) - x}
+    # Before Triton 3.9, a negation is a subtraction from zero.
+    negated = -x if front_end.IS_3_9 else np.zeros_like(x) - x
+    expected = {"x + y": x + y, "x - y": x - y, "x * y": x * y, "-x": negated}
     expected |= {"tl.abs(x)": np.abs(x), "x / y": Near(x / y, 2), "x != x": np.isnan(x)}
     gpu.check(expected | comparisons(x, y), x=x, y=y)
 

@@ -70,7 +70,8 @@ DESCRIPTOR = (
 )
 
 INVALID = {
-    f"{MATRIX} %r = tt.dot %m, %x, %m : tensor<8x8xf32> * tensor<64xf32> -> tensor<8x8xf32>": "tt.dot",
+    f"{MATRIX} %r = tt.dot %m, %x, %m "
+    ": tensor<8x8xf32> * tensor<64xf32> -> tensor<8x8xf32>": "tt.dot",
     f"{MATRIX} %r = tt.dot_scaled %m scale %x, %m, %m lhs = bf16 rhs = bf16 {{fastMath = false}} "
     ": tensor<8x8xf32>, tensor<64xf32> * tensor<8x8xf32> -> tensor<8x8xf32>": "scales",
     f"{DESCRIPTOR} %r = tt.descriptor_load %d[%n] "

@@ -168,6 +168,7 @@ def through_a_table(x, table, out):
     tl.store(out + i, tl.load(tl.load(pointers + (i ^ 33))))
 
 
+@pytest.mark.skipif(front_end.IS_3_9, reason="Triton 3.9 has no pointers to pointers")
 def test_pointers_in_memory_and_a_barrier(gpu, rng):
     x, out = random(rng, "fp32", 64), np.zeros(64, np.float32)
     gpu.using(warps=2).run(through_a_table, x, np.zeros(64, np.int64), out)

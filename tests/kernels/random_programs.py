@@ -240,7 +240,7 @@ class Program(Products):
         x = self.pick(lambda array: array.ndim < 4) or self.tile((4,))
         shape, room = self.shape(x), self.max_elements // self.array(x).size
         axis = int(self.rng.integers(len(shape) + 1))
-        shape = (*shape[:axis], min(room, self.choose([1, 2, 4, 16, 64])), *shape[axis:])
+        shape = (*shape[:axis], min(room or 1, self.choose([1, 2, 4, 16, 64])), *shape[axis:])
         self.let(f"tl.broadcast_to(tl.expand_dims({x}, {axis}), {shape})")
 
     def join_or_split(self):

@@ -1,9 +1,6 @@
 """torch.compile's caches and workers. Without a GPU, Inductor makes C++ for the CPU."""
 
-import subprocess
-
 import pytest
-from jobs_rig import python_with
 
 TRAINING_STEP = """
     import torch
@@ -76,10 +73,7 @@ def test_enable_reaches_inductors_compile_workers(jobs, sandbox, triton):
     assert jobs.value(code, triton=triton, plugin=False, path=path, env=env) == "triton"
 
 
-def test_a_model_on_a_gpu_compiles_once_and_agrees_with_stock(jobs):
-    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    if subprocess.call([python_with("3.6"), "-c", probe]) != 0:
-        pytest.skip("needs a GPU")
+def test_a_model_on_a_gpu_compiles_once_and_agrees_with_stock(jobs, real_gpu):
     code = """
         import torch
         x = torch.arange(1 << 16, device="cuda").reshape(64, -1) / 1000
