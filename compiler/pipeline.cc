@@ -53,9 +53,9 @@ class Run {
     llvm_.setDiscardValueNames(job.options().extern_libs().empty());
   }
 
-  v1::JobResult Through(Locations locations) && {
+  v1::JobResult Through(Locations locations, bool runs_ahead) && {
     Stage("ttir", [&] { return Read(locations); });
-    Stage("layout", [&] { return Distribute(); });
+    Stage("layout", [&] { return Distribute(runs_ahead); });
     Stage("llir", [&] { return Lower(); });
     Stage("ptx", [&] { return backend_.EmitPtx(*module_); });
     Stage("cubin", [&] { return Assemble(); });
@@ -93,11 +93,11 @@ class Run {
     return Print(*ir_, /*with_locations=*/true);
   }
 
-  std::string Distribute() {
+  std::string Distribute(bool runs_ahead) {
     StageDots(KernelOf(*ir_),
               {.gpu = gpu_,
                .stages = static_cast<int>(job_.options().num_stages()),
-               .max_shared_bytes = target_.max_shared_bytes});
+               .max_shared_bytes = runs_ahead ? target_.max_shared_bytes : 0});
     AssignLayouts(KernelOf(*ir_), gpu_.thread_bits);
     OrderAccesses(KernelOf(*ir_));
     return Print(*ir_, /*with_locations=*/false);
@@ -205,11 +205,17 @@ v1::JobResult Pipeline::Compile(const v1::Job& job) {
       job.options().ptx_version() != 0
           ? static_cast<int>(job.options().ptx_version())
           : std::max(target->min_ptx_version, kDefaultPtxVersion);
+  bool runs_ahead = true;
   const auto run = [&](Locations locations) {
     return Run(job, *target, ptx_version, FrontendFor(job), libdevice_)
-        .Through(locations);
+        .Through(locations, runs_ahead);
   };
   v1::JobResult result = run(Locations::kSource);
+  // Rings of tiles are sized by an estimate of what else needs shared memory.
+  if (result.failure().kind() == v1::Failure::KIND_OUT_OF_RESOURCES) {
+    runs_ahead = false;
+    result = run(Locations::kSource);
+  }
   // Operations carry the lines of their source program. To name a line of the
   // IR, fail again with those lines in their place.
   if (result.has_failure() && HasPlace(result.failure()))

@@ -76,6 +76,7 @@ llvm::Value* ThreadBuilder::GlobalText(llvm::StringRef text) {
 }
 
 llvm::Value* ThreadBuilder::FromThreadId(const LinearMap& map) {
+  if (GetInsertBlock() == last_.block && map == last_.map) return last_.value;
   // Bits that move by the same distance share a mask and a shift.
   std::map<int, Bits> by_shift;
   for (int from = 0; from < map.inputs(); ++from) {
@@ -94,7 +95,8 @@ llvm::Value* ThreadBuilder::FromThreadId(const LinearMap& map) {
                             : CreateOr(sum, term, "", /*IsDisjoint=*/true);
     covered |= lands;
   }
-  return sum != nullptr ? sum : getInt32(0);
+  last_ = {GetInsertBlock(), map, sum != nullptr ? sum : getInt32(0)};
+  return last_.value;
 }
 
 llvm::Value* ThreadBuilder::ThreadHas(Bits bits) {

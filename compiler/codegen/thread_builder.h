@@ -74,6 +74,12 @@ class ThreadBuilder : public llvm::IRBuilder<> {
 
   Gpu gpu_;
   llvm::Value* thread_id_;
+  // Each register of a tensor asks `FromThreadId` the same.
+  struct {
+    llvm::BasicBlock* block = nullptr;
+    LinearMap map;
+    llvm::Value* value = nullptr;
+  } last_;
 };
 
 }  // namespace cubind

@@ -40,6 +40,10 @@ llvm::Function& Declare(tt::FuncOp kernel, const LoweringOptions& options,
       llvm::GlobalValue::ExternalLinkage, kernel.getSymName(), module);
   function->setCallingConv(llvm::CallingConv::PTX_Kernel);
   function->setDoesNotThrow();
+  // Or LLVM would search every earlier branch for proof of it.
+  for (llvm::Argument& parameter : function->args()) {
+    parameter.addAttr(llvm::Attribute::NoUndef);
+  }
   function->addFnAttr("nvvm.reqntid",
                       std::to_string(Bit(options.gpu.thread_bits)));
   if (options.max_registers != 0) {

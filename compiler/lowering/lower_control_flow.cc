@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/lowering/lowering.h"
+#include "llvm/IR/MDBuilder.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
@@ -15,19 +16,20 @@ namespace {
 
 constexpr uint64_t kMaxUnrolling = 128;
 
-// Marks the jump back that has just been made. The assembler heeds it too.
-void Unroll(ThreadBuilder& b, uint64_t factor) {
-  llvm::LLVMContext& context = b.getContext();
-  llvm::SmallVector<llvm::Metadata*, 2> request = {
-      llvm::MDString::get(context, factor > 1 ? "llvm.loop.unroll.count"
-                                              : "llvm.loop.unroll.disable")};
-  if (factor > 1)
-    request.push_back(llvm::ConstantAsMetadata::get(b.getInt32(factor)));
-  llvm::MDNode* loop = llvm::MDNode::getDistinct(
-      context, {nullptr, llvm::MDNode::get(context, request)});
+// The assembler heeds this too.
+void Unroll(llvm::BranchInst& back, uint64_t factor) {
+  llvm::LLVMContext& context = back.getContext();
+  llvm::MDBuilder b(context);
+  llvm::MDNode* request =
+      factor > 1 ? llvm::MDNode::get(context,
+                                     {b.createString("llvm.loop.unroll.count"),
+                                      b.createConstant(llvm::ConstantInt::get(
+                                          context, llvm::APInt(32, factor)))})
+                 : llvm::MDNode::get(
+                       context, b.createString("llvm.loop.unroll.disable"));
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, request});
   loop->replaceOperandWith(0, loop);
-  b.GetInsertBlock()->getTerminator()->setMetadata(llvm::LLVMContext::MD_loop,
-                                                   loop);
+  back.setMetadata(llvm::LLVMContext::MD_loop, loop);
 }
 
 }  // namespace
@@ -42,14 +44,18 @@ void Lowering::OpenSlots(mlir::ValueRange slots, llvm::BasicBlock* block) {
   }
 }
 
-void Lowering::Jump(llvm::BasicBlock* target, mlir::ValueRange slots,
-                    mlir::ValueRange values) {
+void Lowering::Pass(mlir::ValueRange slots, mlir::ValueRange values) {
   for (const auto [slot, value] : llvm::zip_equal(slots, values)) {
     for (const auto [phi, incoming] : llvm::zip_equal(Get(slot), Get(value))) {
       llvm::cast<llvm::PHINode>(phi)->addIncoming(incoming,
                                                   b_.GetInsertBlock());
     }
   }
+}
+
+void Lowering::Jump(llvm::BasicBlock* target, mlir::ValueRange slots,
+                    mlir::ValueRange values) {
+  Pass(slots, values);
   b_.CreateBr(target);
 }
 
@@ -101,29 +107,46 @@ void Lowering::LowerBranches(mlir::Operation* op) {
   b_.SetInsertPoint(exit);
 }
 
+// In the form that LLVM would give it, which takes time for each loop that
+// grows with the kernel: a test before it, and another at the end of each turn.
 void Lowering::LowerFor(scf::ForOp op) {
   const llvm::SaveAndRestore repeats(shared_.repeats, true);
-  llvm::BasicBlock* exit = b_.NewBlock();
-  llvm::BasicBlock* body = b_.NewBlock();
-  llvm::BasicBlock* test = b_.NewBlock();
-  OpenSlots(op.getBody()->getArguments(), test);
-  auto* counter = llvm::cast<llvm::PHINode>(GetScalar(op.getInductionVar()));
+  llvm::Value* end = GetScalar(op.getUpperBound());
+  llvm::Value* first = GetScalar(op.getLowerBound());
+  const auto registers_of = [&](mlir::ValueRange values) {
+    Tuple registers;
+    for (const mlir::Value value : values) registers.append(Get(value));
+    return registers;
+  };
+  const auto turns = [&] {
+    llvm::BasicBlock* exit = b_.NewBlock();
+    llvm::BasicBlock* body = b_.NewBlock();
+    OpenSlots(op.getBody()->getArguments(), body);
+    auto* counter = llvm::cast<llvm::PHINode>(GetScalar(op.getInductionVar()));
+    counter->addIncoming(first, b_.GetInsertBlock());
+    Jump(body, op.getRegionIterArgs(), op.getInitArgs());
 
-  counter->addIncoming(GetScalar(op.getLowerBound()), b_.GetInsertBlock());
-  Jump(test, op.getRegionIterArgs(), op.getInitArgs());
-  b_.SetInsertPoint(test);
-  b_.CreateCondBr(b_.CreateICmpSLT(counter, GetScalar(op.getUpperBound())),
-                  body, exit);
-
-  b_.SetInsertPoint(body);
-  LowerAllButTerminator(*op.getBody());
-  counter->addIncoming(b_.CreateAdd(counter, GetScalar(op.getStep())),
-                       b_.GetInsertBlock());
-  Jump(test, op.getRegionIterArgs(), op.getYieldedValues());
-  if (auto factor = op->getAttrOfType<mlir::IntegerAttr>(tt::kUnrollHint)) {
-    Unroll(b_, factor.getValue().getLimitedValue(kMaxUnrolling));
+    b_.SetInsertPoint(body);
+    LowerAllButTerminator(*op.getBody());
+    llvm::Value* next = b_.CreateAdd(counter, GetScalar(op.getStep()));
+    counter->addIncoming(next, b_.GetInsertBlock());
+    Pass(op.getRegionIterArgs(), op.getYieldedValues());
+    llvm::BranchInst* back =
+        b_.CreateCondBr(b_.CreateICmpSLT(next, end), body, exit);
+    if (auto factor = op->getAttrOfType<mlir::IntegerAttr>(tt::kUnrollHint)) {
+      Unroll(*back, factor.getValue().getLimitedValue(kMaxUnrolling));
+    }
+    b_.SetInsertPoint(exit);
+    return registers_of(op.getYieldedValues());
+  };
+  const Tuple finals = b_.If(b_.CreateICmpSLT(first, end), turns,
+                             registers_of(op.getInitArgs()));
+  llvm::ArrayRef<llvm::Value*> rest = finals;
+  for (const mlir::Value result : op.getResults()) {
+    const size_t count = LayoutOf(result).register_count();
+    Set(result, Values(rest.take_front(count)));
+    rest = rest.drop_front(count);
   }
-  b_.SetInsertPoint(exit);
 }
 
 void Lowering::LowerWhile(scf::WhileOp op) {

@@ -78,6 +78,8 @@ class Lowering {
   // lower_control_flow.cc
   // Starts `block` with phi nodes for `slots`.
   void OpenSlots(mlir::ValueRange slots, llvm::BasicBlock* block);
+  // Gives the phi nodes of `slots` their values from the current block.
+  void Pass(mlir::ValueRange slots, mlir::ValueRange values);
   // Ends the current block, and passes `values` to the slots of `target`.
   void Jump(llvm::BasicBlock* target, mlir::ValueRange slots,
             mlir::ValueRange values);

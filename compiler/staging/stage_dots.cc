@@ -120,11 +120,11 @@ class Stager {
   }
 
   // A tile cannot outlive its block.
-  static bool IsUsedOnlyBelow(mlir::Operation* load) {
-    return load->getParentRegion()->hasOneBlock() ||
-           llvm::all_of(load->getUsers(), [&](mlir::Operation* user) {
-             return UserBeside(load->getResult(0), user) != nullptr;
-           });
+  static bool IsUsedOnlyBelow(mlir::Operation* op) {
+    return llvm::all_of(op->getUsers(), [&](mlir::Operation* user) {
+      return UserBeside(op->getResult(0), user) != nullptr &&
+             (!IsView(user) || IsUsedOnlyBelow(user));
+    });
   }
 
   // Other loads of the body run ahead too, if they can in the background.

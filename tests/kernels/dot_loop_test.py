@@ -54,6 +54,28 @@ def test_stages_that_do_not_fit_are_left_out(gpu, rng):
 
 
 @triton.jit
+def with_a_table(a, table, out, turns):
+    """The gather needs more shared memory than the rings would leave."""
+    i = tl.arange(0, 4096).reshape(64, 64)
+    total, entries = tl.zeros((64, 64), tl.float32), tl.load(table + tl.arange(0, 16384))
+    for turn in range(turns):
+        x = tl.load(a + turn * 4096 + i)
+        places = tl.dot(x, x).to(tl.int32).reshape(4096) & 16383
+        total += tl.gather(entries, places, 0).reshape(64, 64)
+    tl.store(out + i, total)
+
+
+def test_rings_give_way_to_what_else_needs_memory(gpu, rng):
+    a, table, out = (
+        small(rng, "fp16", (2, 64, 64)),
+        small(rng, "fp32", 16384),
+        np.ones((64, 64), "f4"),
+    )
+    with_stages(gpu, 8, arch="sm_86", warps=8).run(with_a_table, a, table, out, 2)
+    assert_same(out, table[product(a, a).astype(int) & 16383].sum(0) + 0)
+
+
+@triton.jit
 def gathered(a, b, table, out, turns, STEP: tl.constexpr):
     """Addresses come from memory and from a branch, and the last pointer outlives the loop."""
     i = tl.arange(0, 32)

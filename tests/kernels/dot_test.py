@@ -126,6 +126,22 @@ def test_chains(gpu, rng, name, rows):
 
 
 @triton.jit
+def square_unless(x, out, stop):
+    i = tl.arange(0, 1024).reshape(32, 32)
+    values = tl.load(x + i).T
+    if stop:
+        return
+    tl.store(out + i, tl.dot(values, values))
+
+
+@pytest.mark.parametrize("form", ["source", "ttir"])
+def test_an_operand_from_before_an_early_return(gpu, rng, form):
+    x, out = small(rng, "fp16", (32, 32)), np.ones((32, 32), np.float32)
+    gpu.using(form=form).run(square_unless, x, out, False)
+    assert_same(out, (product(x.T, x.T) + 0.0).astype(np.float32))
+
+
+@triton.jit
 def scaled(a, a_scales, b, b_scales, out, LEFT: tl.constexpr, RIGHT: tl.constexpr):
     i, runs = tl.arange(0, 32), tl.arange(0, 2)
     LEFT_K: tl.constexpr = 32 if LEFT == "e2m1" else 64

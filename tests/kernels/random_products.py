@@ -24,7 +24,9 @@ class Products:
                 *batch, m, k = left
             n = 1 << self.rng.integers(7)
             shapes = [tuple(map(int, (*batch, *pair))) for pair in ((m, k), (k, n), (m, n))]
-            if n == 1 or max(map(np.prod, shapes[1 if left else 0 :])) <= 2 * self.max_elements:
+            if (left and n == 1) or max(
+                map(np.prod, shapes[1 if left else 0 :])
+            ) <= 2 * self.max_elements:
                 return shapes
 
     def product(self, left, right, name, total=None):

@@ -293,7 +293,8 @@ class Program(Products):
         self.let(f"tl.histogram({values}, {self.choose([1, 4, 32, 256])})")
 
     def own_code(self):
-        x, name = self.tensor(), self.choose(["i8", "i16", "i32"])
+        x = self.tensor()
+        name = self.choose(["i8", "i16", "i32"]) if self.array(x).size >= 4 else "i32"
         operands = f"{self.cast(x, name)}, {self.cast(self.tile(self.shape(x)), name)}"
         pack = 32 // int(name[1:])
         assembly = f"'{numpy_triton.XOR}', '=r,r,r', [{operands}], {in_triton(name)}, True, {pack}"
