@@ -30,8 +30,10 @@ Frontend::Frontend() {
   LoadDialects(context_);
   context_.printOpOnDiagnostic(false);
   mlir::RewritePatternSet patterns(&context_);
-  for (const llvm::StringRef dialect : {"arith", "cf", "math", "scf"}) {
-    for (const auto op : context_.getRegisteredOperationsByDialect(dialect)) {
+  // Not getRegisteredOperationsByDialect, which misses operations in MLIR 21.
+  for (const auto op : context_.getRegisteredOperations()) {
+    if (llvm::is_contained({"arith", "cf", "math", "scf"},
+                           op.getDialectNamespace())) {
       op.getCanonicalizationPatterns(patterns, &context_);
     }
   }

@@ -47,6 +47,27 @@ TEST(Frontend, InlinesAndFoldsCalls) {
       AllOf(HasSubstr("tt.store %arg0, %c42_i32"), Not(HasSubstr("twice"))));
 }
 
+// Otherwise the analysis would know only what holds on both sides.
+TEST(Frontend, LeavesNoTraceOfConstantBranchesOrPlainCalls) {
+  EXPECT_THAT(Read(R"(
+    tt.func public @k(%p: !tt.ptr<i32>, %x: i32) {
+      %yes = arith.constant true
+      cf.cond_br %yes, ^go_on, ^leave
+    ^leave:
+      tt.return
+    ^go_on:
+      scf.if %yes {
+        tt.call @put(%p, %x) : (!tt.ptr<i32>, i32) -> ()
+      }
+      tt.return
+    }
+    tt.func private @put(%p: !tt.ptr<i32>, %x: i32) {
+      tt.store %p, %x : !tt.ptr<i32>
+      tt.return
+    })"),
+              AllOf(HasSubstr("tt.store"), Not(HasSubstr("cf."))));
+}
+
 TEST(Frontend, InlinesAnEarlyReturnInsideALoop) {
   EXPECT_THAT(
       Read(R"(
