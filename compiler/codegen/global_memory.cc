@@ -13,6 +13,7 @@ namespace {
 
 // PTX has no 8-bit registers.
 constexpr int kMinRegisterBits = 16;
+constexpr int kCacheLineBits = 128 * 8;
 
 llvm::Value* CachePolicy(ThreadBuilder& b, llvm::StringRef eviction) {
   llvm::CallInst* policy = b.CreateCall(llvm::InlineAsm::get(
@@ -39,8 +40,14 @@ GlobalAccess::GlobalAccess(ThreadBuilder& builder, Access access, Layout layout,
 
 Values GlobalAccess::Load(const Values& otherwise, const CacheHints& hints) {
   std::string opcode = hints.is_volatile ? "ld.volatile.global" : "ld.global";
-  llvm::Value* policy =
-      Qualify(opcode, hints.is_volatile ? CacheHints() : hints);
+  CacheHints heeded = hints.is_volatile ? CacheHints() : hints;
+  // Other warps have yet to read the rest of the line. Evicting it early has
+  // cost a quarter of a kernel's time.
+  if (heeded.eviction == "evict_first" &&
+      kWarpSize * WordCount() * WordBits() < kCacheLineBits) {
+    heeded.eviction = "";
+  }
+  llvm::Value* policy = Qualify(opcode, heeded);
   Values values = otherwise;
   for (const Bits first : Vectors(access_.repeats)) {
     PtxInstruction load(opcode, Pack(otherwise, first));

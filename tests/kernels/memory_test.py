@@ -95,6 +95,20 @@ def test_cache_hints_reach_the_ptx(gpu, rng, arch):
 
 
 @triton.jit
+def stream_through(x, out, STEP: tl.constexpr):
+    i = tl.arange(0, 8192)
+    tl.store(out + i, tl.load(x + i * STEP, eviction_policy="evict_first"))
+
+
+@pytest.mark.parametrize(("step", "evicts"), [(1, True), (3, False)])
+def test_a_line_that_other_warps_need_is_not_evicted_first(gpu, rng, step, evicts):
+    x, out = random(rng, "fp16", 8192 * step), np.zeros(8192, np.float16)
+    ptx = gpu.using(arch="sm_90a", aligned=True).run(stream_through, x, out, STEP=step).ptx
+    assert_same(out, x[::step])
+    assert ("evict_first" in ptx) == evicts
+
+
+@triton.jit
 def copy_tile(x, out, rows, columns, stride, R: tl.constexpr, C: tl.constexpr):
     r = tl.program_id(0) * R + tl.arange(0, R)[:, None]
     c = tl.program_id(1) * C + tl.arange(0, C)[None, :]
