@@ -37,8 +37,7 @@ class Findings {
 
 // Compiles a small kernel with each engine, and compares each assembler that
 // took part with the driver.
-void CheckToolchains(Daemon& daemon, const v1::HandshakeResponse& info,
-                     Findings& findings);
+void CheckToolchains(Daemon& daemon, Findings& findings);
 
 void CheckDisks(const v1::ExamineResponse& checkup, Findings& findings);
 

@@ -32,6 +32,8 @@ absl::StatusOr<bool> Warm(const std::vector<std::string>& recordings,
                           unsigned jobs);
 
 absl::Status PrintStats();
+// Each is a result's cubin or JSON file, or a key.
+absl::Status Inspect(const std::vector<std::string>& results);
 absl::Status Explain(const std::string& kernel, unsigned limit);
 
 struct HistoryFlags {

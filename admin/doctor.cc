@@ -48,7 +48,7 @@ void CheckDaemon(Daemon& daemon, Findings& findings) {
         "daemon", checkup.status().message(),
         "for the other checks, run this as a user who may compile");
   }
-  CheckToolchains(daemon, *info, findings);
+  CheckToolchains(daemon, findings);
   if (checkup->sandbox_gaps().empty()) {
     findings.Fine("sandbox", "Landlock and seccomp confine the workers");
   } else {

@@ -24,6 +24,7 @@ class CommandLine {
     app_.require_subcommand(1);
     AddCacheCommands(*Add("cache", "cubind cache export kernels.bundle"));
     AddWarm(*Add("warm", "cubind warm recording/"));
+    AddInspect(*Add("inspect", "cubind inspect out/kernel.cubin"));
     AddExplain(*Add("explain", "cubind explain add_kernel"));
     AddHistory(*Add("trace", "cubind trace -o trace.json"), "cubind-trace.json",
                WriteTrace);
@@ -122,6 +123,13 @@ class CommandLine {
         ->check(CLI::Range(1, 1024))
         ->option_text("N");
     Then(command, [this] { return Warm(paths_, jobs_); });
+  }
+
+  void AddInspect(CLI::App& command) {
+    AddPaths(command, "RESULT",
+             "A cubin or JSON file of `cubind compile`, or a key")
+        ->required();
+    Then(command, [this] { return Succeeded(Inspect(paths_)); });
   }
 
   void AddExplain(CLI::App& command) {

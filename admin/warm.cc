@@ -13,6 +13,7 @@
 #include "base/sha256.h"
 #include "client/cli/variables.h"
 #include "client/recording.h"
+#include "client/tools.h"
 
 namespace cubind::admin {
 namespace {
@@ -68,6 +69,9 @@ class LocalTools {
       request.mutable_triton()->set_python(python_);
       request.mutable_triton()->clear_package();
     }
+    if (request.kind() == v1::INPUT_KIND_CU && !nvrtc_.empty()) {
+      request.set_nvrtc_path(nvrtc_);
+    }
     for (const auto& [path, digest] : assemblers_) {
       const std::string& wanted = request.ptxas_digest();
       if (!path.empty() && !request.ptxas_path().empty() &&
@@ -80,11 +84,12 @@ class LocalTools {
  private:
   static std::pair<std::string, std::string> Assembler(
       const std::string& arch) {
-    const std::string path = cli::NamedPtxas(arch);
+    const std::string path = client::NamedPtxas(arch);
     return {path, ToHex(Sha256OfFile(path).value_or(Digest()))};
   }
 
   const std::string python_ = cli::NamedPython();
+  const std::string nvrtc_ = client::NamedTool("nvrtc");
   const std::pair<std::string, std::string> assemblers_[2] = {
       Assembler("sm_90"), Assembler("sm_100")};
 };

@@ -11,32 +11,43 @@ bool OccupiesFile(const Elf64_Shdr& section) {
          section.sh_type <= SHT_LOPROC;
 }
 
-absl::Status Truncated() { return absl::DataLossError("a truncated ELF file"); }
+constexpr char kTruncated[] = "a truncated ELF file";
+
+std::string_view NameAt(std::string_view image, uint64_t offset) {
+  if (offset >= image.size()) return {};
+  return image.substr(offset, image.find('\0', offset) - offset);
+}
 
 }  // namespace
 
-absl::StatusOr<Elf> ReadElf(std::string_view image) {
-  if (image.empty()) return absl::DataLossError("no output");
+Elf ReadElf(std::string_view image) {
+  if (image.empty()) return {"no output"};
   if (!image.starts_with(std::string_view(ELFMAG).substr(0, image.size()))) {
-    return absl::DataLossError("output that is not an ELF file");
+    return {"output that is not an ELF file"};
   }
   const auto header = ReadAt<Elf64_Ehdr>(image, 0);
   if (!header ||
       !Holds(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr))) {
-    return Truncated();
+    return {kTruncated};
   }
+  const auto section_at = [&](size_t index) {
+    return ReadAt<Elf64_Shdr>(image,
+                              header->e_shoff + index * sizeof(Elf64_Shdr));
+  };
+  const auto names = section_at(header->e_shstrndx);
   Elf elf = {.machine = header->e_machine};
   for (size_t i = 0; i < header->e_shnum; ++i) {
-    const auto section =
-        ReadAt<Elf64_Shdr>(image, header->e_shoff + i * sizeof(Elf64_Shdr));
-    if (!section) return Truncated();
+    const auto section = section_at(i);
+    if (!section || !names) return {kTruncated};
     if (!OccupiesFile(*section)) continue;
-    if (!Holds(image, section->sh_offset, section->sh_size)) return Truncated();
+    if (!Holds(image, section->sh_offset, section->sh_size))
+      return {kTruncated};
     elf.sections.push_back(
-        {section->sh_type, image.substr(section->sh_offset, section->sh_size)});
+        {NameAt(image, names->sh_offset + section->sh_name), section->sh_type,
+         image.substr(section->sh_offset, section->sh_size)});
   }
   // The table comes last, and is zeros if the file was sized but not filled.
-  if (elf.sections.empty()) return Truncated();
+  if (elf.sections.empty()) return {kTruncated};
   return elf;
 }
 

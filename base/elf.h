@@ -7,24 +7,23 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
-
 namespace cubind {
 
 // A view of a 64-bit ELF file, such as a cubin or an AMD code object.
 struct Elf {
   struct Section {
+    std::string_view name;
     uint32_t type;
     std::string_view bytes;
   };
 
-  uint16_t machine;
+  // Unless all of the file is there: a noun phrase for what it is instead.
+  const char* defect = nullptr;
+  uint16_t machine = 0;
   std::vector<Section> sections;  // Those that occupy the file.
 };
 
-// Fails unless all of the file is there. The message is a noun phrase for what
-// `image` is instead.
-absl::StatusOr<Elf> ReadElf(std::string_view image);
+Elf ReadElf(std::string_view image);
 
 inline bool Holds(std::string_view bytes, uint64_t offset, uint64_t size) {
   return offset <= bytes.size() && size <= bytes.size() - offset;

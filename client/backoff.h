@@ -5,9 +5,9 @@
 #include <chrono>
 #include <thread>
 
-namespace cubind::client {
+#include "client/patience.h"
 
-using Milliseconds = std::chrono::milliseconds;
+namespace cubind::client {
 
 // Paces the turns of a waiting loop with growing sleeps. It counts the time
 // that it asked to sleep, so a job that was suspended does not wake up to find
@@ -18,7 +18,7 @@ class Backoff {
 
   // Returns false, without sleeping, once the budget is spent.
   bool Sleep() {
-    if (left_ <= Milliseconds(0)) return false;
+    if (left_ <= Milliseconds(0) || Patience::HasRunOutHere()) return false;
     std::this_thread::sleep_for(next_);  // Resumes after EINTR.
     left_ -= next_;
     next_ = std::min(next_ + next_ / 4 + Milliseconds(1), kLongestSleep);

@@ -3,11 +3,14 @@
 #include <chrono>
 #include <new>
 
+#include "base/cuda_version.h"
 #include "client/backoff.h"
+#include "client/direct.h"
 #include "client/launcher.h"
 #include "client/process.h"
 #include "client/recording.h"
 #include "client/socket.h"
+#include "client/tools.h"
 
 namespace cubind::client {
 namespace {
@@ -22,6 +25,7 @@ constexpr Method kStop = {"/cubind.v1.Compiler/Stop"};
 
 // Long enough for a daemon to be restarted.
 constexpr std::chrono::seconds kReconnectTime{2};
+constexpr std::chrono::minutes kDirectTime{1};
 // A request that brings the daemon down must not do so for ever.
 constexpr int kMostBrokenCalls = 3;
 // The daemon first finishes the compiles that it has begun.
@@ -43,14 +47,66 @@ Claim::~Claim() {
   }
 }
 
-StatusOr<Outcome> Client::Compile(const CompileRequest& request) {
-  ASSIGN_OR_RETURN(const std::string bytes,
-                   EncodeCompileRequest(
-                       request, request.cached_only || settings_.is_strict));
-  ASSIGN_OR_RETURN(const auto reply, Call(kCompile, bytes, IfAbsent::kLaunch));
-  ASSIGN_OR_RETURN(Outcome outcome, DecodeCompileResponse(*reply));
-  if (const Kernel* kernel = std::get_if<Kernel>(&outcome)) {
+CompileRequest Client::Complete(CompileRequest request) const {
+  request.cached_only |= settings_.is_strict;
+  if (!request.ptxas_path) request.ptxas_path = NamedPtxas(request.arch);
+  if (!request.driver_version)
+    request.driver_version = settings_.driver_version;
+  if (!request.driver_version)
+    request.driver_version = InstalledDriverVersion();
+  const bool is_cuda = request.kind == CUBIND_INPUT_CU;
+  if (is_cuda) request.nvrtc_path = NamedTool("nvrtc");
+  const bool needs_assembler =
+      request.ptxas_path->empty() && request.engine != CUBIND_ENGINE_TRITON &&
+      !DriverLoads(static_cast<int>(*request.driver_version),
+                   kBuiltInCudaVersion);
+  if (is_cuda || needs_assembler) request.tool_folders = ToolFoldersHere();
+  return request;
+}
+
+StatusOr<Outcome> Client::Compile(const CompileRequest& request,
+                                  const Patience* patience) {
+  std::optional<Patience::Scope> scope;
+  if (patience != nullptr) scope.emplace(*patience);
+  StatusOr<Outcome> outcome = ObtainOutcome(request);
+  if (!outcome.ok()) {
+    if (patience != nullptr) RETURN_IF_ERROR(patience->Check());
+  } else if (const Kernel* kernel = std::get_if<Kernel>(&*outcome)) {
     RETURN_IF_ERROR(RecordKernel(settings_.record_dir, request, *kernel));
+  }
+  return outcome;
+}
+
+StatusOr<Outcome> Client::ObtainOutcome(const CompileRequest& request) {
+  ASSIGN_OR_RETURN(const std::string bytes, EncodeCompileRequest(request));
+  const bool may_be_direct = settings_.may_compile_directly &&
+                             !request.cached_only && request.ir_key.empty();
+  const auto compile_directly = [&]() -> StatusOr<Outcome> {
+    ASSIGN_OR_RETURN(const std::string reply,
+                     CompileDirectly(bytes, settings_.ping_timeout));
+    return DecodeCompileResponse(reply);
+  };
+  if (may_be_direct && Patience::Clock::now() < direct_until_.load()) {
+    if (StatusOr<Outcome> outcome = compile_directly(); outcome.ok())
+      return outcome;
+  }
+  auto reply = Call(kCompile, bytes, IfAbsent::kLaunch);
+  if (reply.ok()) return DecodeCompileResponse(**reply);
+  if (!may_be_direct || reply.status().code() != CUBIND_ERROR_START_FAILED ||
+      Patience::HasRunOutHere()) {
+    return reply.status();
+  }
+  StatusOr<Outcome> outcome = compile_directly();
+  // Whatever kept the daemon from starting says more.
+  if (!outcome.ok()) return reply.status();
+  if (Kernel* kernel = std::get_if<Kernel>(&*outcome)) {
+    const auto now = Patience::Clock::now();
+    if (direct_until_.exchange(now + kDirectTime) <= now) {
+      kernel->warnings.push_back(
+          {"kernels are compiled without a cache, since no daemon could "
+           "start: " +
+           reply.status().message()});
+    }
   }
   return outcome;
 }

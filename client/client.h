@@ -1,6 +1,7 @@
 #ifndef CUBIND_CLIENT_CLIENT_H_
 #define CUBIND_CLIENT_CLIENT_H_
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,7 +43,11 @@ class Client {
  public:
   explicit Client(Settings settings) : settings_(std::move(settings)) {}
 
-  StatusOr<Outcome> Compile(const CompileRequest& request);
+  // Fills in what the request leaves to this process's environment.
+  CompileRequest Complete(CompileRequest request) const;
+  // Takes a complete request. With no `patience`, it waits as long as need be.
+  StatusOr<Outcome> Compile(const CompileRequest& request,
+                            const Patience* patience = nullptr);
   StatusOr<Value> Find(std::string_view key);
   StatusOr<std::variant<std::string, Claim>> FindOrClaim(std::string_view key);
   StatusOr<Value> Store(std::string_view key, std::string_view value);
@@ -62,6 +67,8 @@ class Client {
       std::unique_ptr<Connection>* keep = nullptr);
 
  private:
+  // From the daemon, or else from a worker that is run directly.
+  StatusOr<Outcome> ObtainOutcome(const CompileRequest& request);
   // Returns null where Call gives nothing.
   StatusOr<std::unique_ptr<Connection>> Connect(IfAbsent if_absent);
   StatusOr<std::unique_ptr<Connection>> Open(
@@ -75,6 +82,8 @@ class Client {
 
   const Settings settings_;
   ConnectionPool pool_;
+  // Until then, compiles make no attempt to start a daemon.
+  std::atomic<Patience::Clock::time_point> direct_until_ = {};
 };
 
 }  // namespace cubind::client

@@ -16,7 +16,7 @@ namespace {
 static_assert(+CUBIND_INPUT_CU == +cubind_v1_INPUT_KIND_CU);
 static_assert(+CUBIND_ENGINE_AUTO == +cubind_v1_ENGINE_AUTO);
 static_assert(+CUBIND_LANGUAGE_GLUON == +cubind_v1_LANGUAGE_GLUON);
-static_assert(+CUBIND_ORIGIN_SEED == +cubind_v1_ORIGIN_SEED);
+static_assert(+CUBIND_ORIGIN_DIRECT == +cubind_v1_ORIGIN_DIRECT);
 static_assert(+CUBIND_ERROR_NOT_CACHED == +cubind_v1_Failure_KIND_NOT_CACHED);
 
 // Protobuf's limit is 2 GiB; the daemon's own are far lower.
@@ -78,7 +78,8 @@ Status CheckEncodable(const CompileRequest& request) {
   };
   check("the arch", request.arch);
   check("the metadata", request.metadata_json);
-  check("the path of ptxas", request.ptxas_path);
+  check("the path of ptxas", request.ptxas_path.value_or(""));
+  check("the path of NVRTC", request.nvrtc_path);
   check("the digest of ptxas", request.ptxas_digest);
   check("the path of Python", request.triton.python);
   check("the path of Triton", request.triton.package);
@@ -96,6 +97,12 @@ Status CheckEncodable(const CompileRequest& request) {
     check("a library's name", name);
     size += content.size();
   }
+  for (const auto& [name, content] : request.headers) {
+    check("a header's name", name);
+    size += content.size();
+  }
+  for (const std::string& flag : request.nvrtc_options)
+    check("an option for NVRTC", flag);
   RETURN_IF_ERROR(CheckSize(size));
   return status;
 }
@@ -104,7 +111,16 @@ void SetToolchain(const CompileRequest& request,
                   cubind_v1_CompileRequest* message, upb_Arena* arena) {
   cubind_v1_CompileRequest_set_engine(message, request.engine);
   cubind_v1_CompileRequest_set_prefer_native(message, request.prefer_native);
-  cubind_v1_CompileRequest_set_ptxas_path(message, View(request.ptxas_path));
+  if (request.ptxas_path) {
+    cubind_v1_CompileRequest_set_ptxas_path(message, View(*request.ptxas_path));
+  }
+  cubind_v1_CompileRequest_set_nvrtc_path(message, View(request.nvrtc_path));
+  cubind_v1_CompileRequest_set_driver_version(
+      message, request.driver_version.value_or(0));
+  for (const std::string& folder : request.tool_folders) {
+    Allocated(cubind_v1_CompileRequest_add_tool_folders(message, View(folder),
+                                                        arena));
+  }
   cubind_v1_CompileRequest_set_ptxas_digest(message,
                                             View(request.ptxas_digest));
   auto* triton =
@@ -115,6 +131,20 @@ void SetToolchain(const CompileRequest& request,
   for (const auto& [name, value] : request.knobs) {
     Allocated(cubind_v1_CompileRequest_knobs_set(message, View(name),
                                                  View(value), arena));
+  }
+}
+
+void SetCudaFields(const CompileRequest& request,
+                   cubind_v1_CompileRequest* message, upb_Arena* arena) {
+  for (const auto& [name, content] : request.headers) {
+    auto* header =
+        Allocated(cubind_v1_CompileRequest_add_headers(message, arena));
+    cubind_v1_Header_set_name(header, View(name));
+    cubind_v1_Header_set_content(header, View(content));
+  }
+  for (const std::string& flag : request.nvrtc_options) {
+    Allocated(
+        cubind_v1_CompileRequest_add_nvrtc_options(message, View(flag), arena));
   }
 }
 
@@ -149,19 +179,19 @@ Kernel ToKernel(const cubind_v1_CompileResponse* response) {
 
 }  // namespace
 
-StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request,
-                                           bool cached_only) {
+StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
   RETURN_IF_ERROR(CheckEncodable(request));
   const auto owner = NewArena();
   upb_Arena* arena = owner.get();
   auto* message = Allocated(cubind_v1_CompileRequest_new(arena));
   cubind_v1_CompileRequest_set_ir(message, View(request.ir));
   cubind_v1_CompileRequest_set_ir_key(message, View(request.ir_key));
-  cubind_v1_CompileRequest_set_cached_only(message, cached_only);
+  cubind_v1_CompileRequest_set_cached_only(message, request.cached_only);
   cubind_v1_CompileRequest_set_kind(message, request.kind);
   cubind_v1_CompileRequest_set_arch(message, View(request.arch));
   cubind_v1_CompileRequest_set_language(message, request.language);
   SetToolchain(request, message, arena);
+  SetCudaFields(request, message, arena);
   cubind_v1_CompileRequest_set_metadata_json(message,
                                              View(request.metadata_json));
   cubind_v1_CompileRequest_set_disable_line_info(message,

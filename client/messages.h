@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "client/patience.h"
 #include "client/status.h"
 
 namespace cubind::client {
@@ -31,7 +32,7 @@ struct CompileRequest {
   std::map<std::string, std::string> options;
   std::string metadata_json;
   std::vector<std::pair<std::string, std::string>> extern_libs;
-  std::string ptxas_path;
+  std::optional<std::string> ptxas_path;
   bool disable_line_info = false;
   bool disable_ptxas_opt = false;
   bool keep_source_paths = false;
@@ -43,6 +44,12 @@ struct CompileRequest {
   bool prefer_native = false;
   std::string ir_key;
   bool cached_only = false;
+  std::optional<uint32_t> driver_version;
+  std::vector<std::string> tool_folders;
+  std::map<std::string, std::string> headers;
+  std::vector<std::string> nvrtc_options;
+  std::string nvrtc_path;
+  Milliseconds timeout{0};  // The client keeps to this; it is not sent.
 };
 
 struct Diagnostic {
@@ -93,8 +100,7 @@ struct Counter {
 };
 
 // Fails if a field that the protocol has as text is not UTF-8.
-StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request,
-                                           bool cached_only);
+StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request);
 std::string EncodeHandshakeRequest(bool describe_native = false);
 StatusOr<std::string> EncodeFindRequest(std::string_view key);
 StatusOr<std::string> EncodeStoreRequest(std::string_view key,

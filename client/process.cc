@@ -30,6 +30,7 @@ struct Launch {
   char* const* arguments;
   char* const* environment;
   const char* log_path;
+  int input;
   std::string stacks = std::string(2 * kChildStackBytes, 0);
   volatile pid_t pid = 0;
   volatile int error = 0;
@@ -49,8 +50,8 @@ std::vector<std::string> DaemonEnvironment() {
 }
 
 // close_range(2) needs Linux 5.9, and the descriptor limit can be a billion.
-bool CloseAllDescriptors() {
-  close(STDIN_FILENO);  // Makes room in a full table.
+bool CloseAllButInput() {
+  close(STDOUT_FILENO);  // Makes room in a full table.
   const int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
   if (folder < 0) return false;
   alignas(dirent64) char buffer[2048];
@@ -62,7 +63,7 @@ bool CloseAllDescriptors() {
       int fd = folder;
       const char* name = entry->d_name;
       std::from_chars(name, name + std::strlen(name), fd);
-      if (fd != folder) close(fd);
+      if (fd != folder && fd != STDIN_FILENO) close(fd);
     }
   }
   close(folder);
@@ -88,14 +89,19 @@ pid_t StartChild(int (*child)(void*), Launch& launch, int stack_number) {
   return pid;
 }
 
+bool SetInput(int input) {
+  close(STDIN_FILENO);
+  return (input < 0 ? open("/dev/null", O_RDONLY) : dup(input)) == STDIN_FILENO;
+}
+
 int BecomeDaemon(void* shared) {
   Launch& launch = *static_cast<Launch*>(shared);
   // The kernel narrows this to the cgroup's CPUs.
   cpu_set_t every_cpu[8];
   std::memset(every_cpu, 0xff, sizeof every_cpu);
   sched_setaffinity(0, sizeof every_cpu, every_cpu);
-  if (setsid() >= 0 && chdir("/") == 0 && CloseAllDescriptors() &&
-      open("/dev/null", O_RDONLY) == STDIN_FILENO &&
+  if (setsid() >= 0 && chdir("/") == 0 && SetInput(launch.input) &&
+      CloseAllButInput() &&
       open(launch.log_path, O_WRONLY | O_CREAT | O_APPEND, 0600) ==
           STDOUT_FILENO &&
       dup(STDOUT_FILENO) == STDERR_FILENO) {
@@ -120,11 +126,12 @@ int BecomeGoBetween(void* shared) {
 // fork() would copy the page tables of a job that may hold hundreds of
 // gigabytes, and run its fork handlers. posix_spawn() cannot detach or unpin.
 StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
-                              const std::string& log_path) {
+                              const std::string& log_path, int input) {
   const std::vector<std::string> variables = DaemonEnvironment();
   const std::vector<char*> arguments = ExecArray(command);
   const std::vector<char*> environment = ExecArray(variables);
-  Launch launch = {arguments.data(), environment.data(), log_path.c_str()};
+  Launch launch = {arguments.data(), environment.data(), log_path.c_str(),
+                   input};
 
   // None of the job's signal handlers may run in a child.
   sigset_t all, previous;

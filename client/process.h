@@ -13,9 +13,9 @@ namespace cubind::client {
 // Starts `command`, whose first word is an absolute path, so that it can
 // outlive this process and is no child of it. It gets its own session, the root
 // directory, default signal handling, every CPU that its cgroup allows, and no
-// descriptors but /dev/null for input and `log_path` for output.
+// descriptors but `input`, or else /dev/null, and `log_path` for output.
 StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
-                              const std::string& log_path);
+                              const std::string& log_path, int input = -1);
 
 // Whether every thread of the process has ended, even if nobody has reaped it.
 bool HasExited(pid_t pid);

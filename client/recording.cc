@@ -71,8 +71,9 @@ Status RecordKernel(const std::string& folder, const CompileRequest& request,
   if (!whole.ir_key.empty()) whole.ir = value.substr(value.rfind('\0') + 1);
   whole.ir_key.clear();
   whole.emit.clear();
-  ASSIGN_OR_RETURN(const std::string bytes,
-                   EncodeCompileRequest(whole, /*cached_only=*/false));
+  whole.cached_only = false;
+  whole.tool_folders.clear();  // The machine that replays it has its own.
+  ASSIGN_OR_RETURN(const std::string bytes, EncodeCompileRequest(whole));
   return Publish(path, bytes);
 }
 

@@ -102,6 +102,21 @@ StatusOr<std::string> Token(const Config& config) {
                 "the token must be one word of ASCII characters");
 }
 
+StatusOr<std::optional<uint32_t>> NamedDriverVersion() {
+  const std::string text = Variable("CUBIND_DRIVER_VERSION");
+  if (text.empty()) return std::optional<uint32_t>();
+  unsigned major = 0;
+  unsigned minor = 0;
+  int used = 0;
+  std::sscanf(text.c_str(), " %2u%n.%1u %n", &major, &used, &minor, &used);
+  if (major >= 10 && major < 100 && text[used] == '\0') {
+    return std::optional(1000 * major + 10 * minor);
+  }
+  return Status(CUBIND_ERROR_INVALID_ARGUMENT,
+                "CUBIND_DRIVER_VERSION is '" + text +
+                    "', but must be a CUDA release such as 12.4");
+}
+
 }  // namespace
 
 std::string Variable(const char* name, const char* otherwise) {
@@ -131,6 +146,9 @@ StatusOr<Settings> ResolveSettings(const Config& config) {
   Settings settings;
   ASSIGN_OR_RETURN(settings.ping_timeout, PingTimeout(config));
   ASSIGN_OR_RETURN(settings.is_strict, IsStrict());
+  settings.may_compile_directly =
+      config.may_compile_directly && !settings.is_strict;
+  ASSIGN_OR_RETURN(settings.driver_version, NamedDriverVersion());
   ASSIGN_OR_RETURN(settings.record_dir,
                    RecordDirectory(Variable("CUBIND_RECORD")));
   ASSIGN_OR_RETURN(const std::string user_dir, UserDirectory());

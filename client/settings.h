@@ -19,6 +19,7 @@ struct Config {
   std::string cache_dir;
   std::string token;
   std::optional<Milliseconds> ping_timeout;
+  bool may_compile_directly = true;
 };
 
 struct Settings {
@@ -33,6 +34,9 @@ struct Settings {
   Milliseconds ping_timeout{10'000};
   // Nothing is compiled, and no daemon is waited for.
   bool is_strict = false;
+  bool may_compile_directly = true;
+  // Stands in for that of the installed driver.
+  std::optional<uint32_t> driver_version;
   std::string record_dir;  // A real path, or empty for none.
 };
 

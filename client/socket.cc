@@ -12,14 +12,14 @@
 #include <climits>
 
 #include "client/paths.h"
+#include "client/process.h"
 
 namespace cubind::client {
 namespace {
 
 // In a job that closed its standard streams, a socket with one of their numbers
 // would receive whatever the job prints.
-int OpenSocket(int family) {
-  const int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+int AboveStandardStreams(int fd) {
   if (fd < 0 || fd > STDERR_FILENO) return fd;
   const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   close(fd);
@@ -43,7 +43,31 @@ StatusOr<size_t> BytesMoved(ssize_t result) {
 
 }  // namespace
 
-Socket::Socket(int family) : fd_([family] { return OpenSocket(family); }) {}
+Socket::Socket(const std::function<int()>& open)
+    : fd_([&] { return AboveStandardStreams(open()); }) {}
+
+Socket::Socket(int family)
+    : Socket([family] {
+        return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+      }) {}
+
+StatusOr<std::unique_ptr<Socket>> Socket::ToProgram(const std::string& path) {
+  int ends[2] = {-1, -1};
+  std::unique_ptr<Socket> ours(new Socket([&] {
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+    return ends[0];
+  }));
+  const Socket theirs([&] { return ends[1]; });
+  if (theirs.fd_.get() < 0 ||
+      fcntl(ours->fd_.get(), F_SETFL, O_NONBLOCK) != 0) {
+    return ErrnoStatus(CUBIND_ERROR_START_FAILED, "cannot make a socket");
+  }
+  RETURN_IF_ERROR(
+      SpawnDetached({path}, "/dev/null", theirs.fd_.get()).status());
+  return ours;
+}
+
+void Socket::FinishSending() { shutdown(fd_.get(), SHUT_WR); }
 
 StatusOr<std::unique_ptr<Socket>> Socket::Connect(const Address& address,
                                                   Milliseconds timeout) {
@@ -156,12 +180,16 @@ bool Socket::Wait(short events, Milliseconds timeout) const {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point deadline = Clock::now() + timeout;
   pollfd entry = {.fd = fd_.get(), .events = events};
-  for (;;) {
+  const int64_t longest =
+      Patience::IsLimitedHere() ? Patience::kLatency.count() : INT_MAX;
+  while (!Patience::HasRunOutHere()) {
     const int ready =
-        poll(&entry, 1, std::clamp<int64_t>(timeout.count(), 0, INT_MAX));
-    if (ready >= 0 || errno != EINTR) return ready > 0;
+        poll(&entry, 1, std::clamp<int64_t>(timeout.count(), 0, longest));
+    if (ready > 0 || (ready < 0 && errno != EINTR)) return ready > 0;
+    if (ready == 0 && timeout.count() <= longest) break;
     timeout = std::chrono::ceil<Milliseconds>(deadline - Clock::now());
   }
+  return false;
 }
 
 }  // namespace cubind::client

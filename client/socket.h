@@ -23,10 +23,14 @@ class Socket {
   static StatusOr<std::unique_ptr<Socket>> Connect(const Address& address,
                                                    Milliseconds timeout);
 
+  // Starts a program that has the other end for its standard input.
+  static StatusOr<std::unique_ptr<Socket>> ToProgram(const std::string& path);
+
   // Each returns the number of bytes moved, which is 0 if the socket is not
   // ready. A closed connection is CUBIND_ERROR_UNREACHABLE.
   StatusOr<size_t> Send(std::string_view data);
   StatusOr<size_t> Receive(std::span<char> buffer);
+  void FinishSending();
 
   // Returns whether one of poll(2)'s `events`, or an error, came in time.
   bool Wait(short events, Milliseconds timeout) const;
@@ -38,6 +42,7 @@ class Socket {
   bool inherited() const { return fd_.inherited(); }
 
  private:
+  explicit Socket(const std::function<int()>& open);
   explicit Socket(int family);
 
   static StatusOr<std::unique_ptr<Socket>> ConnectUnix(const Address& address,

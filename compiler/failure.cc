@@ -27,9 +27,7 @@ v1::Failure::Kind KindOf(std::optional<Refusal> refusal) {
 
 }  // namespace
 
-FirstFailure::FirstFailure(mlir::MLIRContext& mlir, llvm::LLVMContext& llvm)
-    : handler_(&mlir,
-               [this](mlir::Diagnostic& diagnostic) { Report(diagnostic); }) {
+FirstFailure::FirstFailure(llvm::LLVMContext& llvm) {
   llvm.setDiagnosticHandlerCallBack(
       [](const llvm::DiagnosticInfo* diagnostic, void* self) {
         if (diagnostic->getSeverity() != llvm::DS_Error) return;
@@ -43,9 +41,17 @@ FirstFailure::FirstFailure(mlir::MLIRContext& mlir, llvm::LLVMContext& llvm)
       this);
 }
 
-void FirstFailure::Report(v1::Failure::Kind kind, std::string_view message) {
+void FirstFailure::Watch(mlir::MLIRContext& mlir) {
+  handler_.emplace(
+      &mlir, [this](mlir::Diagnostic& diagnostic) { Report(diagnostic); });
+}
+
+void FirstFailure::Report(v1::Failure::Kind kind, std::string_view message,
+                          uint32_t line, uint32_t column) {
   if (failure_) return;
   failure_.emplace().set_kind(kind);
+  failure_->mutable_cause()->set_line(line);
+  failure_->mutable_cause()->set_column(column);
   // Protobuf drops a message whose string is not UTF-8.
   message = message.substr(0, kMaxMessageBytes);
   failure_->mutable_cause()->set_message(llvm::json::isUTF8(message)
@@ -56,12 +62,9 @@ void FirstFailure::Report(v1::Failure::Kind kind, std::string_view message) {
 void FirstFailure::Report(mlir::Diagnostic& diagnostic) {
   if (failure_ || diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error)
     return;
-  Report(KindOf(RefusalOf(diagnostic)), diagnostic.str());
-  if (auto at =
-          diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>()) {
-    failure_->mutable_cause()->set_line(at.getLine());
-    failure_->mutable_cause()->set_column(at.getColumn());
-  }
+  auto at = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
+  Report(KindOf(RefusalOf(diagnostic)), diagnostic.str(), at ? at.getLine() : 0,
+         at ? at.getColumn() : 0);
 }
 
 }  // namespace cubind

@@ -11,12 +11,16 @@
 
 namespace cubind {
 
-// Keeps the first error that either context, or the caller, reports.
+// Keeps the first error that a context, or the caller, reports.
 class FirstFailure {
  public:
-  FirstFailure(mlir::MLIRContext& mlir, llvm::LLVMContext& llvm);
+  explicit FirstFailure(llvm::LLVMContext& llvm);
 
-  void Report(v1::Failure::Kind kind, std::string_view message);
+  // `mlir` must outlive this.
+  void Watch(mlir::MLIRContext& mlir);
+
+  void Report(v1::Failure::Kind kind, std::string_view message,
+              uint32_t line = 0, uint32_t column = 0);
 
   // Its line is that of the MLIR location that the error named.
   const std::optional<v1::Failure>& get() const { return failure_; }
@@ -25,7 +29,7 @@ class FirstFailure {
   void Report(mlir::Diagnostic& diagnostic);
 
   std::optional<v1::Failure> failure_;
-  mlir::ScopedDiagnosticHandler handler_;
+  std::optional<mlir::ScopedDiagnosticHandler> handler_;
 };
 
 }  // namespace cubind

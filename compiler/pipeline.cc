@@ -1,30 +1,19 @@
 #include "compiler/pipeline.h"
 
-#include <algorithm>
 #include <bit>
-#include <chrono>
 #include <string_view>
 #include <utility>
 
-#include "compiler/assembler/assembler.h"
-#include "compiler/backend/backend.h"
-#include "compiler/backend/libraries.h"
-#include "compiler/failure.h"
 #include "compiler/frontend/frontend.h"
+#include "compiler/languages/languages.h"
 #include "compiler/layout/assign_layouts.h"
 #include "compiler/layout/order_accesses.h"
 #include "compiler/lowering/lower.h"
+#include "compiler/run.h"
 #include "compiler/staging/stage_dots.h"
-#include "compiler/target.h"
 
 namespace cubind {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-// The oldest PTX with every instruction that the engine emits, so that as many
-// assemblers as possible take it.
-constexpr int kDefaultPtxVersion = 84;
 
 // An MLIR context never frees a location, so it is replaced after this much IR.
 constexpr size_t kBytesPerFrontend = 8 << 20;
@@ -37,19 +26,15 @@ std::string Print(mlir::ModuleOp module, bool with_locations) {
   return text;
 }
 
-// One pass of a job through the stages.
-class Run {
+class TritonRun : Run {
  public:
-  Run(const v1::Job& job, const Target& target, int ptx_version,
-      Frontend& frontend, std::string_view libdevice)
-      : job_(job),
-        target_(target),
-        gpu_{target.capability, ptx_version,
+  TritonRun(const v1::Job& job, const Target& target, Frontend& frontend,
+            std::string_view libdevice)
+      : Run(job, target, libdevice),
+        gpu_{target.capability, ptx_version_,
              Log2(kWarpSize * uint64_t{job.options().num_warps()})},
-        frontend_(frontend),
-        backend_(job.arch(), ptx_version),
-        failure_(frontend.context(), llvm_),
-        libraries_(libdevice, llvm_) {
+        frontend_(frontend) {
+    failure_.Watch(frontend.context());
     llvm_.setDiscardValueNames(job.options().extern_libs().empty());
   }
 
@@ -57,39 +42,23 @@ class Run {
     Stage("ttir", [&] { return Read(locations); });
     Stage("layout", [&] { return Distribute(runs_ahead); });
     Stage("llir", [&] { return Lower(); });
-    Stage("ptx", [&] { return backend_.EmitPtx(*module_); });
-    Stage("cubin", [&] { return Assemble(); });
-    v1::JobResult result;
-    if (failure_.get()) {
-      *result.mutable_failure() = *failure_.get();
-      result.mutable_failure()->set_signal(assembler_signal_);
-    } else {
-      *result.mutable_kernel() = std::move(kernel_);
-    }
-    return result;
+    EmitPtx();
+    Stage("cubin", [&] {
+      Adopt(Assemble(last_text(), job_));
+      return "";
+    });
+    return std::move(*this).Finish();
   }
 
  private:
-  void Stage(std::string_view name, llvm::function_ref<std::string()> produce) {
-    if (failure_.get()) return;
-    const Clock::time_point start = Clock::now();
-    std::string text = produce();
-    v1::Stage& stage = *kernel_.add_stages();
-    stage.set_name(name);
-    stage.set_text(std::move(text));
-    stage.set_microseconds((Clock::now() - start) /
-                           std::chrono::microseconds(1));
-  }
-
-  bool Check(const absl::Status& status, v1::Failure::Kind kind) {
-    if (!status.ok()) failure_.Report(kind, status.message());
-    return status.ok();
-  }
-
   std::string Read(Locations locations) {
-    ir_ = frontend_.Read(job_.ir(), locations);
+    std::vector<std::string> types;
+    ir_ = frontend_.Read(job_.ir(), locations, &types);
     if (!ir_) return {};
     kernel_.set_name(KernelOf(*ir_).getSymName());
+    v1::Signature& signature = *kernel_.add_signatures();
+    signature.set_kernel(kernel_.name());
+    signature.mutable_types()->Assign(types.begin(), types.end());
     return Print(*ir_, /*with_locations=*/true);
   }
 
@@ -105,12 +74,7 @@ class Run {
 
   std::string Lower() {
     const v1::CodeOptions& options = job_.options();
-    for (const v1::Library& library : options.extern_libs()) {
-      if (!Check(libraries_.Add(library.name(), library.content()),
-                 v1::Failure::KIND_INVALID_OPTION)) {
-        return {};
-      }
-    }
+    if (!AddLibraries()) return {};
     module_ = backend_.NewModule(llvm_);
     const std::optional<int64_t> shared = LowerKernel(
         KernelOf(*ir_),
@@ -122,50 +86,15 @@ class Run {
          .find_function =
              [&](llvm::StringRef symbol) { return libraries_.Find(symbol); }},
         *module_);
-    if (!shared ||
-        !Check(std::move(libraries_)
-                   .LinkInto(*module_, {target_.capability,
-                                        options.enable_reflect_ftz()}),
-               v1::Failure::KIND_INVALID_OPTION)) {
-      return {};
-    }
+    if (!shared || !LinkLibraries()) return {};
     kernel_.set_shared(*shared);
-    backend_.Optimize(*module_);
-    std::string text;
-    llvm::raw_string_ostream(text) << *module_;
-    return text;
+    backend_.Optimize(*module_, Backend::Effort::kShortList);
+    return PrintModule();
   }
 
-  std::string Assemble() {
-    absl::StatusOr<Assembly> assembly =
-        cubind::Assemble(kernel_.stages().rbegin()->text(), job_);
-    if (!Check(assembly.status(), absl::IsNotFound(assembly.status())
-                                      ? v1::Failure::KIND_TOOLCHAIN
-                                      : v1::Failure::KIND_ASSEMBLER)) {
-      assembler_signal_ = SignalOf(assembly.status());
-      return {};
-    }
-    kernel_.set_binary(std::move(assembly->cubin));
-    kernel_.set_registers(assembly->registers);
-    kernel_.set_spills(assembly->spills);
-    for (std::string& warning : assembly->warnings) {
-      kernel_.add_warnings()->set_message(std::move(warning));
-    }
-    return {};
-  }
-
-  const v1::Job& job_;
-  const Target& target_;
   Gpu gpu_;
   Frontend& frontend_;
-  Backend backend_;
-  llvm::LLVMContext llvm_;
-  FirstFailure failure_;
-  Libraries libraries_;
   mlir::OwningOpRef<mlir::ModuleOp> ir_;
-  std::unique_ptr<llvm::Module> module_;
-  v1::CompiledKernel kernel_;
-  int assembler_signal_ = 0;
 };
 
 v1::JobResult FailedJob(v1::Failure::Kind kind, std::string_view message) {
@@ -190,24 +119,18 @@ Pipeline::Pipeline(std::string libdevice) : libdevice_(std::move(libdevice)) {}
 Pipeline::~Pipeline() = default;
 
 v1::JobResult Pipeline::Compile(const v1::Job& job) {
-  if (job.kind() != v1::INPUT_KIND_SOURCE &&
-      job.kind() != v1::INPUT_KIND_TTIR) {
-    return FailedJob(v1::Failure::KIND_UNSUPPORTED,
-                     "the native engine reads only source and ttir");
-  }
   const Target* target = FindTarget(job.arch());
   const uint32_t warps = job.options().num_warps();
   if (target == nullptr || !std::has_single_bit(warps) || warps > kMaxWarps) {
     return FailedJob(v1::Failure::KIND_INTERNAL,
                      "the job's options were not checked");
   }
-  const int ptx_version =
-      job.options().ptx_version() != 0
-          ? static_cast<int>(job.options().ptx_version())
-          : std::max(target->min_ptx_version, kDefaultPtxVersion);
+  if (job.kind() >= v1::INPUT_KIND_MLIR) {
+    return CompileOtherLanguage(job, *target, libdevice_);
+  }
   bool runs_ahead = true;
   const auto run = [&](Locations locations) {
-    return Run(job, *target, ptx_version, FrontendFor(job), libdevice_)
+    return TritonRun(job, *target, FrontendFor(job), libdevice_)
         .Through(locations, runs_ahead);
   };
   v1::JobResult result = run(Locations::kSource);

@@ -1,4 +1,4 @@
-// The native engine: Triton IR in, a cubin and every stage's text out.
+// The native engine: a kernel in, a cubin and every stage's text out.
 #ifndef CUBIND_COMPILER_PIPELINE_H_
 #define CUBIND_COMPILER_PIPELINE_H_
 

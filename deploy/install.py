@@ -15,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from deploy.notices import notices
+
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = Path(os.environ["CONDA_PREFIX"])
 
@@ -22,12 +24,20 @@ ENVIRONMENT = Path(os.environ["CONDA_PREFIX"])
 PROGRAMS = {
     "libexec/cubind/cubind-native-worker": "//compiler/worker:cubind-native-worker",
     "libexec/cubind/cubind-daemon": "//server:cubind-daemon",
+    "libexec/cubind/cubind-direct": "//server/direct:cubind-direct",
     "lib/libcubind.so": "//client:libcubind.so",
     "bin/cubind": "//client/cli:cubind",
     "bin/cubind-admin": "//admin:cubind-admin",
 }
 DATA = {
-    "include/cubind.h": ROOT / "client/include/cubind.h",
+    **{f"include/{path.name}": path for path in ROOT.glob("client/include/*")},
+    "lib/cmake/cubind/cubind-config.cmake": ROOT / "client/package/cubind-config.cmake",
+    "lib/cmake/cubind/cubind-config-version.cmake": ROOT
+    / "client/package/cubind-config-version.cmake",
+    "lib/pkgconfig/cubind.pc": ROOT / "client/package/cubind.pc",
+    **{f"share/doc/cubind/{name}": ROOT / name for name in ("LICENSE", "NOTICE")},
+    "share/cubind/emit_source.py": ROOT / "client/cli/emit_source.py",
+    "share/cubind/link_runtime.c": ROOT / "client/cli/link_runtime.c",
     "share/cubind/libdevice.10.bc": ENVIRONMENT / "nvvm/libdevice/libdevice.10.bc",
     "share/systemd/user/cubind.service": ROOT / "deploy/systemd/user/cubind.service",
     **{f"share/cubind/systemd/{path.name}": path for path in ROOT.glob("deploy/systemd/system/*")},
@@ -40,6 +50,7 @@ DATA = {
 }
 TRITON_WORKER = Path("libexec/cubind/cubind-triton-worker.pyz")
 PRIVATE_LIBRARIES = Path("lib/cubind")
+THIRD_PARTY = Path("share/doc/cubind/THIRD_PARTY")
 # Remembers what each file was made from, so that unchanged ones are skipped.
 STAMPS = Path("share/cubind/install-stamps.json")
 
@@ -100,6 +111,11 @@ def plan() -> tuple[list[File], list[File]]:
         libraries |= needed
         programs.append(binary(Path(path), source, bool(needed)))
     support = [binary(PRIVATE_LIBRARIES / source.name, source, True) for source in libraries]
+
+    def write_notices(_: Path, target: Path) -> None:
+        target.write_text(notices(ENVIRONMENT, libraries))
+
+    support.append(File(THIRD_PARTY, ROOT / "environment.yml", write_notices))
     programs.append(File(TRITON_WORKER, ROOT / "compiler/triton_worker", pack_worker))
     return support + [File(Path(path), source) for path, source in DATA.items()], programs
 

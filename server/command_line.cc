@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "CLI/CLI.hpp"
-#include "absl/strings/str_split.h"
 #include "base/version.h"
 
 namespace cubind {
@@ -41,18 +40,13 @@ std::variant<Invocation, ExitStatus> ParseCommandLine(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitStatus::kOk : ExitStatus::kUsage;
   }
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::pair<std::string, std::string> variable =
-        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
-    if (!variable.second.empty()) invocation.variables.insert(variable);
-  }
+  invocation = InvocationOfThisProcess(std::move(invocation));
   // sd_listen_fds(3) has the protocol.
   if (invocation.variables.contains("LISTEN_PID") &&
       invocation.variables["LISTEN_PID"] == std::to_string(getpid())) {
     invocation.inherited_sockets =
         std::atoi(invocation.variables["LISTEN_FDS"].c_str());
   }
-  invocation.executable = std::filesystem::read_symlink("/proc/self/exe");
   return invocation;
 }
 

@@ -30,14 +30,14 @@ exec {shlex.quote(str(PTXAS))} "$@"
         fresh.chmod(0o755)
         fresh.replace(self.script)
 
+    def entered(self):
+        """The id of the script's process for each compile so far."""
+        log = self.script.with_suffix(".entered")
+        return [int(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
+
     def wait_for_entry(self, count=1):
-        """Returns the id of the script's process for the `count`th compile."""
-        entered = self.script.with_suffix(".entered")
-        wait_until(
-            lambda: entered.exists() and entered.read_text().count("\n") >= count,
-            "the assembler to start",
-        )
-        return int(entered.read_text().split()[count - 1])
+        wait_until(lambda: len(self.entered()) >= count, "the assembler to start")
+        return self.entered()[count - 1]
 
     def open(self):
         self.script.with_suffix(".open").touch()

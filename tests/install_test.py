@@ -16,6 +16,7 @@ PROGRAMS = [
     "bin/cubind",
     "bin/cubind-admin",
     "libexec/cubind/cubind-daemon",
+    "libexec/cubind/cubind-direct",
     "libexec/cubind/cubind-native-worker",
 ]
 GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread))\.so\.\d")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 Command = list[str | Path]
 
-CLANG_FORMATTED = {".c", ".cc", ".h", ".proto"}
+CLANG_FORMATTED = {".c", ".cc", ".h", ".hpp", ".cu", ".proto"}
 
 
 def project_files(paths: list[Path]) -> list[Path]:

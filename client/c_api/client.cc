@@ -36,6 +36,10 @@ void cubind_config_set_ping_timeout_ms(cubind_config* config, uint32_t ms) {
   });
 }
 
+void cubind_config_set_direct(cubind_config* config, int on) {
+  Edit(config, [&](Config& value) { value.may_compile_directly = on != 0; });
+}
+
 void cubind_config_free(cubind_config* config) { delete config; }
 
 cubind_error* cubind_client_new(const cubind_config* config,

@@ -19,6 +19,11 @@ cubind_error* OutOfMemory() { return &out_of_memory; }
 
 }  // namespace cubind::client
 
+cubind_error* cubind_error_new(int code, const char* message) {
+  return cubind::client::Guard(
+      [&] { return new cubind_error{{code, {message}}}; }, message);
+}
+
 int cubind_error_code(const cubind_error* error) { return error->code; }
 
 const char* cubind_error_kind(const cubind_error* error) {
@@ -65,6 +70,18 @@ const char* cubind_error_kind(const cubind_error* error) {
       return "refused";
     case CUBIND_ERROR_NOT_RECORDED:
       return "not recorded";
+    case CUBIND_ERROR_CANCELLED:
+      return "cancelled";
+    case CUBIND_ERROR_DEADLINE:
+      return "deadline passed";
+    case CUBIND_ERROR_NO_GPU:
+      return "no GPU";
+    case CUBIND_ERROR_DRIVER:
+      return "driver error";
+    case CUBIND_ERROR_DRIVER_TOO_OLD:
+      return "driver too old";
+    case CUBIND_ERROR_NO_CANDIDATE:
+      return "no candidate";
     default:
       return "error";
   }

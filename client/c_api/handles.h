@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client/client.h"
+#include "client/futures.h"
 #include "client/messages.h"
 #include "client/settings.h"
 #include "client/status.h"
@@ -48,13 +49,15 @@ void Edit(Draft<Value>* draft, Body body, const Pointee*... needed) {
 
 // Null for an OK status.
 cubind_error* ToError(const Status& status);
+// Gives the kernel, or else an error.
+cubind_error* Deliver(StatusOr<Outcome> outcome, cubind_kernel** out);
 // Needs no memory.
 cubind_error* OutOfMemory();
 
 // Runs the body of a function that returns an error, unless one of the `needed`
 // pointers is null. The library throws only for want of memory.
-template <typename Body, typename... Pointee>
-cubind_error* Guard(Body body, const Pointee*... needed) {
+template <typename Body, typename... Pointer>
+cubind_error* Guard(Body body, Pointer... needed) {
   try {
     if ((... || (needed == nullptr))) {
       return ToError({CUBIND_ERROR_INVALID_ARGUMENT, "an argument is NULL"});
@@ -95,6 +98,7 @@ struct cubind_daemon_info : cubind::client::DaemonInfo {};
 struct cubind_stats : cubind::client::Stats {};
 struct cubind_client : cubind::client::Client {
   using Client::Client;
+  cubind::client::Dispatcher dispatcher{*this};
 };
 
 #endif  // CUBIND_CLIENT_C_API_HANDLES_H_

@@ -5,11 +5,19 @@
 #include "cubind.h"
 
 using cubind::client::At;
-using cubind::client::Failure;
 using cubind::client::Guard;
-using cubind::client::Kernel;
 using cubind::client::Store;
 using cubind::client::ToError;
+
+cubind_error* cubind::client::Deliver(StatusOr<Outcome> outcome,
+                                      cubind_kernel** out) {
+  if (!outcome.ok()) return ToError(outcome.status());
+  if (Failure* failure = std::get_if<Failure>(&*outcome)) {
+    return new cubind_error{std::move(*failure)};
+  }
+  *out = new cubind_kernel{std::get<Kernel>(*std::move(outcome))};
+  return nullptr;
+}
 
 cubind_error* cubind_compile(cubind_client* client,
                              const cubind_request* request,
@@ -17,15 +25,25 @@ cubind_error* cubind_compile(cubind_client* client,
   Store(out, nullptr);
   const auto body = [&]() -> cubind_error* {
     if (cubind_error* error = ToError(request->status())) return error;
-    auto outcome = client->Compile(request->value);
-    if (!outcome.ok()) return ToError(outcome.status());
-    if (Failure* failure = std::get_if<Failure>(&*outcome)) {
-      return new cubind_error{std::move(*failure)};
-    }
-    *out = new cubind_kernel{std::get<Kernel>(*std::move(outcome))};
-    return nullptr;
+    const cubind::client::Patience patience(request->value.timeout);
+    const bool is_limited = request->value.timeout.count() != 0;
+    return Deliver(client->Compile(client->Complete(request->value),
+                                   is_limited ? &patience : nullptr),
+                   out);
   };
   return Guard(body, client, request, out);
+}
+
+cubind_error* cubind_kernel_new(const void* binary, size_t size,
+                                const char* metadata, cubind_kernel** out) {
+  Store(out, nullptr);
+  const char* bytes = cubind::client::Bytes(binary, size);
+  const auto body = [&]() -> cubind_error* {
+    *out = new cubind_kernel{
+        {.binary = {bytes, bytes + size}, .metadata_json = metadata}};
+    return nullptr;
+  };
+  return Guard(body, bytes, metadata, out);
 }
 
 const void* cubind_kernel_binary(const cubind_kernel* kernel, size_t* size) {

@@ -83,6 +83,34 @@ void cubind_request_add_library(cubind_request* request, const char* name,
   Edit(request, body, name, bytes);
 }
 
+void cubind_request_add_header(cubind_request* request, const char* name,
+                               const void* content, size_t size) {
+  const char* bytes = Bytes(content, size);
+  const auto body = [&](CompileRequest& value) {
+    value.headers[name].assign(bytes, size);
+  };
+  Edit(request, body, name, bytes);
+}
+
+void cubind_request_add_nvrtc_option(cubind_request* request,
+                                     const char* flag) {
+  const auto body = [&](CompileRequest& value) {
+    value.nvrtc_options.emplace_back(flag);
+  };
+  Edit(request, body, flag);
+}
+
+void cubind_request_set_driver_version(cubind_request* request,
+                                       uint32_t version) {
+  Edit(request, [&](CompileRequest& value) { value.driver_version = version; });
+}
+
+void cubind_request_set_timeout_ms(cubind_request* request, uint32_t ms) {
+  Edit(request, [&](CompileRequest& value) {
+    value.timeout = cubind::client::Milliseconds(ms);
+  });
+}
+
 void cubind_request_set_ptxas(cubind_request* request, const char* path) {
   Edit(request, [&](CompileRequest& value) { value.ptxas_path = path; }, path);
 }

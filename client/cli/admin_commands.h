@@ -15,6 +15,7 @@ struct AdminCommand {
 inline constexpr AdminCommand kAdminCommands[] = {
     {"cache", "Export, import, verify, prune or purge the cache"},
     {"warm", "Fill the cache from a recording of a job"},
+    {"inspect", "Show a result's options, registers and stage times"},
     {"explain", "Say why kernels were not in the cache"},
     {"trace", "Write a timeline of requests, for Perfetto"},
     {"report", "Write an HTML page on what was compiled"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -11,13 +12,28 @@
 #include "client/cli/options.h"
 #include "client/cli/problem.h"
 #include "client/cli/progress.h"
+#include "client/cli/python_front_end.h"
 #include "client/cli/request.h"
+#include "client/cli/sass.h"
+#include "nlohmann/json.hpp"
 
 namespace cubind::cli {
 namespace {
 
-Status WriteOutputs(const cubind_kernel* kernel, const Input& input,
-                    const std::vector<std::string>& emit) {
+// The daemon's metadata, and what `cubind inspect` and `cubind link` need.
+std::string MetadataFile(const cubind_kernel* kernel,
+                         const std::string& arguments_json) {
+  auto metadata = nlohmann::ordered_json::parse(cubind_kernel_metadata(kernel));
+  metadata["key"] = cubind_kernel_key(kernel);
+  if (!arguments_json.empty())
+    metadata["arguments"] = nlohmann::ordered_json::parse(arguments_json);
+  return metadata.dump() + '\n';
+}
+
+std::optional<Problem> WriteOutputs(const cubind_kernel* kernel,
+                                    const Input& input,
+                                    const std::string& metadata,
+                                    const std::vector<std::string>& emit) {
   size_t size = 0;
   const void* bytes = cubind_kernel_binary(kernel, &size);
   const std::string_view binary(static_cast<const char*>(bytes), size);
@@ -29,11 +45,18 @@ Status WriteOutputs(const cubind_kernel* kernel, const Input& input,
     files.push_back({input.OutputPath(name),
                      name == "hsaco" ? binary : std::string_view(text, size)});
   }
+  StatusOr<std::string> sass = std::string();
+  if (std::ranges::count(emit, "sass") != 0) {
+    sass = SassOf(binary);
+    if (!sass.ok())
+      return Problem{input.path, "cannot disassemble", sass.status().message()};
+    files.push_back({input.OutputPath("sass"), *sass});
+  }
   files.push_back({input.OutputPath("cubin"), binary});
-  const std::string metadata =
-      std::string(cubind_kernel_metadata(kernel)) + '\n';
   files.push_back({input.OutputPath("json"), metadata});
-  return WriteTogether(files);
+  const Status written = WriteTogether(files);
+  if (written.ok()) return std::nullopt;
+  return Problem{input.path, "cannot write", written.message()};
 }
 
 class Batch {
@@ -73,6 +96,15 @@ class Batch {
   ProblemOr<Progress::Result> Build(const Input& input) {
     ASSIGN_OR_RETURN(Options options, ReadOptions(input, flags_));
     if (options.arch.empty()) options.arch = default_arch_;
+    if (!input.signature) return BuildFromIr(input, options, "");
+    ASSIGN_OR_RETURN(const Specialization made,
+                     RunFrontEnd(input, options, flags_));
+    return BuildFromIr(made.ir, options, made.arguments_json);
+  }
+
+  ProblemOr<Progress::Result> BuildFromIr(const Input& input,
+                                          const Options& options,
+                                          const std::string& arguments_json) {
     ASSIGN_OR_RETURN(const auto request, MakeRequest(input, options, flags_));
     cubind_kernel* reply = nullptr;
     const Owned<cubind_error> error(
@@ -86,11 +118,12 @@ class Batch {
           cubind_kernel_warning(reply, i, &warning.line, &warning.column);
       progress_.Say(warning.ToString());
     }
-    if (const Status written = WriteOutputs(reply, input, flags_.emit);
-        !written.ok()) {
-      return Problem{input.path, "cannot write", written.message()};
+    if (auto problem = WriteOutputs(
+            reply, input, MetadataFile(reply, arguments_json), flags_.emit)) {
+      return *problem;
     }
-    return cubind_kernel_origin(reply) == CUBIND_ORIGIN_COMPILED
+    const int origin = cubind_kernel_origin(reply);
+    return origin == CUBIND_ORIGIN_COMPILED || origin == CUBIND_ORIGIN_DIRECT
                ? Progress::Result::kCompiled
                : Progress::Result::kCached;
   }

@@ -14,6 +14,14 @@ namespace cubind::cli {
 // Reports each kernel's problems itself, and returns whether all were written.
 StatusOr<bool> Compile(const CompileFlags& flags);
 
+// Writes C files that embed compiled kernels, and launch them.
+Status Link(const LinkFlags& flags);
+
+Status PrintSass(const DisasmFlags& flags);
+
+// The release, and the tools that it has or can find.
+std::string VersionReport();
+
 // Runs a job with the Python plug-in on, and returns its wait status.
 StatusOr<int> RunJob(const RunFlags& flags);
 

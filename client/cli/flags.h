@@ -45,10 +45,31 @@ struct CompileFlags {
   // Triton's options by name, with their values as typed.
   std::map<std::string, std::string> options;
   bool keep_source_paths = false;
+  std::string driver_version;
+  // For a Python file.
+  std::string kernel;
+  std::vector<std::string> signatures;
+  // For CUDA C++. The headers are paths, by name.
+  std::vector<std::string> include_folders;
+  std::map<std::string, std::string> headers;
+  std::vector<std::string> nvrtc_options;
 
   bool MayUseTriton() const {
     return engine == CUBIND_ENGINE_TRITON || engine == CUBIND_ENGINE_AUTO;
   }
+};
+
+// The command line of `cubind link`.
+struct LinkFlags {
+  std::vector<std::string> paths;
+  std::string output;
+  std::string prefix = "launch_";
+};
+
+// The command line of `cubind disasm`.
+struct DisasmFlags {
+  std::vector<std::string> paths;
+  bool with_lines = false;
 };
 
 // The command line of `cubind run`.

@@ -2,11 +2,9 @@
 #include <algorithm>
 #include <exception>
 #include <iostream>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "CLI/CLI.hpp"
@@ -14,153 +12,13 @@
 #include "client/cli/child.h"
 #include "client/cli/commands.h"
 #include "client/cli/flags.h"
+#include "client/cli/subcommands.h"
 
 namespace cubind::cli {
 namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
-constexpr unsigned kMostJobs = 1024;
-
-// What a script passes when its variable is unset.
-std::string NotEmpty(const std::string& value) {
-  return value.empty() ? "the value is empty" : "";
-}
-
-void AddOptionFlags(CLI::App& command, CompileFlags& flags) {
-  const std::pair<const char*, const char*> shortcuts[] = {
-      {"--num-warps", "num_warps"},
-      {"--num-stages", "num_stages"},
-      {"--maxnreg", "maxnreg"}};
-  for (const auto& [flag, name] : shortcuts) {
-    command
-        .add_option_function<int>(
-            flag,
-            [&flags, name](int value) {
-              flags.options[name] = std::to_string(value);
-            },
-            std::string("Short for --option ") + name + "=N")
-        ->option_text("N");
-  }
-  command
-      .add_option("--option", "One of Triton's CUDAOptions; may be repeated")
-      ->option_text("NAME=VALUE")
-      ->take_all()
-      ->each([&flags](const std::string& setting) {
-        const size_t equals = setting.find('=');
-        if (equals == std::string::npos)
-          throw CLI::ValidationError("'" + setting + "' is not NAME=VALUE");
-        flags.options[setting.substr(0, equals)] = setting.substr(equals + 1);
-      });
-}
-
-CLI::Option* AddChoice(CLI::App& command, const std::string& flag,
-                       const std::map<std::string, int>& choices, int& chosen,
-                       const std::string& help) {
-  return command
-      .add_option_function<std::string>(
-          flag, [&](const std::string& name) { chosen = choices.at(name); },
-          help)
-      ->check(CLI::IsMember(choices));
-}
-
-CLI::App* AddCompile(CLI::App& app, CompileFlags& flags) {
-  std::vector<std::string> kinds;
-  for (const InputKind& kind : kInputKinds) kinds.emplace_back(kind.name);
-  static const std::map<std::string, int> languages = {
-      {"triton", CUBIND_LANGUAGE_TRITON}, {"gluon", CUBIND_LANGUAGE_GLUON}};
-
-  CLI::App* command =
-      app.add_subcommand("compile", "Compile kernels to cubins");
-  command->footer(
-      "Example: cubind compile kernels/ --arch sm_90a -o out --emit ptx");
-  command->add_option("PATH", flags.paths, "Files, or folders to search")
-      ->required()
-      ->check(NotEmpty)
-      ->type_name("");
-  command
-      ->add_option("-o,--output", flags.output_dir,
-                   "Where to write STEM.cubin and STEM.json")
-      ->required()
-      ->check(NotEmpty)
-      ->type_name("DIR");
-  command
-      ->add_option("--arch", flags.arch,
-                   "Such as sm_90a or gfx942; by default that of STEM.json, "
-                   "else the GPU's")
-      ->check(NotEmpty)
-      ->option_text("ARCH");
-  command
-      ->add_option("-j,--jobs", flags.jobs,
-                   "How many kernels to ask for at once")
-      ->check(CLI::Range(1U, kMostJobs))
-      ->option_text("N");
-  command
-      ->add_option("--from", flags.from,
-                   "The kind of input; by default the earliest stage present")
-      ->check(CLI::IsMember(kinds))
-      ->type_name("KIND");
-  AddChoice(*command, "--engine", kEngines, flags.engine,
-            "The compiler; by default native")
-      ->type_name("ENGINE");
-  AddChoice(*command, "--language", languages, flags.language,
-            "The front end that made a .source; by default the IR tells")
-      ->type_name("LANGUAGE");
-  command
-      ->add_option("--emit", flags.emit,
-                   "Also write these stages, as STEM.STAGE")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(CLI::IsMember({"ttir", "layout", "ttgir", "llir", "ptx", "cubin",
-                             "amdgcn", "hsaco"}))
-      ->type_name("STAGE");
-  AddOptionFlags(*command, flags);
-  command->add_flag(
-      "--keep-source-paths", flags.keep_source_paths,
-      "Keep the file names of the IR's locations, for profilers and asserts");
-  return command;
-}
-
-CLI::App* AddServe(CLI::App& app, ServeFlags& flags) {
-  CLI::App* command =
-      app.add_subcommand("serve", "Run the daemon in the foreground");
-  command->footer(
-      "Example: cubind serve --listen unix:/tmp/build.sock --workers 8");
-  command
-      ->add_option("--listen", flags.listen,
-                   "unix:PATH or HOST:PORT; by default where clients look")
-      ->check(NotEmpty)
-      ->option_text("ADDRESS");
-  command
-      ->add_option("--workers", flags.workers,
-                   "How many kernels to compile at once")
-      ->check(CLI::Range(1U, kMostJobs))
-      ->option_text("N");
-  command->add_option("--config", flags.config, "The daemon's configuration")
-      ->check(CLI::ExistingFile)
-      ->option_text("FILE");
-  return command;
-}
-
-CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
-  CLI::App* command = app.add_subcommand(
-      "run", "Run a job whose Triton and torch.compile use the daemon");
-  command->footer(
-      "Example: cubind run -- torchrun --nproc-per-node 8 train.py");
-  command
-      ->add_option("--record", flags.record_dir,
-                   "Keep the job's requests in this folder, for `cubind warm`")
-      ->check(NotEmpty)
-      ->option_text("DIR");
-  command->add_flag("--strict", flags.is_strict,
-                    "Fail on a kernel that is not in the cache");
-  // For the help and for usage errors alone.
-  command->add_option("COMMAND", "The job and its arguments")
-      ->required(flags.job.empty())
-      ->expected(-1)
-      ->type_name("");
-  return command;
-}
 
 // Takes the job off "cubind run [FLAG...] [--] JOB". It bypasses the parser,
 // which would take some of its words for flags or subcommands, and split those
@@ -193,17 +51,30 @@ int Run(int argc, char** argv) {
   RunFlags run_flags = {TakeJob(words)};
 
   CLI::App app("Compiles GPU kernels through a caching daemon.", "cubind");
-  app.set_version_flag("--version", std::string("cubind ") + cubind_version());
+  app.set_version_flag(
+      "--version", VersionReport,
+      "Show the release, and the toolchains that it has or finds");
+  app.footer(
+      "Example: cubind run -- python train.py\n`cubind COMMAND --help` has an "
+      "example of each.");
   app.require_subcommand(0, 1);
   CompileFlags compile_flags;
+  LinkFlags link_flags;
+  DisasmFlags disasm_flags;
   ServeFlags serve_flags;
   const CLI::App* compile = AddCompile(app, compile_flags);
+  const CLI::App* link = AddLink(app, link_flags);
+  const CLI::App* disasm = AddDisasm(app, disasm_flags);
   const CLI::App* run = AddRun(app, run_flags);
   const CLI::App* serve = AddServe(app, serve_flags);
-  const CLI::App* stop = app.add_subcommand(
-      "stop", "Stop the daemon, and wait until it has exited");
-  CLI::App* stats = app.add_subcommand(
-      "stats", "Show what the daemon has done since it started");
+  const CLI::App* stop =
+      app.add_subcommand("stop",
+                         "Stop the daemon, and wait until it has exited")
+          ->footer("Example: cubind stop");
+  CLI::App* stats =
+      app.add_subcommand("stats",
+                         "Show what the daemon has done since it started")
+          ->footer("Example: cubind stats --json");
   const CLI::Option* json = stats->add_flag("--json", "Print one JSON object");
   for (const auto& [name, summary] : kAdminCommands) {
     app.add_subcommand(std::string(name), summary);
@@ -224,6 +95,8 @@ int Run(int argc, char** argv) {
     if (!wait_status.ok()) return ExitStatus(wait_status.status());
     ExitLike(*wait_status);
   }
+  if (link->parsed()) return ExitStatus(Link(link_flags));
+  if (disasm->parsed()) return ExitStatus(PrintSass(disasm_flags));
   if (serve->parsed()) return ExitStatus(Serve(serve_flags));
   if (stop->parsed()) return ExitStatus(Stop());
   if (stats->parsed()) {

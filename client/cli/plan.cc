@@ -89,10 +89,33 @@ void Search(const fs::path& folder, const fs::path& output, bool among_results,
   }
 }
 
+// One input for each signature. Several are numbered from 1.
+Status AddPython(const fs::path& path, const CompileFlags& flags, Plan& plan) {
+  if (flags.kernel.empty() || flags.signatures.empty()) {
+    return WrongUsage(path.string() +
+                      ": a Python file needs --kernel and --signature");
+  }
+  for (size_t i = 0; i < flags.signatures.size(); ++i) {
+    const std::string number =
+        flags.signatures.size() > 1 ? '.' + std::to_string(i + 1) : "";
+    plan.inputs.push_back({path, KindNamed("source"),
+                           (flags.output_dir / path.stem()).concat(number),
+                           flags.signatures[i]});
+  }
+  return {};
+}
+
 Status Add(const fs::path& path, const CompileFlags& flags, Plan& plan) {
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);
   if (error) return WrongUsage(path.string() + ": " + error.message());
+  if (!is_folder && (path.extension() == ".py" || path.extension() == ".PY")) {
+    return AddPython(path, flags, plan);
+  }
+  if (!flags.kernel.empty() || !flags.signatures.empty()) {
+    return WrongUsage(path.string() +
+                      ": --kernel and --signature are for Python files");
+  }
   if (is_folder) {
     const size_t before = plan.inputs.size() + plan.unreadable_folders.size();
     Search(path, flags.output_dir, false, flags, plan);
@@ -142,6 +165,8 @@ Status CheckInputsSurvive(const std::vector<Input>& inputs,
     keep(input.OptionsPath());
     for (const InputKind& kind : kInputKinds)
       keep(Sibling(input.path, kind.name));
+    if (input.signature && std::ranges::count(extensions, "source") == 0)
+      extensions.emplace_back("source");
   }
   extensions.insert(extensions.end(), {"cubin", "json"});
   for (const Input& input : inputs) {

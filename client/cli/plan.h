@@ -3,6 +3,7 @@
 #define CUBIND_CLIENT_CLI_PLAN_H_
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,8 @@ struct Input {
   std::filesystem::path path;
   const InputKind* kind = nullptr;
   std::filesystem::path output_stem;
+  // Set for a Python file, which the front end turns into an input of `kind`.
+  std::optional<std::string> signature;
 
   // It need not exist.
   std::filesystem::path OptionsPath() const;

@@ -3,6 +3,8 @@
 #include <string>
 
 #include "client/cli/files.h"
+#include "client/cli/headers.h"
+#include "client/cli/python_front_end.h"
 #include "client/cli/variables.h"
 #include "client/settings.h"
 
@@ -15,7 +17,9 @@ void SetEngine(cubind_request* request, const CompileFlags& flags) {
   cubind_request_set_engine(request, flags.engine);
   cubind_request_set_language(request, flags.language);
   if (!flags.MayUseTriton()) return;
-  cubind_request_set_triton(request, NamedPython().c_str(), "", "");
+  const std::string python =
+      flags.kernel.empty() ? NamedPython() : PythonWithTriton();
+  cubind_request_set_triton(request, python.c_str(), "", "");
   for (const auto& [name, value] : BackEndKnobs()) {
     cubind_request_set_knob(request, name.c_str(), value.c_str());
   }
@@ -31,11 +35,20 @@ void SetOptions(cubind_request* request, const Options& options) {
       !IsOn("TRITON_DEFAULT_FP_FUSION", /*if_unset=*/true)) {
     cubind_request_set_option(request, "enable_fp_fusion", "false");
   }
-  cubind_request_set_ptxas(request, NamedPtxas(options.arch).c_str());
   cubind_request_set_flag(request, CUBIND_FLAG_DISABLE_LINE_INFO,
                           IsOn("TRITON_DISABLE_LINE_INFO"));
   cubind_request_set_flag(request, CUBIND_FLAG_DISABLE_PTXAS_OPT,
                           IsOn("DISABLE_PTXAS_OPT"));
+}
+
+void SetCudaFields(cubind_request* request, const CudaSource& source,
+                   const CompileFlags& flags) {
+  for (const auto& [name, text] : source.headers) {
+    cubind_request_add_header(request, name.c_str(), text.data(), text.size());
+  }
+  for (const std::string& option : flags.nvrtc_options) {
+    cubind_request_add_nvrtc_option(request, option.c_str());
+  }
 }
 
 }  // namespace
@@ -46,18 +59,24 @@ ProblemOr<Owned<cubind_request>> MakeRequest(const Input& input,
   StatusOr<std::string> ir = ReadInput(input.path, kMostCodeMiB);
   if (!ir.ok()) return Unreadable(input.path, ir.status());
   Owned<cubind_request> request(cubind_request_new());
+  if (input.kind->code == CUBIND_INPUT_CU) {
+    ASSIGN_OR_RETURN(CudaSource source, GatherHeaders(input.path, *ir, flags));
+    SetCudaFields(request.get(), source, flags);
+    *ir = std::move(source.text);
+  }
   cubind_request_set_input(request.get(), input.kind->code, ir->data(),
                            ir->size());
   SetEngine(request.get(), flags);
   cubind_request_set_flag(request.get(), CUBIND_FLAG_KEEP_SOURCE_PATHS,
                           flags.keep_source_paths);
-  for (const std::string& stage : flags.emit)
-    cubind_request_emit(request.get(), stage.c_str());
+  for (const std::string& stage : flags.emit) {
+    if (stage != "sass") cubind_request_emit(request.get(), stage.c_str());
+  }
   SetOptions(request.get(), options);
 
   auto libraries = options.libraries;
   if (const std::string path = Variable("TRITON_LIBDEVICE_PATH");
-      !path.empty()) {
+      !path.empty() && input.kind->code != CUBIND_INPUT_CU) {
     libraries.emplace("libdevice", path);
   }
   for (const auto& [name, path] : libraries) {

@@ -10,9 +10,6 @@ namespace cubind::cli {
 // Reads a switch as Triton does.
 bool IsOn(const char* variable, bool if_unset = false);
 
-// The assembler that Triton's variables name for `arch`, or empty.
-std::string NamedPtxas(const std::string& arch);
-
 // The program that CUBIND_TRITON_PYTHON names, or empty.
 std::string NamedPython();
 

@@ -1,4 +1,5 @@
 /* The client library of cubind, a compile daemon for GPU kernels.
+ * cubind_launch.h loads, launches and tunes them; the .hpp files are for C++.
  *
  * These rules hold for every function:
  *
@@ -54,9 +55,19 @@ enum {
   CUBIND_ERROR_UNTRUSTED = 105,    /* The socket or its folder is not ours. */
   CUBIND_ERROR_INCOMPATIBLE = 106, /* The peer speaks another protocol. */
   CUBIND_ERROR_REFUSED = 107,      /* The daemon did not take this call. */
-  CUBIND_ERROR_NOT_RECORDED = 108  /* CUBIND_RECORD cannot be written. */
+  CUBIND_ERROR_NOT_RECORDED = 108, /* CUBIND_RECORD cannot be written. */
+  CUBIND_ERROR_CANCELLED = 109,
+  CUBIND_ERROR_DEADLINE = 110,
+
+  /* From cubind_launch.h. */
+  CUBIND_ERROR_NO_GPU = 111, /* No CUDA driver, or no such device. */
+  CUBIND_ERROR_DRIVER = 112, /* The message has the driver's own code. */
+  CUBIND_ERROR_DRIVER_TOO_OLD = 113,
+  CUBIND_ERROR_NO_CANDIDATE = 114
 };
 
+/* For a callback to return. */
+cubind_error* cubind_error_new(int code, const char* message);
 int cubind_error_code(const cubind_error* error);
 /* The code in words, such as "invalid IR". */
 const char* cubind_error_kind(const cubind_error* error);
@@ -84,6 +95,8 @@ void cubind_config_set_cache_dir(cubind_config* config, const char* path);
 void cubind_config_set_token(cubind_config* config, const char* token);
 /* How long a daemon may leave pings unanswered before it counts as frozen. */
 void cubind_config_set_ping_timeout_ms(cubind_config* config, uint32_t ms);
+/* Whether to run a worker directly when no daemon can start. It is on. */
+void cubind_config_set_direct(cubind_config* config, int on);
 void cubind_config_free(cubind_config* config);
 
 typedef struct cubind_client cubind_client;
@@ -95,7 +108,8 @@ cubind_error* cubind_client_new(const cubind_config* config,
 const char* cubind_client_address(const cubind_client* client);
 /* The cache's real path; NULL if the daemon was named by address. */
 const char* cubind_client_cache_dir(const cubind_client* client);
-/* No call on the client may be in progress. The daemon keeps running. */
+/* No call on the client may be in progress. Its futures are cancelled. The
+ * daemon keeps running. */
 void cubind_client_free(cubind_client* client);
 
 /* ---- Requests ---- */
@@ -134,7 +148,7 @@ enum {
   CUBIND_FLAG_DISABLE_PTXAS_OPT = 2,
   /* Keeps the file names in the IR's locations, which then join the key. */
   CUBIND_FLAG_KEEP_SOURCE_PATHS = 3,
-  /* Makes the auto engine try the native one on every target that it has. */
+  /* Makes the auto engine try the native one on every kernel and target. */
   CUBIND_FLAG_PREFER_NATIVE = 4,
   /* Makes a miss fail as CUBIND_ERROR_NOT_CACHED. CUBIND_STRICT=1 does that for
    * every request. */
@@ -169,7 +183,17 @@ void cubind_request_set_metadata(cubind_request* request, const char* json);
 /* LLVM bitcode or text to link. The name "libdevice" replaces the daemon's. */
 void cubind_request_add_library(cubind_request* request, const char* name,
                                 const void* content, size_t size);
-/* The absolute path of a ptxas to run in place of the engine's assembler. */
+/* For CUDA C++: a file that it may include, named as its #include spells it. */
+void cubind_request_add_header(cubind_request* request, const char* name,
+                               const void* content, size_t size);
+/* For CUDA C++: one of NVRTC's flags, such as "-DTILE=64". */
+void cubind_request_add_nvrtc_option(cubind_request* request, const char* flag);
+/* The CUDA release of the driver that is to load the kernel, such as 12040 for
+ * 12.4, or 0 for any. By default it is this machine's. */
+void cubind_request_set_driver_version(cubind_request* request,
+                                       uint32_t version);
+/* The absolute path of a ptxas to run in place of the engine's assembler, or ""
+ * for none. By default it is what TRITON_PTXAS_PATH names. */
 void cubind_request_set_ptxas(cubind_request* request, const char* path);
 /* The SHA-256 that the daemon must find at that path, in hexadecimal. */
 void cubind_request_set_ptxas_digest(cubind_request* request,
@@ -178,6 +202,9 @@ void cubind_request_set_ptxas_digest(cubind_request* request,
 void cubind_request_set_flag(cubind_request* request, int flag, int on);
 /* Asks for the text of a stage, such as "ptx", or of "all". */
 void cubind_request_emit(cubind_request* request, const char* stage);
+/* Fails each compile as CUBIND_ERROR_DEADLINE this long after it was asked for.
+ * 0, the default, is no limit. */
+void cubind_request_set_timeout_ms(cubind_request* request, uint32_t ms);
 void cubind_request_free(cubind_request* request);
 
 /* ---- Compiling ---- */
@@ -190,7 +217,8 @@ enum {
   CUBIND_ORIGIN_JOINED = 3, /* A compile that another request had started. */
   CUBIND_ORIGIN_COMPILED = 4,
   CUBIND_ORIGIN_REMOTE = 5, /* The cache of another machine. */
-  CUBIND_ORIGIN_SEED = 6
+  CUBIND_ORIGIN_SEED = 6,
+  CUBIND_ORIGIN_DIRECT = 7 /* Compiled with no daemon, and so not cached. */
 };
 
 /* Blocks until the kernel is there. Starts the default daemon if none runs. */
@@ -198,6 +226,34 @@ cubind_error* cubind_compile(cubind_client* client,
                              const cubind_request* request,
                              cubind_kernel** out);
 
+/* Compiles all at once, and blocks until each has a kernel or else an error at
+ * its index. It fails as a whole only for a bad argument or a lack of memory.
+ */
+cubind_error* cubind_compile_batch(cubind_client* client,
+                                   const cubind_request* const* requests,
+                                   size_t count, cubind_kernel** kernels,
+                                   cubind_error** errors);
+
+/* A compile that runs in the background. Any thread may wait for it, or cancel
+ * it. In a forked child, one that was not yet ready is cancelled. */
+typedef struct cubind_future cubind_future;
+
+cubind_error* cubind_compile_async(cubind_client* client,
+                                   const cubind_request* request,
+                                   cubind_future** out);
+/* Waits for up to `ms`, and returns whether the future is ready. */
+int cubind_future_wait(cubind_future* future, uint32_t ms);
+/* Blocks until it is ready, then answers as cubind_compile does. */
+cubind_error* cubind_future_get(cubind_future* future, cubind_kernel** out);
+/* Makes it ready with CUBIND_ERROR_CANCELLED, unless it is ready already. The
+ * daemon drops the compile if nobody else waits for it. */
+void cubind_future_cancel(cubind_future* future);
+/* Cancels it too. */
+void cubind_future_free(cubind_future* future);
+
+/* A kernel from the two files that `cubind compile` wrote. */
+cubind_error* cubind_kernel_new(const void* binary, size_t size,
+                                const char* metadata, cubind_kernel** out);
 /* The cubin or AMD code object, aligned for any type. */
 const void* cubind_kernel_binary(const cubind_kernel* kernel, size_t* size);
 /* A JSON object with `name`, `num_warps`, `shared` and every option. */

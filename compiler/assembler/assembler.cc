@@ -6,8 +6,8 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "base/cubin.h"
 #include "base/status_macros.h"
-#include "compiler/assembler/cubin.h"
 #include "compiler/assembler/provider.h"
 
 namespace cubind {
@@ -46,19 +46,22 @@ absl::StatusOr<Assembly> Assemble(std::string_view ptx, const v1::Job& job) {
                             : NewPtxasProvider(job.ptxas_path());
   ASSIGN_OR_RETURN(AssemblerProvider::Output output,
                    provider->Run(ptx, Flags(job)));
+  return CheckedAssembly(std::move(output.image), output.log);
+}
 
-  const absl::StatusOr<ResourceUsage> usage = InspectCubin(output.image);
-  if (!usage.ok()) {
+absl::StatusOr<Assembly> CheckedAssembly(std::string image,
+                                         std::string_view log) {
+  const Cubin cubin = ReadCubin(image);
+  if (cubin.defect != nullptr) {
     return AssemblerError(
-        usage.status().code(),
-        absl::StrCat("the assembler reported success but gave ",
-                     usage.status().message()),
-        output.log);
+        absl::StatusCode::kDataLoss,
+        absl::StrCat("the assembler reported success but gave ", cubin.defect),
+        log);
   }
-  return Assembly{.cubin = std::move(output.image),
-                  .registers = static_cast<int>(usage->registers),
-                  .spills = static_cast<int>(usage->local_bytes / 4),
-                  .warnings = Warnings(output.log)};
+  return Assembly{.cubin = std::move(image),
+                  .registers = static_cast<int>(cubin.registers),
+                  .spills = static_cast<int>(cubin.local_bytes / 4),
+                  .warnings = Warnings(log)};
 }
 
 int SignalOf(const absl::Status& error) {

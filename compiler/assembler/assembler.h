@@ -25,6 +25,10 @@ struct Assembly {
 // assembler failed and includes its log.
 absl::StatusOr<Assembly> Assemble(std::string_view ptx, const v1::Job& job);
 
+// Fails unless `image`, which an assembler wrote with `log`, is a whole cubin.
+absl::StatusOr<Assembly> CheckedAssembly(std::string image,
+                                         std::string_view log);
+
 // The signal that the assembler died of, given the error above; else 0.
 int SignalOf(const absl::Status& error);
 

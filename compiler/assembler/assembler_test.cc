@@ -10,7 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "compiler/assembler/cubin.h"
+#include "base/cubin.h"
+#include "base/cuda_version.h"
 #include "compiler/assembler/provider.h"
 #include "compiler/target.h"
 
@@ -156,11 +157,24 @@ TEST(InProcessTest, HeapDoesNotGrow) {
   EXPECT_LT(heap_after(100) - warm, 100 << 10);
 }
 
+TEST(CubinTest, TellsItsReleaseAndCountsParametersOfAnySize) {
+  constexpr char kKernels[] = R"(.version 8.4
+.target sm_80
+.address_size 64
+.visible .entry none() { ret; }
+.visible .entry three(.param .u8 a, .param .f32 b, .param .u64 c) { ret; }
+.visible .entry large(.param .u32 a, .param .align 8 .b8 b[9000]) { ret; })";
+  const Cubin cubin = ReadCubin(Assemble(kKernels, JobFor("")).value().cubin);
+  EXPECT_EQ(cubin.cuda_version, kBuiltInCudaVersion);
+  EXPECT_EQ(cubin.parameter_counts,
+            (std::map<std::string, size_t>{{"three", 3}, {"large", 2}}));
+}
+
 TEST(CubinTest, EveryTruncationIsNoticed) {
   const std::string cubin = Assemble(kPtx, JobFor("")).value().cubin;
   for (size_t size = 1; size < cubin.size(); ++size) {
-    ASSERT_EQ(InspectCubin(cubin.substr(0, size)).status().message(),
-              "a truncated ELF file")
+    ASSERT_STREQ(ReadCubin(cubin.substr(0, size)).defect,
+                 "a truncated ELF file")
         << size;
   }
 }

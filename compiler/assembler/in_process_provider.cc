@@ -1,12 +1,16 @@
+#include <cuda.h>
 #include <nvPTXCompiler.h>
 
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/cuda_version.h"
 #include "compiler/assembler/provider.h"
 
 namespace cubind {
 namespace {
+
+static_assert(kBuiltInCudaVersion == CUDA_VERSION);
 
 // Reads a log through the library's pair of accessors for it.
 std::string ReadLog(nvPTXCompilerHandle compiler, auto get_size, auto get) {

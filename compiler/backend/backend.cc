@@ -76,7 +76,7 @@ std::unique_ptr<llvm::Module> Backend::NewModule(
   return module;
 }
 
-void Backend::Optimize(llvm::Module& module) const {
+void Backend::Optimize(llvm::Module& module, Effort effort) const {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -88,7 +88,8 @@ void Backend::Optimize(llvm::Module& module) const {
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, effort == Effort::kFull ? "default<O3>" : kPasses.data()));
   passes.run(module, modules);
 }
 

@@ -2,6 +2,7 @@
 #ifndef CUBIND_COMPILER_BACKEND_BACKEND_H_
 #define CUBIND_COMPILER_BACKEND_BACKEND_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,8 +24,10 @@ class Backend {
 
   std::unique_ptr<llvm::Module> NewModule(llvm::LLVMContext& context) const;
 
-  // Runs a short list of passes. The assembler optimizes all code again.
-  void Optimize(llvm::Module& module) const;
+  // A short list of passes does for the code that we generate, since the
+  // assembler optimizes it all again. Other people's code expects -O3.
+  enum class Effort : uint8_t { kShortList, kFull };
+  void Optimize(llvm::Module& module, Effort effort) const;
 
   std::string EmitPtx(llvm::Module& module) const;
 

@@ -6,6 +6,7 @@
 #include "compiler/frontend/expand.h"
 #include "compiler/frontend/inline.h"
 #include "compiler/frontend/patterns.h"
+#include "compiler/frontend/signature.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -41,14 +42,15 @@ Frontend::Frontend() {
   canonicalizations_ = std::move(patterns);
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> Frontend::Read(llvm::StringRef text,
-                                                 Locations locations) {
+mlir::OwningOpRef<mlir::ModuleOp> Frontend::Read(
+    llvm::StringRef text, Locations locations,
+    std::vector<std::string>* signature) {
   mlir::OwningOpRef<mlir::ModuleOp> module = Parse(text, locations, context_);
   if (!module || failed(CheckModule(*module))) return nullptr;
   const tt::FuncOp kernel = FindKernel(*module);
-  if (!kernel || failed(InlineInto(kernel)) || failed(Expand(kernel))) {
-    return nullptr;
-  }
+  if (!kernel) return nullptr;
+  if (signature != nullptr) *signature = SignatureOf(kernel);
+  if (failed(InlineInto(kernel)) || failed(Expand(kernel))) return nullptr;
   Simplify(kernel);
   if (failed(CheckCombiners(kernel))) return nullptr;
   return module;

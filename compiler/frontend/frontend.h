@@ -2,6 +2,9 @@
 #ifndef CUBIND_COMPILER_FRONTEND_FRONTEND_H_
 #define CUBIND_COMPILER_FRONTEND_FRONTEND_H_
 
+#include <string>
+#include <vector>
+
 #include "compiler/dialect/dialect.h"
 #include "compiler/frontend/parse.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -17,9 +20,11 @@ class Frontend {
   // Returns a module that holds only the kernel. That has no calls, nothing
   // that expand.h rewrites, and its blocks are reachable and ordered so that
   // definitions come before uses. Returns null after reporting an error to
-  // `context()`.
-  mlir::OwningOpRef<mlir::ModuleOp> Read(llvm::StringRef text,
-                                         Locations locations);
+  // `context()`. `signature` gets the types of the arguments as they were
+  // given.
+  mlir::OwningOpRef<mlir::ModuleOp> Read(
+      llvm::StringRef text, Locations locations,
+      std::vector<std::string>* signature = nullptr);
 
   // Owns every type, constant and location that it has ever seen.
   mlir::MLIRContext& context() { return context_; }

@@ -17,6 +17,7 @@ from triton.backends.compiler import GPUTarget, Language
 from triton.compiler.compiler import make_backend
 from triton.runtime.errors import PTXASError
 
+from .signature import signature_of
 from .wire import Failure, Job, Kernel, Kind, Stage
 
 PACKAGE = Path(triton.__file__).resolve().parent
@@ -52,6 +53,7 @@ class Pipeline:
         has_layouts = module.get_int_attr("ttg.num-warps") is not None
         options = self._options(job, module, has_layouts)
         metadata = {"target": self._target, **vars(options), "triton_version": triton.__version__}
+        signature = signature_of(str(module))
 
         stages = []
         for name, run in self._stages(job, options, has_layouts):
@@ -61,6 +63,7 @@ class Pipeline:
             started, before = time.perf_counter(), started
             stages.append(Stage(name, text, round((started - before) * 1e6)))
         metadata |= {"engine": "triton", "extern_libs": None}
+        metadata["signatures"] = {metadata["name"]: signature}
         return Kernel(module, metadata["name"], stages, json.dumps(metadata, default=vars))
 
     def _check_assembler(self) -> None:

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "base/tool_folders.h"
 #include "base/units.h"
 #include "proto/config.pb.h"
 #include "server/config/access_config.h"
@@ -144,6 +145,8 @@ absl::Status ApplyConfig(const v1::Config& config,
   RETURN_IF_ERROR(
       AddPaths("triton_python", config.triton_python(), worker.triton_pythons));
   RETURN_IF_ERROR(AddPaths("ptxas", config.ptxas(), worker.assemblers));
+  RETURN_IF_ERROR(
+      AddPaths("tool_folder", config.tool_folder(), worker.tool_folders));
   RETURN_IF_ERROR(ApplySandbox(config.sandbox(), worker.sandbox));
   ASSIGN_OR_RETURN(settings.access,
                    ReadAccessPolicy(config, folder, worker.sandbox.hidden));
@@ -200,6 +203,7 @@ Settings Defaults(const Invocation& invocation, const Resources& resources) {
   worker.triton_program = programs / "cubind-triton-worker.pyz";
   worker.libraries = prefix / "lib/cubind";
   worker.libdevice = prefix / "share/cubind/libdevice.10.bc";
+  worker.ambient_tool_folders = ToolFolders(prefix);
   worker.sandbox.hidden = {settings.cache.directory,
                            settings.cache.state_directory};
   worker.sandbox.scratch_directory = settings.cache.state_directory / "scratch";
@@ -209,6 +213,16 @@ Settings Defaults(const Invocation& invocation, const Resources& resources) {
 }
 
 }  // namespace
+
+Invocation InvocationOfThisProcess(Invocation flags) {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::pair<std::string, std::string> variable =
+        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    if (!variable.second.empty()) flags.variables.insert(variable);
+  }
+  flags.executable = std::filesystem::read_symlink("/proc/self/exe");
+  return flags;
+}
 
 absl::StatusOr<Settings> ResolveSettings(const Invocation& invocation,
                                          const Resources& resources) {

@@ -35,6 +35,9 @@ struct Invocation {
   std::filesystem::path executable;
 };
 
+// Adds the variables and the program to `flags`.
+Invocation InvocationOfThisProcess(Invocation flags);
+
 // proto/config.proto says what the values mean.
 struct Settings : CoreOptions {
   std::filesystem::path program;  // The daemon's own.

@@ -72,7 +72,7 @@ v1::CompileRequest ForNativeEngine(v1::CompileRequest request,
 
 absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
                                           const Identity& identity) {
-  if (!triton_.HasTritonFor(request))
+  if (!IsTritons(request.kind()) || !triton_.HasTritonFor(request))
     return native_.MakePlan(request, identity);
   ASSIGN_OR_RETURN(TritonEngine::Order order,
                    triton_.TakeOrder(request, identity));

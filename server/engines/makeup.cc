@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "nlohmann/json.hpp"
 
@@ -63,6 +64,13 @@ v1::Makeup MakeupOf(const NormalizedRequest& request,
   Add(makeup, "libdevice", Short(toolchain.libdevice.digest));
   Add(makeup, "line info", code.disable_line_info() ? "off" : "on");
   Add(makeup, "assembler's optimizer", code.disable_ptxas_opt() ? "off" : "on");
+  if (code.shared() != 0) Add(makeup, "shared", std::to_string(code.shared()));
+  if (toolchain.nvrtc.empty()) return makeup;
+  Add(makeup, "NVRTC", Short(toolchain.nvrtc.back().digest));
+  Add(makeup, "NVRTC's options", absl::StrJoin(code.nvrtc_options(), " "));
+  for (const v1::Header& header : code.headers()) {
+    Add(makeup, "header " + header.name(), Short(Sha256Of(header.content())));
+  }
   return makeup;
 }
 

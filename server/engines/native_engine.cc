@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "server/engines/assembler_choice.h"
 #include "server/engines/makeup.h"
+#include "server/engines/native_tools.h"
 
 namespace cubind {
 namespace {
@@ -41,11 +41,9 @@ NativeEngine::NativeEngine(const WorkerOptions& options,
 absl::StatusOr<Plan> NativeEngine::MakePlan(const v1::CompileRequest& request,
                                             const Identity& identity) {
   ASSIGN_OR_RETURN(NormalizedRequest normalized, Normalize(request, memo_));
-  ASSIGN_OR_RETURN(const std::string ptxas,
-                   ChoosePtxas(request, identity, options_.assemblers, tools_));
-  normalized.job.set_ptxas_path(ptxas);
-  ASSIGN_OR_RETURN(Toolchain toolchain,
-                   tools_.Resolve(ptxas, request.ptxas_digest()));
+  ASSIGN_OR_RETURN(
+      Toolchain toolchain,
+      ChooseNativeTools(request, identity, options_, tools_, normalized));
   const auto order = std::make_shared<const Order>(
       Order{std::move(normalized), std::move(toolchain)});
   return Plan{KeyOf(order->request, order->toolchain.Fingerprint()),
@@ -66,21 +64,24 @@ absl::StatusOr<Product> NativeEngine::Compile(const NormalizedRequest& request,
                    .recycle_above_bytes = options_.recycle_above_bytes};
   flavor.greeting.set_program_digest(AsBytes(toolchain.worker.digest));
   flavor.greeting.set_libdevice_digest(AsBytes(toolchain.libdevice.digest));
-  if (toolchain.ptxas) {
-    flavor.tools.push_back(toolchain.ptxas->path);
-    flavor.state = toolchain.ptxas->Incarnation();
+  std::vector<Tool> nvidias = toolchain.nvrtc;
+  if (toolchain.ptxas) nvidias.push_back(*toolchain.ptxas);
+  for (const Tool& tool : nvidias) {
+    flavor.tools.push_back(tool.path);
+    flavor.state += tool.Incarnation();
   }
   absl::StatusOr<v1::CompiledKernel> kernel =
       pool_.Compile(flavor, request.job, errand);
 
-  // The greeting vouches for the other tools, but ptxas is run for each job.
-  if (toolchain.ptxas) RETURN_IF_ERROR(toolchain.ptxas->CheckUnchanged());
+  // The greeting vouches for the other tools, but these are opened later.
+  for (const Tool& tool : nvidias) RETURN_IF_ERROR(tool.CheckUnchanged());
   if (!kernel.ok()) {
     RETURN_IF_ERROR(toolchain.worker.CheckUnchanged());
     RETURN_IF_ERROR(toolchain.libdevice.CheckUnchanged());
     return kernel.status();
   }
-  kernel->set_metadata_json(KernelMetadata(*request.options, *kernel));
+  kernel->set_metadata_json(
+      KernelMetadata(*request.options, request.job.kind(), *kernel));
   return Product{*std::move(kernel), v1::ENGINE_NATIVE};
 }
 

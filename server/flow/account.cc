@@ -73,7 +73,7 @@ Account::Account(const v1::CompileRequest& request, const Caller& caller) {
   event.set_began(absl::ToUnixMicros(absl::Now()));
   event.set_identity(AsUtf8(caller.identity.name));
   event.set_process(Clipped(caller.process, kMaxWordBytes));
-  event.set_name(KernelName(request.ir()));
+  event.set_name(KernelName(request.ir(), request.kind()));
   event.set_arch(Clipped(request.arch(), kMaxWordBytes));
   record_.bytes = request.ir().size();
   for (const v1::Library& library : request.extern_libs()) {

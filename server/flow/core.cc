@@ -35,16 +35,10 @@ bool IsToolsFault(const Failure& failure) {
 Core::Core(CoreOptions options, std::function<void(const v1::Event&)> observe)
     : options_(std::move(options)),
       observe_(std::move(observe)),
-      sandbox_(options_.worker.sandbox),
-      tools_(options_.worker.program, options_.worker.libdevice, sandbox_,
-             options_.worker.time_limit),
       storage_(options_),
       journal_(options_.cache.state_directory),
       upstream_(options_.upstream),
-      pool_(options_.worker, sandbox_, options_.workers),
-      native_(options_.worker, tools_, pool_),
-      triton_(options_.worker, tools_, pool_),
-      auto_(native_, triton_),
+      engines_(options_.worker, options_.workers),
       quarantine_(options_.quarantine_time),
       reproducers_(options_),
       scheduler_(cache(), upstream_ ? kForwardingThreads : options_.workers,
@@ -104,7 +98,7 @@ absl::Status Core::FillReply(Call& call) {
   }
   const bool may_compile =
       !request.cached_only() && call.caller.identity.role >= Role::kCompile;
-  absl::StatusOr<Plan> plan = MakePlan(request, call.caller.identity);
+  absl::StatusOr<Plan> plan = engines_.MakePlan(request, call.caller.identity);
   if (upstream_ && FailsAs(Failure::KIND_TOOLCHAIN, plan.status())) {
     return PassOn(call, !may_compile);
   }
@@ -185,8 +179,9 @@ void Core::AddReproducer(const v1::CompileRequest& request,
                          const Identity& identity, v1::CompileResponse& reply) {
   const WorkerOptions& worker = options_.worker;
   Reproducers::Programs programs = {
-      .ptxas = ChoosePtxas(request, identity, worker.assemblers, tools_)
-                   .value_or("")};
+      .ptxas =
+          ChoosePtxas(request, identity, worker.assemblers, engines_.tools())
+              .value_or("")};
   if (identity.is_owner) programs.python = request.triton().python();
   if (programs.python.empty() && !worker.triton_pythons.empty()) {
     programs.python = worker.triton_pythons.front();
@@ -205,25 +200,18 @@ void Core::AddReproducer(const v1::CompileRequest& request,
                   ShellQuoted(failure.reproducer()));
 }
 
-absl::StatusOr<Plan> Core::MakePlan(const v1::CompileRequest& request,
-                                    const Identity& identity) {
-  switch (request.engine()) {
-    case v1::ENGINE_UNSPECIFIED:
-    case v1::ENGINE_NATIVE:
-      return native_.MakePlan(request, identity);
-    case v1::ENGINE_TRITON: {
-      ASSIGN_OR_RETURN(auto order, triton_.TakeOrder(request, identity));
-      return triton_.MakePlan(std::move(order));
-    }
-    case v1::ENGINE_AUTO:
-      return auto_.MakePlan(request, identity);
-    default:
-      return Fail(Failure::KIND_UNSUPPORTED, "this daemon has no such engine");
+absl::StatusOr<v1::Kernel> Core::Inspect(std::string_view key) {
+  const std::optional<Digest> digest = DigestFromHex(key);
+  if (!digest) return absl::InvalidArgumentError(Quoted(key) + " is not a key");
+  // A value is no kernel, and so stays unread.
+  if (const EntryPtr entry = cache().Find(*digest).entry) {
+    if (auto kernel = UnpackKernel(*entry, {}); kernel.ok()) return kernel;
   }
+  return absl::NotFoundError("the cache has no kernel with that key");
 }
 
 absl::StatusOr<Digest> Core::NativeFingerprint() {
-  ASSIGN_OR_RETURN(const Toolchain toolchain, tools_.Resolve(""));
+  ASSIGN_OR_RETURN(const Toolchain toolchain, engines_.tools().Resolve(""));
   return toolchain.Fingerprint();
 }
 
@@ -233,28 +221,25 @@ v1::StatsResponse Core::Stats() {
   stats.set_hits(scheduler_.hits());
   stats.set_remote_hits(scheduler_.remote_hits());
   stats.set_joined(scheduler_.joined());
-  stats.set_compiles(pool_.compiles());
+  engines_.Report(stats);
   stats.set_errors(errors_);
   // Read after its parts, so that they never add up to more.
   stats.set_requests(requests_);
   stats.set_compile_milliseconds(compile_microseconds_ / 1000);
   stats.set_saved_milliseconds(saved_microseconds_ / 1000);
   stats.set_forwarded(upstream_ ? upstream_->forwarded() : 0);
-  stats.set_workers(pool_.workers());
   stats.set_waiting(scheduler_.waiting());
   stats.set_overloads(scheduler_.overloads());
-  stats.set_crashes(pool_.crashes());
   stats.set_quarantined(quarantine_.refusals());
-  stats.set_sandboxed(sandbox_.is_whole());
-  auto_.Report(stats);
   return stats;
 }
 
 v1::ExamineResponse Core::Examine(const Identity& identity) {
   v1::ExamineResponse checkup;
   storage_.Examine(identity, checkup);
-  checkup.set_sandbox_gaps(sandbox_.is_off() ? "it is turned off"
-                                             : sandbox_.Gaps());
+  const Sandbox& sandbox = engines_.sandbox();
+  checkup.set_sandbox_gaps(sandbox.is_off() ? "it is turned off"
+                                            : sandbox.Gaps());
   if (!upstream_) return checkup;
   const auto theirs = upstream_->Describe();
   v1::UpstreamCheckup& upstream = *checkup.mutable_upstream();

@@ -10,9 +10,7 @@
 #include "absl/status/statusor.h"
 #include "proto/service.pb.h"
 #include "server/claims/claims.h"
-#include "server/engines/auto_engine.h"
-#include "server/engines/native_engine.h"
-#include "server/engines/triton_engine.h"
+#include "server/engines/engines.h"
 #include "server/flow/account.h"
 #include "server/flow/options.h"
 #include "server/flow/quarantine.h"
@@ -21,10 +19,7 @@
 #include "server/flow/storage.h"
 #include "server/identity.h"
 #include "server/journal/journal.h"
-#include "server/sandbox/sandbox.h"
-#include "server/toolchain/toolchain.h"
 #include "server/upstream/upstream.h"
-#include "server/workers/worker_pool.h"
 
 namespace cubind {
 
@@ -41,6 +36,9 @@ class Core {
       const v1::CompileRequest& request, const Caller& caller,
       absl::FunctionRef<bool()> caller_left);
 
+  // The cached kernel with a key in hexadecimal. It counts as no request.
+  absl::StatusOr<v1::Kernel> Inspect(std::string_view key);
+
   // Of the native engine with its built-in assembler.
   absl::StatusOr<Digest> NativeFingerprint();
 
@@ -52,7 +50,7 @@ class Core {
   v1::ExamineResponse Examine(const Identity& identity);
 
   // To be called about once a second.
-  void EndIdleWorkers() { pool_.Shrink(); }
+  void EndIdleWorkers() { engines_.pool().Shrink(); }
 
  private:
   // A request that has its IR, on its way.
@@ -72,9 +70,6 @@ class Core {
   // Answers with the central daemon's reply, and keeps nothing.
   absl::Status PassOn(Call& call, bool cached_only);
 
-  absl::StatusOr<Plan> MakePlan(const v1::CompileRequest& request,
-                                const Identity& identity);
-
   absl::StatusOr<Scheduler::Made> MakeEntry(Plan& plan,
                                             const std::atomic<bool>& cancelled);
   void AddReproducer(const v1::CompileRequest& request,
@@ -82,19 +77,14 @@ class Core {
 
   const CoreOptions options_;
   const std::function<void(const v1::Event&)> observe_;
-  const Sandbox sandbox_;
   std::atomic<uint64_t> requests_ = 0;
   std::atomic<uint64_t> errors_ = 0;
   std::atomic<uint64_t> compile_microseconds_ = 0;
   std::atomic<uint64_t> saved_microseconds_ = 0;
-  ToolchainResolver tools_;
   Storage storage_;
   Journal journal_;
   std::optional<Upstream> upstream_;
-  WorkerPool pool_;
-  NativeEngine native_;
-  TritonEngine triton_;
-  AutoEngine auto_;
+  Engines engines_;
   Quarantine quarantine_;
   Reproducers reproducers_;
   Scheduler scheduler_;  // Last: its threads use the members above.

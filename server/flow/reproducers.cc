@@ -33,6 +33,10 @@ std::string InputName(const v1::CompileRequest& request) {
   return "kernel." + LastWord(v1::InputKind_Name(request.kind()));
 }
 
+std::string HeaderFile(int index) {
+  return absl::StrCat("header", index, ".h");
+}
+
 absl::Status WriteInputs(const v1::CompileRequest& request,
                          const fs::path& folder) {
   ASSIGN_OR_RETURN(nlohmann::json options, GivenOptions(request));
@@ -42,6 +46,10 @@ absl::Status WriteInputs(const v1::CompileRequest& request,
     const std::string file = absl::StrCat("library", libraries.size(), ".bc");
     libraries[library.name()] = file;
     RETURN_IF_ERROR(WriteFile(folder / file, library.content()));
+  }
+  for (int i = 0; i < request.headers_size(); ++i) {
+    RETURN_IF_ERROR(
+        WriteFile(folder / HeaderFile(i), request.headers(i).content()));
   }
   RETURN_IF_ERROR(WriteFile(folder / "kernel.json", options.dump(1)));
   return WriteFile(folder / InputName(request), request.ir());
@@ -91,6 +99,11 @@ std::string Reproducers::Script(const v1::CompileRequest& request,
   if (request.disable_line_info()) variables[kDisableLineInfoKnob] = "1";
   if (request.disable_ptxas_opt()) variables[kDisablePtxasOptKnob] = "1";
   variables["TRITON_PTXAS_PATH"] = programs.ptxas;
+  variables["TRITON_NVRTC_PATH"] = request.nvrtc_path();
+  if (const uint32_t driver = request.driver_version(); driver != 0) {
+    variables["CUBIND_DRIVER_VERSION"] =
+        absl::StrCat(driver / 1000, ".", driver % 1000 / 10);
+  }
   variables["CUBIND_TRITON_PYTHON"] = programs.python;
 
   std::string script = absl::StrCat(
@@ -121,6 +134,13 @@ std::string Reproducers::Script(const v1::CompileRequest& request,
     script += " --language=" + LastWord(v1::Language_Name(request.language()));
   }
   if (request.keep_source_paths()) script += " --keep-source-paths";
+  for (int i = 0; i < request.headers_size(); ++i) {
+    script += " --header=" +
+              ShellQuoted(request.headers(i).name() + "=" + HeaderFile(i));
+  }
+  for (const std::string& option : request.nvrtc_options()) {
+    script += " --nvrtc-option=" + ShellQuoted(option);
+  }
   return script + "\n";
 }
 

@@ -12,13 +12,13 @@
 
 namespace cubind {
 
-absl::Status CheckKind(v1::InputKind kind, v1::InputKind last,
+absl::Status CheckKind(v1::InputKind kind, bool is_read,
                        std::string_view what_is_read) {
   if (kind == v1::INPUT_KIND_UNSPECIFIED || !v1::InputKind_IsValid(kind)) {
     return Fail(Failure::KIND_INVALID_OPTION,
                 "the request does not say what kind of IR it holds");
   }
-  if (kind <= last) return absl::OkStatus();
+  if (is_read) return absl::OkStatus();
   return Fail(Failure::KIND_UNSUPPORTED,
               absl::StrCat(what_is_read, ", not ",
                            absl::AsciiStrToLower(absl::StripPrefix(
@@ -66,9 +66,11 @@ absl::Status CheckIsAbsolute(std::string_view field, std::string_view path) {
 }
 
 absl::StatusOr<std::string> NormalizedIrOf(const v1::CompileRequest& request) {
-  return NormalizeIr(request.ir(), request.keep_source_paths()
-                                       ? SourcePaths::kKeep
-                                       : SourcePaths::kReplace);
+  // Outside MLIR, `loc("x")` may be a call.
+  const bool keeps =
+      request.keep_source_paths() || request.kind() > v1::INPUT_KIND_MLIR;
+  return NormalizeIr(request.ir(),
+                     keeps ? SourcePaths::kKeep : SourcePaths::kReplace);
 }
 
 }  // namespace cubind

@@ -14,8 +14,12 @@ namespace cubind {
 // For all of a request's extern libraries together.
 inline constexpr size_t kMaxLibraryBytes = size_t{64} << 20;
 
-// `last` is the latest kind that the engine reads.
-absl::Status CheckKind(v1::InputKind kind, v1::InputKind last,
+inline bool IsTritons(v1::InputKind kind) {
+  return kind <= v1::INPUT_KIND_TTGIR;
+}
+
+// `is_read` says whether the engine takes this kind.
+absl::Status CheckKind(v1::InputKind kind, bool is_read,
                        std::string_view what_is_read);
 
 // Whether `emit` names only these, or "all".

@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "server/failure.h"
 #include "server/key_builder.h"
+#include "server/request/cuda_source.h"
 
 namespace cubind {
 namespace {
@@ -17,8 +18,9 @@ constexpr std::string_view kNativeStages[] = {"ttir", "layout", "llir", "ptx",
                                               "cubin"};
 
 absl::Status CheckIsForNativeEngine(const v1::CompileRequest& request) {
-  RETURN_IF_ERROR(CheckKind(request.kind(), v1::INPUT_KIND_TTIR,
-                            "the native engine reads source and ttir"));
+  RETURN_IF_ERROR(
+      CheckKind(request.kind(), request.kind() != v1::INPUT_KIND_TTGIR,
+                "the native engine reads Triton's source and ttir"));
   if (request.language() > v1::LANGUAGE_TRITON) {
     return Fail(Failure::KIND_UNSUPPORTED,
                 "the native engine reads Triton, not Gluon");
@@ -55,6 +57,13 @@ absl::StatusOr<NormalizedRequest> Normalize(const v1::CompileRequest& request,
             [](const v1::Library* a, const v1::Library* b) {
               return a->name() < b->name();
             });
+  if (!IsTritons(job.kind())) {
+    ASSIGN_OR_RETURN(const uint32_t shared, normalized.options->given_shared);
+    code.set_shared(shared);
+  }
+  if (job.kind() == v1::INPUT_KIND_CU) {
+    RETURN_IF_ERROR(TakeCudaFields(request, code));
+  }
   return normalized;
 }
 

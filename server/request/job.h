@@ -20,11 +20,11 @@ struct NormalizedRequest {
 };
 
 // Checks every field of the request. Touches no file, and leaves the job's
-// assembler to the caller.
+// tools to the caller.
 absl::StatusOr<NormalizedRequest> Normalize(const v1::CompileRequest& request,
                                             OptionsMemo& memo);
 
-// Covers the whole job but the assembler's path, and every option.
+// Covers the whole job but the tools' paths, and every option.
 Digest KeyOf(const NormalizedRequest& request, const Digest& fingerprint);
 
 }  // namespace cubind

@@ -28,9 +28,7 @@ std::string SymbolAt(std::string_view text) {
       text.substr(0, text.find_first_of(is_quoted ? "\"" : "( \r\n")));
 }
 
-}  // namespace
-
-std::string KernelName(std::string_view ir) {
+std::string TritonKernelName(std::string_view ir) {
   while (!ir.empty()) {
     ir = After(ir, "tt.func");
     // MLIR's generic form, in which Triton too has the kernel first.
@@ -40,6 +38,30 @@ std::string KernelName(std::string_view ir) {
     if (absl::ConsumePrefix(&ir, "@")) return SymbolAt(ir);
   }
   return "";
+}
+
+// The word before the first bracket after `mark`.
+std::string NameAfter(std::string_view text, std::string_view mark) {
+  text = After(text, mark).substr(0, kMaxNameBytes);
+  text = absl::StripTrailingAsciiWhitespace(text.substr(0, text.find('(')));
+  return AsUtf8(text.substr(text.find_last_of(" \t\n@") + 1));
+}
+
+}  // namespace
+
+std::string KernelName(std::string_view ir, v1::InputKind kind) {
+  switch (kind) {
+    case v1::INPUT_KIND_MLIR:
+      return NameAfter(ir, "gpu.func");
+    case v1::INPUT_KIND_LLIR:
+      return NameAfter(ir, "ptx_kernel");
+    case v1::INPUT_KIND_PTX:
+      return NameAfter(ir, ".entry");
+    case v1::INPUT_KIND_CU:
+      return NameAfter(ir, "__global__");
+    default:
+      return TritonKernelName(ir);
+  }
 }
 
 }  // namespace cubind

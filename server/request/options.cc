@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "nlohmann/json.hpp"
 #include "server/failure.h"
+#include "server/request/common_checks.h"
 #include "server/request/option_table.h"
 
 namespace cubind {
@@ -71,6 +72,19 @@ v1::CodeOptions ToCodeOptions(const Json& values) {
   return code;
 }
 
+absl::StatusOr<uint32_t> SharedBytes(const Json& given, const Target& target) {
+  if (given.is_null()) return 0;
+  if (!given.is_number_unsigned()) {
+    return Fail(Failure::KIND_INVALID_OPTION,
+                "shared must be a number of bytes");
+  }
+  if (given <= target.max_shared_bytes) return given.get<uint32_t>();
+  return Fail(Failure::KIND_OUT_OF_RESOURCES,
+              absl::StrCat("shared=", given.dump(), " is too much: a block on ",
+                           target.arch, " has at most ",
+                           target.max_shared_bytes, " bytes of shared memory"));
+}
+
 }  // namespace
 
 absl::StatusOr<Options> ResolveOptions(const v1::CompileRequest& request) {
@@ -93,10 +107,11 @@ absl::StatusOr<Options> ResolveOptions(const v1::CompileRequest& request) {
       code_changing[spec.name] = value;
     }
   }
-  return Options{target, all.dump(), ToCodeOptions(code_changing)};
+  return Options{target, all.dump(), ToCodeOptions(code_changing),
+                 SharedBytes(given["shared"], *target)};
 }
 
-std::string KernelMetadata(const Options& options,
+std::string KernelMetadata(const Options& options, v1::InputKind kind,
                            const v1::CompiledKernel& kernel) {
   Json metadata = Json::parse(options.json);
   metadata.update({
@@ -109,7 +124,17 @@ std::string KernelMetadata(const Options& options,
        {{"backend", "cuda"},
         {"arch", options.target->capability},
         {"warp_size", kWarpSize}}},
-      // Triton's launcher reads these. A native kernel uses no such memory.
+  });
+  for (const v1::Signature& signature : kernel.signatures()) {
+    metadata["signatures"][signature.kernel()] = std::vector<std::string>(
+        signature.types().begin(), signature.types().end());
+  }
+  if (kernel.threads() != 0) {
+    metadata["num_warps"] = (kernel.threads() + kWarpSize - 1) / kWarpSize;
+  }
+  if (!IsTritons(kind)) return metadata.dump();
+  // Triton's launcher reads these. A native kernel uses no such memory.
+  metadata.update({
       {"tmem_size", 0},
       {"global_scratch_size", 0},
       {"global_scratch_align", 1},

@@ -18,6 +18,8 @@ struct Options {
   std::string json;
   // Those of them that change code.
   v1::CodeOptions code;
+  // The metadata's `shared`. Only kernels that are not Triton's heed it.
+  absl::StatusOr<uint32_t> given_shared;
 };
 
 // Reads `arch`, `options` and `metadata_json`, in that order of precedence, and
@@ -25,7 +27,7 @@ struct Options {
 absl::StatusOr<Options> ResolveOptions(const v1::CompileRequest& request);
 
 // The `metadata_json` of a kernel that was compiled with `options`.
-std::string KernelMetadata(const Options& options,
+std::string KernelMetadata(const Options& options, v1::InputKind kind,
                            const v1::CompiledKernel& kernel);
 
 }  // namespace cubind

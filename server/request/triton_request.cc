@@ -68,7 +68,7 @@ std::string TritonSetting::Encode() const {
 
 absl::StatusOr<TritonRequest> NormalizeForTriton(
     const v1::CompileRequest& request, const Identity& identity) {
-  RETURN_IF_ERROR(CheckKind(request.kind(), v1::INPUT_KIND_TTGIR,
+  RETURN_IF_ERROR(CheckKind(request.kind(), IsTritons(request.kind()),
                             "the Triton engine reads source, ttir and ttgir"));
   RETURN_IF_ERROR(CheckStages(request, kTritonStages));
   RETURN_IF_ERROR(CheckIsAbsolute("ptxas_path", request.ptxas_path()));

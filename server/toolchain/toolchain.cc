@@ -37,15 +37,6 @@ absl::StatusOr<std::string> VersionOf(const std::string& program,
       output.empty() ? "" : ":\n", absl::StripAsciiWhitespace(output)));
 }
 
-absl::StatusOr<Digest> DigestAssembler(ToolMemo& files, const std::string& path,
-                                       const Sandbox& sandbox,
-                                       absl::Duration time_limit) {
-  ASSIGN_OR_RETURN(const std::string version,
-                   VersionOf(path, sandbox, time_limit));
-  ASSIGN_OR_RETURN(const Tool contents, files.Examine(path));
-  return Sha256().Update(AsBytes(contents.digest)).Update(version).Finish();
-}
-
 absl::StatusOr<Tool> Examine(ToolMemo& memo, const std::string& path,
                              std::string_view role) {
   absl::StatusOr<Tool> tool = memo.Examine(path);
@@ -60,6 +51,7 @@ Digest Toolchain::Fingerprint() const {
   Sha256 hash;
   hash.Update(AsBytes(worker.digest)).Update(AsBytes(libdevice.digest));
   if (ptxas) hash.Update(AsBytes(ptxas->digest));
+  for (const Tool& library : nvrtc) hash.Update(AsBytes(library.digest));
   return hash.Finish();
 }
 
@@ -69,11 +61,34 @@ ToolchainResolver::ToolchainResolver(std::string worker_path,
                                      absl::Duration version_time_limit)
     : worker_path_(std::move(worker_path)),
       libdevice_path_(std::move(libdevice_path)),
+      sandbox_(sandbox),
+      version_time_limit_(version_time_limit),
       files_(Sha256OfFile),
       assemblers_(
-          [this, &sandbox, version_time_limit](const std::string& path) {
-            return DigestAssembler(files_, path, sandbox, version_time_limit);
-          }) {}
+          [this](const std::string& path) { return DigestAssembler(path); }) {}
+
+absl::StatusOr<std::string> ToolchainResolver::VersionText(
+    const std::string& ptxas_path) {
+  ASSIGN_OR_RETURN(const FileIdentity file, IdentifyFile(ptxas_path));
+  const auto ask = [&]() -> absl::StatusOr<Version> {
+    ASSIGN_OR_RETURN(std::string text,
+                     VersionOf(ptxas_path, sandbox_, version_time_limit_));
+    return Version{file, std::move(text)};
+  };
+  ASSIGN_OR_RETURN(
+      const auto version,
+      versions_.Get(
+          ptxas_path, [&](const Version& known) { return known.file == file; },
+          ask));
+  return version->text;
+}
+
+absl::StatusOr<Digest> ToolchainResolver::DigestAssembler(
+    const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string version, VersionText(path));
+  ASSIGN_OR_RETURN(const Tool contents, files_.Examine(path));
+  return Sha256().Update(AsBytes(contents.digest)).Update(version).Finish();
+}
 
 absl::StatusOr<Toolchain> ToolchainResolver::Resolve(
     const std::string& ptxas_path, std::string_view ptxas_digest) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -20,6 +21,8 @@ struct Toolchain {
   Tool libdevice;
   // Its digest covers its `--version` too, since it may be a wrapper.
   std::optional<Tool> ptxas;
+  // For CUDA C++: libnvrtc-builtins, then libnvrtc.
+  std::vector<Tool> nvrtc;
 
   // Covers contents, and never a path.
   Digest Fingerprint() const;
@@ -40,13 +43,26 @@ class ToolchainResolver {
   absl::StatusOr<std::optional<Tool>> ResolvePtxas(
       const std::string& ptxas_path, std::string_view ptxas_digest);
 
+  // What the assembler prints for `--version`.
+  absl::StatusOr<std::string> VersionText(const std::string& ptxas_path);
+
   // `role` names the file in an error.
   absl::StatusOr<Tool> ResolveFile(const std::string& path,
                                    std::string_view role);
 
  private:
+  struct Version {
+    FileIdentity file;
+    std::string text;
+  };
+
+  absl::StatusOr<Digest> DigestAssembler(const std::string& path);
+
   const std::string worker_path_;
   const std::string libdevice_path_;
+  const Sandbox& sandbox_;
+  const absl::Duration version_time_limit_;
+  KeyedMemo<Version> versions_;
   ToolMemo files_;
   ToolMemo assemblers_;
 };

@@ -36,6 +36,16 @@ class AdminService final : public v1::Admin::Service {
     return gate_.Serve(*context, Role::kRead, "reading the journal", explain);
   }
 
+  grpc::Status Inspect(grpc::ServerContext* context,
+                       const v1::InspectRequest* request,
+                       v1::Kernel* response) override {
+    const auto inspect = [&](const Caller&) {
+      ASSIGN_OR_RETURN(*response, core_.Inspect(request->key()));
+      return absl::OkStatus();
+    };
+    return gate_.Serve(*context, Role::kRead, "reading a kernel", inspect);
+  }
+
   grpc::Status Examine(grpc::ServerContext* context, const v1::ExamineRequest*,
                        v1::ExamineResponse* response) override {
     const auto examine = [&](const Caller& caller) {

@@ -1,12 +1,12 @@
 #include "server/transport/service.h"
 
-#include <cuda.h>
 #include <unistd.h>
 
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/cuda_version.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "compiler/target.h"
@@ -37,7 +37,7 @@ absl::Status Describe(Core& core, const v1::HandshakeRequest& request,
   response.set_version(kVersion);
   response.set_pid(getpid());
   for (const Target& target : kTargets) response.add_archs(target.arch);
-  response.set_cuda_version(CUDA_VERSION);
+  response.set_cuda_version(kBuiltInCudaVersion);
   if (request.describe_native()) {
     ASSIGN_OR_RETURN(const Digest fingerprint, core.NativeFingerprint());
     response.set_native_fingerprint(ToHex(fingerprint));

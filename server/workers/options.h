@@ -20,6 +20,9 @@ struct WorkerOptions {
   std::filesystem::path triton_program;
   std::vector<std::string> triton_pythons;
   std::vector<std::string> assemblers;  // That every client may name.
+  // Where NVIDIA's other tools may be: as configured, and by the environment.
+  std::vector<std::string> tool_folders;
+  std::vector<std::string> ambient_tool_folders;
   SandboxOptions sandbox;
 
   absl::Duration time_limit = absl::Minutes(5);

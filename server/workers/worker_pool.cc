@@ -72,10 +72,10 @@ absl::StatusOr<v1::CompiledKernel> WorkerPool::TryOnce(
 
   if (result.has_failure()) return Fail(result.failure());
   // Triton passes on whatever its assembler wrote.
-  if (const auto elf = ReadElf(result.kernel().binary()); !elf.ok()) {
-    return Fail(Failure::KIND_ASSEMBLER,
-                absl::StrCat("the assembler reported success but gave ",
-                             elf.status().message()));
+  if (const char* defect = ReadElf(result.kernel().binary()).defect) {
+    return Fail(
+        Failure::KIND_ASSEMBLER,
+        absl::StrCat("the assembler reported success but gave ", defect));
   }
   return std::move(*result.mutable_kernel());
 }

@@ -2,6 +2,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cpp_programs import checkers
 
 HERE = Path(__file__).parent
 
@@ -14,8 +15,7 @@ def deploy():
 @pytest.fixture(scope="session")
 def check():
     """Runs a tool of checkers.yml, and returns its output."""
-    command = [HERE.parents[1] / "dev", "conda-env", HERE / "checkers.yml"]
-    folder = Path(subprocess.check_output(command, text=True).strip(), "bin")
+    folder = checkers() / "bin"
 
     def check(tool, *words, **options):
         result = subprocess.run([folder / tool, *words], capture_output=True, text=True, **options)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 SCALARS = {
     "void": None,
+    "double": ctypes.c_double,
     "int": ctypes.c_int,
     "size_t": ctypes.c_size_t,
     "int64_t": ctypes.c_int64,
@@ -18,9 +19,13 @@ SCALARS = {
 }
 
 
+def c_headers(prefix):
+    return "".join(path.read_text() for path in Path(prefix).glob("include/*.h"))
+
+
 def declarations(prefix):
     """Each function of the header, by name: its result's type, then its arguments'."""
-    header = re.sub(r"/\*.*?\*/", "", Path(prefix, "include/cubind.h").read_text(), flags=re.S)
+    header = re.sub(r"/\*.*?\*/", "", c_headers(prefix), flags=re.S)
     return {
         name: [result] + [word.rsplit(None, 1)[0].strip() for word in arguments.split(",")]
         for result, name, arguments in re.findall(r"^(\w.*) (cubind_\w+)\(([^)]*)\);", header, re.M)
@@ -53,8 +58,7 @@ class Library:
             function.restype = SCALARS.get(result, ctypes.c_void_p)
             function.argtypes = [SCALARS.get(a, ctypes.c_void_p) for a in arguments if a != "void"]
             setattr(self, name.removeprefix("cubind_"), function)
-        header = Path(prefix, "include/cubind.h").read_text()
-        for name, value in re.findall(r"CUBIND_(\w+) = (\d+)", header):
+        for name, value in re.findall(r"CUBIND_(\w+) = (\d+)", c_headers(prefix)):
             setattr(self, name, int(value))
 
     def check(self, error):
@@ -74,8 +78,9 @@ class Library:
             free(handle)
 
     @contextlib.contextmanager
-    def client(self, address=None, cache_dir=None, ping_timeout_ms=None):
+    def client(self, address=None, cache_dir=None, ping_timeout_ms=None, direct=False):
         config = self.config_new()
+        self.config_set_direct(config, direct)
         if address is not None:
             self.config_set_address(config, address.encode())
         if cache_dir is not None:

@@ -16,6 +16,8 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "error_code": [c_int, _HANDLE],
     "error_message": [c_char_p, _HANDLE],
     "error_signal": [c_int, _HANDLE],
+    "config_new": [_HANDLE],
+    "config_set_direct": [None, _HANDLE, c_int],
     "client_new": [_ERROR, _HANDLE, _OUT],
     "request_new": [_HANDLE],
     "request_set_input": [None, _HANDLE, c_int, *_BYTES],
@@ -53,15 +55,15 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "daemon_info_cuda_version": [c_uint32, _HANDLE],
     **{
         f"{handle}_free": [None, _HANDLE]
-        for handle in ("error", "request", "kernel", "value", "claim", "daemon_info")
+        for handle in ("error", "config", "request", "kernel", "value", "claim", "daemon_info")
     },
 }
 
 
 def load() -> ctypes.CDLL:
-    """From the installed tree that holds this package, else from that of the `cubind` on PATH."""
-    here = Path(__file__).resolve()
-    trees = [tree for tree in here.parents if here.parent == tree / "share/cubind/python/cubind"]
+    """From the tree or environment that holds this package, else that of the `cubind` on PATH."""
+    around = Path(__file__).resolve().parents[1:5]
+    trees = [tree for tree in around if (tree / "lib/libcubind.so").exists()]
     if command := shutil.which("cubind"):
         trees.append(Path(command).resolve().parent.parent)
     if not trees:

@@ -81,7 +81,11 @@ class Client:
     def __init__(self) -> None:
         self._c = _abi.load()
         self._handle = ctypes.c_void_p()
-        self._check(self._c.cubind_client_new(None, self._handle))
+        with self._owned("config") as config:
+            config.value = self._c.cubind_config_new()
+            # With no daemon, the job's own Triton is the quicker way.
+            self._c.cubind_config_set_direct(config, False)
+            self._check(self._c.cubind_client_new(config, self._handle))
 
     def compile(self, request: Request) -> Kernel:
         with self._owned("request") as handle, self._owned("kernel") as kernel:
@@ -133,9 +137,9 @@ class Client:
             c.cubind_request_set_knob(handle, name.encode(), os.fsencode(value))
         for name, content in request.libraries.items():
             c.cubind_request_add_library(handle, name.encode(), content, len(content))
-        if request.ptxas:
-            c.cubind_request_set_ptxas(handle, os.fsencode(request.ptxas[0]))
-            c.cubind_request_set_ptxas_digest(handle, request.ptxas[1].encode())
+        ptxas, digest = request.ptxas or ("", "")
+        c.cubind_request_set_ptxas(handle, os.fsencode(ptxas))
+        c.cubind_request_set_ptxas_digest(handle, digest.encode())
         c.cubind_request_emit(handle, b"all")
 
     def _read(self, kernel: ctypes.c_void_p) -> Kernel:

@@ -1,0 +1,58 @@
+// What `cubind link` reads: compiled kernels, grouped into C functions.
+
+#ifndef CUBIND_CLIENT_CLI_VARIANTS_H_
+#define CUBIND_CLIENT_CLI_VARIANTS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cli/library.h"
+
+namespace cubind::cli {
+
+// One parameter of a C function, as one variant sees it.
+struct VariantArgument {
+  std::string name;
+  std::string type;  // As in a signature, less the divisor.
+  uint64_t divisor = 1;
+  // The value that was compiled in. The cubin then has no such parameter.
+  std::optional<int64_t> equals;
+};
+
+// One compiled form of a kernel.
+struct Variant {
+  std::filesystem::path file;
+  size_t cubin = 0;  // Its index.
+  int capability = 0;
+  bool runs_on_later_minors = false;
+  std::vector<VariantArgument> arguments;
+  uint32_t threads = 0;
+  uint32_t shared = 0;
+  uint32_t blocks_per_program = 1;
+  bool is_cooperative = false;
+  bool is_dependent = false;
+  std::vector<uint64_t> scratch_bytes;
+};
+
+// The variants have the same arguments, and the most demanding comes first.
+struct LinkedKernel {
+  std::string name;
+  std::vector<Variant> variants;
+};
+
+struct LinkedKernels {
+  std::vector<std::string> cubins;
+  std::vector<LinkedKernel> kernels;
+};
+
+bool IsIdentifier(const std::string& text);
+
+// Each path is a result's cubin or JSON file, or a folder to search.
+StatusOr<LinkedKernels> ReadVariants(const std::vector<std::string>& paths);
+
+}  // namespace cubind::cli
+
+#endif  // CUBIND_CLIENT_CLI_VARIANTS_H_

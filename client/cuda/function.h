@@ -1,0 +1,60 @@
+#ifndef CUBIND_CLIENT_CUDA_FUNCTION_H_
+#define CUBIND_CLIENT_CUDA_FUNCTION_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "client/cuda/driver.h"
+#include "client/cuda/launch_facts.h"
+#include "client/messages.h"
+
+namespace cubind::client {
+
+// A kernel that is loaded into one context. cubind_launch.h has the contracts.
+// Thread-safe.
+class Function {
+ public:
+  // An empty `name` is the metadata's.
+  static StatusOr<std::unique_ptr<Function>> Load(const Kernel& kernel,
+                                                  const std::string& name);
+  Function(const Function&) = delete;
+  Function& operator=(const Function&) = delete;
+  ~Function();
+
+  Status Launch(const cubind_launch_config& config,
+                std::span<const cubind_argument> arguments) const;
+
+  CUfunction handle() const { return function_; }
+
+ private:
+  Function(const Driver& driver, CUcontext context, LaunchFacts facts);
+
+  Status LoadModule(const Kernel& kernel);
+  Status LaunchInContext(const cubind_launch_config& config,
+                         std::span<const cubind_argument> arguments) const;
+  Status Submit(const cubind_launch_config& config, void** slots) const;
+
+  const Driver& driver_;
+  const CUcontext context_;
+  const LaunchFacts facts_;
+  const pid_t owner_;
+  CUmodule module_ = nullptr;
+  CUfunction function_ = nullptr;
+  uint32_t most_shared_ = 0;
+};
+
+// The handle is the function itself.
+inline const cubind_function* ToHandle(const Function* function) {
+  return reinterpret_cast<const cubind_function*>(function);
+}
+inline const Function* FromHandle(const cubind_function* handle) {
+  return reinterpret_cast<const Function*>(handle);
+}
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_CUDA_FUNCTION_H_

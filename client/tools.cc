@@ -1,0 +1,72 @@
+#include "client/tools.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+#include <system_error>
+
+#include "base/tool_folders.h"
+#include "client/paths.h"
+#include "client/settings.h"
+
+namespace cubind::client {
+
+namespace fs = std::filesystem;
+
+// Links stay, since a virtual environment's Python is one.
+std::string AbsoluteProgram(const std::string& program) {
+  if (program.empty()) return program;
+  fs::path path = program;
+  std::istringstream folders(
+      program.find('/') == std::string::npos ? Variable("PATH") : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (access((folder / path).c_str(), X_OK) != 0) continue;
+    path = folder / path;
+    break;
+  }
+  std::error_code ignored;
+  return (fs::current_path(ignored) / path).string();
+}
+
+std::string NamedTool(const std::string& tool) {
+  return AbsoluteProgram(Variable(VariableFor(tool).c_str()));
+}
+
+std::string NamedPtxas(const std::string& arch) {
+  if (arch.starts_with("gfx")) return "";
+  constexpr int kBlackwell = 100;
+  const size_t digits = std::min(arch.find_first_of("0123456789"), arch.size());
+  const bool is_blackwell =
+      std::strtol(arch.c_str() + digits, nullptr, 10) >= kBlackwell;
+  const std::string special = is_blackwell ? NamedTool("ptxas_blackwell") : "";
+  return special.empty() ? NamedTool("ptxas") : special;
+}
+
+std::vector<std::string> ToolFoldersHere() {
+  StatusOr<std::string> tree = InstalledTree();
+  return ToolFolders(tree.ok() ? *tree : "");
+}
+
+// Never closed: the driver may start threads.
+void* OpenDriverLibrary() { return dlopen("libcuda.so.1", RTLD_NOW); }
+
+uint32_t InstalledDriverVersion() {
+  // Threads may race to fill it: a child could inherit a guard locked.
+  static constinit std::atomic<int> known = -1;
+  if (known < 0) {
+    int version = 0;
+    void* driver = OpenDriverLibrary();
+    if (void* get = driver ? dlsym(driver, "cuDriverGetVersion") : nullptr) {
+      reinterpret_cast<int (*)(int*)>(get)(&version);
+    }
+    known = std::max(version, 0);
+  }
+  return known;
+}
+
+}  // namespace cubind::client

@@ -1,0 +1,30 @@
+// What this process's environment says about NVIDIA's tools and driver.
+
+#ifndef CUBIND_CLIENT_TOOLS_H_
+#define CUBIND_CLIENT_TOOLS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace cubind::client {
+
+// The daemon has neither this directory nor this PATH. Empty stays empty.
+std::string AbsoluteProgram(const std::string& program);
+
+// What TRITON_<TOOL>_PATH names, or empty.
+std::string NamedTool(const std::string& tool);
+// The assembler that Triton's variables name for `arch`, or empty.
+std::string NamedPtxas(const std::string& arch);
+
+// Where to look for a tool that is not named.
+std::vector<std::string> ToolFoldersHere();
+
+// libcuda, or null. Opening it does not initialize CUDA.
+void* OpenDriverLibrary();
+// 0 if there is no driver.
+uint32_t InstalledDriverVersion();
+
+}  // namespace cubind::client
+
+#endif  // CUBIND_CLIENT_TOOLS_H_
