@@ -13,11 +13,14 @@ namespace cubind {
 
 enum class Refusal : uint8_t { kUnsupported, kLimitExceeded, kOutOfResources };
 
+inline void SetRefusal(mlir::Diagnostic& error, Refusal reason) {
+  error.getMetadata().emplace_back(static_cast<unsigned>(reason));
+}
+
 // Starts an error that remembers its reason.
 inline mlir::InFlightDiagnostic Refuse(Refusal reason, mlir::Location where) {
   mlir::InFlightDiagnostic error = mlir::emitError(where);
-  error.getUnderlyingDiagnostic()->getMetadata().emplace_back(
-      static_cast<unsigned>(reason));
+  SetRefusal(*error.getUnderlyingDiagnostic(), reason);
   return error;
 }
 

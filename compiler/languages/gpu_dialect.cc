@@ -143,6 +143,12 @@ bool CheckAllIsConverted(gpu::GPUModuleOp module) {
 }
 
 bool ConvertToNvvm(gpu::GPUModuleOp module) {
+  // The module has been verified, so a pass that fails lacks a pattern.
+  const mlir::ScopedDiagnosticHandler relabel(
+      module.getContext(), [](mlir::Diagnostic& error) {
+        SetRefusal(error, Refusal::kUnsupported);
+        return mlir::failure();  // On to the next handler.
+      });
   if (!RunPasses(module,
                  mlir::createConvertVectorToSCFPass(
                      mlir::VectorTransferToSCFOptions().enableFullUnroll()))) {

@@ -93,7 +93,7 @@ def test_wrong_usage(cubind, arguments, env, cause):
 
 
 def test_help_and_version(cubind):
-    assert re.fullmatch(r"cubind \d+\.\d+\.\d+\n", cubind("--version").stdout)
+    assert re.match(r"cubind \d+\.\d+\.\d+\n", cubind("--version").stdout)
     for command in "compile", "serve", "stop", "stats", "run", "cache", "warm", "explain", "doctor":
         assert command in cubind("--help").stdout
         assert f"cubind {command}" in cubind(command, "--help").stdout

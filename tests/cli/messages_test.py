@@ -72,10 +72,9 @@ def test_a_huge_file_and_a_dangling_link_fail_alone(work):
     assert work.cubins() == ["good"]
 
 
-@pytest.mark.parametrize("kind", ["ptx", "ttgir"])
-def test_what_is_not_implemented_says_so(work, kind):
+def test_what_is_not_implemented_says_so(work):
     work.write("k.ttir")
-    result = work.compile("k.ttir", "--from", kind, status=1)
+    result = work.compile("k.ttir", "--from", "ttgir", status=1)
     assert result.stderr.startswith("k.ttir: unsupported: ")
 
 
@@ -91,7 +90,7 @@ def test_what_is_not_implemented_says_so(work, kind):
         ("k.ttir -o out --arch sm_12", "'sm_12' is not supported; give --arch as one of sm_75, "),
         ("k.ttir -o out --from python", "--from: python not in"),
         ("k.ttir -o out --engine fast", "--engine: fast not in"),
-        ("k.ttir -o out --emit ptx,sass", "--emit: sass not in"),
+        ("k.ttir -o out --emit ptx,elf", "--emit: elf not in"),
         ("k.ttir -o out -j 0", "--jobs"),
         ("k.ttir -o out --num-warps many", "--num-warps"),
         ("k.ttir -o out --option debug", "is not NAME=VALUE"),

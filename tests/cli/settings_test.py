@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+from cpp_programs import cuda_home
 from library.support import VECTOR_ADD, Ptxas
 
 FAKE_DRIVER = """
@@ -31,8 +32,13 @@ FORTY_TWO = b"0f42280000"
 def driver(tmp_path_factory):
     """Variables for a CUDA driver that has a GPU only if CAPABILITY is set."""
     folder = tmp_path_factory.mktemp("driver")
+    stub = cuda_home() / "lib/stubs/libcuda.so"
+    names = subprocess.check_output(["llvm-nm", "-DUj", stub], text=True).split()
+    failing = [
+        f"int {name}() {{ return 801; }}" for name in names if f" {name}(" not in FAKE_DRIVER
+    ]
     command = ["clang", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libcuda.so.1"]
-    subprocess.run(command, input=FAKE_DRIVER, text=True, check=True)
+    subprocess.run(command, input="\n".join([FAKE_DRIVER, *failing]), text=True, check=True)
     return {"LD_LIBRARY_PATH": folder}
 
 

@@ -126,7 +126,7 @@ def test_sass_has_labels_for_its_branches(work):
 @pytest.mark.parametrize("engine", ["native", "triton"])
 def test_inspect_shows_options_registers_spills_and_times(cold, engine):
     kernel = "--kernel", "matmul", "--signature", "*fp32, *fp32, *fp32, i32, i32, i32, i32, 64"
-    flags = "--maxnreg", 32, "--engine", engine
+    flags = "--maxnreg", 64, "--engine", engine
     cold.compile(
         EXAMPLES / "training/matmul.py",
         *kernel,
@@ -136,10 +136,10 @@ def test_inspect_shows_options_registers_spills_and_times(cold, engine):
     text = cold.sandbox.run("inspect", "out/matmul.cubin").stdout
     for row in (
         rf"engine +{engine}",
-        "registers +32",
+        "registers +64",
         r"spills +[1-9]\d* words",
         r"  ptx +[\d.]+ .?s",
-        "  maxnreg = 32",
+        "  maxnreg = 64",
     ):
         assert re.search(f"^{row}", text, re.M), text
     assert cold.sandbox.run("inspect", cold.metadata("matmul")["key"]).stdout == text

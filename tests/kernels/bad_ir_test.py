@@ -127,6 +127,11 @@ UNSUPPORTED = {
     f"{MATRIX} %r = tt.dot_scaled %m, %m, %m lhs = e2m3 rhs = e4m3 {{fastMath = false}} "
     ": tensor<8x8xf32> * tensor<8x8xf32> -> tensor<8x8xf32>": "6-bit",
     "tt.call @kernel(%p, %n, %flag) : (!tt.ptr<i32>, i32, i1) -> ()": "recursive",
+    "%q = tt.bitcast %p : !tt.ptr<i32> -> !tt.ptr<i8> %b = arith.trunci %n : i32 to i8 "
+    "%r = tt.atomic_rmw add, relaxed, gpu, %q, %b : (!tt.ptr<i8>, i8) -> i8": "on 'i8'",
+    reduce().replace(
+        "tt.reduce.return", "tt.store %p, %a : !tt.ptr<i32> tt.reduce.return"
+    ): "combiner",
 }
 
 PAST_A_LIMIT = {

@@ -121,3 +121,9 @@ def test_ranges_that_do_not_start_at_zero(gpu):
 def test_sort_and_flip(gpu, rng):
     x = random(rng, "i32", (4, 16))
     gpu.check({"tl.sort(x, 1)": np.sort(x, 1), "tl.flip(x, 1)": x[:, ::-1]}, x=x)
+
+
+@pytest.mark.parametrize("k", [2, 8])
+def test_top_k(gpu, rng, k):
+    x = random(rng, "i32", (4, 64))
+    gpu.check({f"tl.topk(x, {k})": np.sort(x, 1)[:, : -k - 1 : -1]}, x=x)

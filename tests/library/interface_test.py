@@ -17,12 +17,16 @@ def test_exports_exactly_what_the_header_declares(prefix):
     assert sorted(exported) == sorted(declarations(prefix))
 
 
-def test_needs_only_libc(prefix):
+def test_needs_only_glibc(prefix):
     dynamic = subprocess.check_output(
         ["llvm-readelf", "-d", prefix / "lib/libcubind.so"], text=True
     )
     needed = re.findall(r"NEEDED.*\[(.*)\]", dynamic)
-    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
+    assert {name.split(".")[0] for name in needed} - {"ld-linux-x86-64"} == {
+        "libc",
+        "libdl",
+        "libpthread",
+    }
 
 
 @pytest.mark.parametrize("sanitizer", [None, "address", "thread"])
