@@ -92,10 +92,10 @@ void SharedMemoryAndClusters(const Words&) {
   const cubind::Function function = FromCuda(R"(
     struct Pair { float scale; int words; };
     __global__ void mark(float* out, Pair pair) {
-      extern __shared__ float all[];
+      extern __shared__ float words[];
       unsigned rank;
       asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
-      volatile float& last = all[pair.words - 1];
+      volatile float& last = words[pair.words - 1];
       last = rank * pair.scale;
       out[blockIdx.x] = last;
     })");
