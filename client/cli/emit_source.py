@@ -76,7 +76,8 @@ def describe(parameter: Any, text: str | None) -> dict[str, Any]:
     value = "1" if match["divisor"] == "1" and is_integer else match["value"]
     if divisor.bit_count() != 1 or (value and not is_integer) or (divisor > 1 and kind[0] in "fbt"):
         raise BadRequest(
-            f"in {text}, :N is for a pointer or an integer and must be a power of two, and =N is for an integer"
+            f"in {text}, :N is for a pointer or an integer and must be a power of two, "
+            "and =N is for an integer"
         )
     if value:
         argument["equals"] = int(value)
@@ -110,7 +111,7 @@ def emit(kernel: Any, arguments: list[dict[str, Any]], arch: str, given: dict[st
     from triton.compiler.compiler import ASTSource, make_backend
 
     if kernel.is_gluon():
-        from triton.experimental.gluon._runtime import GluonASTSource as ASTSource  # type: ignore[no-redef]
+        from triton.experimental.gluon._runtime import GluonASTSource as ASTSource
 
     constants = {
         a["name"]: a.get("equals", a.get("constant"))

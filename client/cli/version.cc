@@ -13,7 +13,7 @@
 namespace cubind::cli {
 namespace {
 
-constexpr char kNotFound[] = "not found";
+constexpr char kAbsent[] = "not found";
 
 // "PATH (CUDA 12.8)"
 std::string WithRelease(const std::string& program) {
@@ -33,7 +33,7 @@ std::string AllPtxas() {
     const std::string path = ProgramIn(folder, "ptxas");
     if (!path.empty()) list += (list.empty() ? "" : ", ") + WithRelease(path);
   }
-  return list.empty() ? kNotFound : list;
+  return list.empty() ? kAbsent : list;
 }
 
 std::string AllNvrtc() {
@@ -46,14 +46,14 @@ std::string AllNvrtc() {
               CudaRelease(files.release) + ")";
     }
   }
-  return list.empty() ? kNotFound : list;
+  return list.empty() ? kAbsent : list;
 }
 
 std::string TritonRelease() {
   const std::string python = PythonWithTriton();
   StatusOr<std::string> version = OutputOf(
       {python, "-I", "-c", "import triton; print(triton.__version__, end='')"});
-  return version.ok() ? *version + " in " + python : kNotFound;
+  return version.ok() ? *version + " in " + python : kAbsent;
 }
 
 }  // namespace
@@ -65,10 +65,10 @@ std::string VersionReport() {
          "\ncompiler:  LLVM and MLIR " LLVM_VERSION_STRING
          "\nassembler: nvPTXCompiler and libdevice of " +
          CudaRelease(kBuiltInCudaVersion) + "\nptxas:     " + AllPtxas() +
-         "\nNVRTC:     " + AllNvrtc() + "\nnvdisasm:  " +
-         (nvdisasm.ok() ? WithRelease(*nvdisasm) : kNotFound) +
+         "\nNVRTC:     " + AllNvrtc() +
+         "\nnvdisasm:  " + (nvdisasm.ok() ? WithRelease(*nvdisasm) : kAbsent) +
          "\nTriton:    " + TritonRelease() +
-         "\ndriver:    " + (driver != 0 ? CudaRelease(driver) : kNotFound);
+         "\ndriver:    " + (driver != 0 ? CudaRelease(driver) : kAbsent);
 }
 
 }  // namespace cubind::cli

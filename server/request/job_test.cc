@@ -76,7 +76,7 @@ TEST_F(JobTest, OtherOptionsAreKeyedButDoNotReachTheWorker) {
   for (const auto& [name, value] : {std::pair{"launch_pdl", "true"},
                                     std::pair{"sanitize_overflow", "false"}}) {
     EXPECT_EQ(With(name, value)->job.SerializeAsString(), job);
-    EXPECT_THAT(KernelMetadata(*Result()->options, {}),
+    EXPECT_THAT(KernelMetadata(*Result()->options, v1::INPUT_KIND_TTIR, {}),
                 HasSubstr(absl::StrCat("\"", name, "\":", value)));
     EXPECT_NE(Key(), key);
   }

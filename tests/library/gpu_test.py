@@ -127,10 +127,12 @@ int main() {
   for (int context = 0; context < 2; ++context) {
     NewContext();
     const Floats x(9000, 0, 1);
-    for (const int offset : {0, 1}) for (const int stride : {1, 3}) for (const int block : {128, 512}) {
+    for (const int offset : {0, 1})
+    for (const int stride : {1, 3})
+    for (const int block : {128, 512}) {
       const Floats out(2048, -1);
-      const CUresult result =
-          launch_gather(nullptr, 2048 / block, 1, 1, x.address() + 4 * offset, out.address(), stride, 2000, block);
+      const CUresult result = launch_gather(nullptr, 2048 / block, 1, 1, x.address() + 4 * offset,
+                                            out.address(), stride, 2000, block);
       // Nothing was compiled for that.
       if (block == 512 && (offset != 0 || stride != 1)) {
         REQUIRE(result == CUDA_ERROR_NO_BINARY_FOR_GPU);
