@@ -2,9 +2,11 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
+import cpp_programs
 import pytest
 from gated_ptxas import PTXAS
 from privileges import unshared
@@ -48,12 +50,13 @@ def test_a_wrong_setting(doctor, env, pattern):
 
 
 def test_a_driver_that_is_too_old_for_the_assembler(doctor, sandbox):
-    source = "int cuDriverGetVersion(int* version) { *version = 12040; return 0; }"
-    command = ["clang", "-shared", "-xc", "-", "-o", sandbox.home / "libcuda.so.1"]
-    subprocess.run(command, input=source, text=True, check=True)
-    [problem] = problems(doctor(LD_LIBRARY_PATH=sandbox.home))
+    old = cpp_programs.old_driver(sandbox.home, 12040)
+    [problem] = problems(doctor(**old))
+    assert re.match("toolchain: .*ptxas", problem)
+    [problem] = problems(doctor(**old, TRITON_PTXAS_PATH=shutil.which("ptxas")))
     assert re.match(r"driver: .*CUDA 13\.0.*CUDA 12\.4.*TRITON_PTXAS_PATH", problem)
-    assert problems(doctor(LD_LIBRARY_PATH=sandbox.home, TRITON_PTXAS_PATH=PTXAS)) == []
+    assert problems(doctor(**old, TRITON_PTXAS_PATH=PTXAS)) == []
+    assert problems(doctor(**old, CUBIND_TRITON_PYTHON=sys.executable)) == []
 
 
 def test_a_small_disk_that_is_mounted_noexec(sandbox):
