@@ -33,9 +33,10 @@ def _clang_tidy(target, ctx):
     context = cc_common.merge_compilation_contexts(
         compilation_contexts = [each[CcInfo].compilation_context for each in [target] + private_deps],
     )
+    files = depset(ctx.rule.files.srcs + getattr(ctx.rule.files, "textual_hdrs", [])).to_list()
     stamps = []
     for extension, action in _ACTIONS.items():
-        sources = [file for file in ctx.rule.files.srcs if file.is_source and file.extension == extension]
+        sources = [file for file in files if file.is_source and file.extension == extension]
         if not sources:
             continue
         joined = ctx.actions.declare_file("_tidy/%s.%s" % (ctx.label.name, extension))

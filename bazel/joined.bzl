@@ -3,19 +3,32 @@
 def joined_text(sources):
     return "".join(['#include "%s"\n' % source.path for source in sources])
 
-def _joined_source(ctx):
+def _write_joined(ctx):
     joined = ctx.actions.declare_file(ctx.label.name + ".cc")
     ctx.actions.write(joined, joined_text(ctx.files.srcs))
     return [DefaultInfo(files = depset([joined]))]
 
-joined_source = rule(_joined_source, attrs = {"srcs": attr.label_list(allow_files = [".cc"])})
+_joined_source = rule(_write_joined, attrs = {"srcs": attr.label_list(allow_files = [".cc"])})
 
-def library_joined_when_sanitized(name, srcs, **kwargs):
-    """A cc_library. The ordinary build keeps its files apart, and so checks their includes."""
-    joined_source(name = name + "_joined", srcs = srcs)
+def joined_library(name, srcs, **kwargs):
+    """A cc_library that is compiled as one file, unless `--config=apart` is given.
+
+    Args:
+      name: The library's name.
+      srcs: Its sources and private headers.
+      **kwargs: For cc_library.
+    """
+    sources = [file for file in srcs if file.endswith(".cc")]
+    headers = [file for file in srcs if file not in sources]
+    _joined_source(name = name + "_joined", srcs = sources)
     native.cc_library(
         name = name,
-        srcs = select({"//bazel:sanitized": [name + "_joined"], "//conditions:default": srcs}),
-        textual_hdrs = select({"//bazel:sanitized": srcs, "//conditions:default": []}),
+        srcs = headers + select({"//bazel:apart": sources, "//conditions:default": [name + "_joined"]}),
+        textual_hdrs = select({"//bazel:apart": [], "//conditions:default": sources}),
         **kwargs
     )
+
+def joined_binary(name, visibility, **kwargs):
+    """The same for a cc_binary."""
+    joined_library(name = name + "_code", alwayslink = True, **kwargs)
+    native.cc_binary(name = name, visibility = visibility, deps = [name + "_code"])

@@ -1,6 +1,6 @@
 """The targets of a folder under server/."""
 
-load("//bazel:joined.bzl", "library_joined_when_sanitized")
+load("//bazel:joined.bzl", "joined_library")
 
 def server_folder(name, deps, test_data = []):
     """A library of the folder's code and, if it has any, `tests` for //server:server_test.
@@ -11,7 +11,7 @@ def server_folder(name, deps, test_data = []):
       test_data: The files that its tests read.
     """
     tests = native.glob(["*_test.cc"], allow_empty = True)
-    library_joined_when_sanitized(
+    joined_library(
         name = name,
         srcs = native.glob(["*.cc"], exclude = tests + ["*_fuzzer.cc"]),
         hdrs = native.glob(["*.h"]),
@@ -19,7 +19,7 @@ def server_folder(name, deps, test_data = []):
         deps = deps + ["//base:status_macros", "//server:common", "@conda//:absl"],
     )
     if tests:
-        library_joined_when_sanitized(
+        joined_library(
             name = "tests",
             testonly = True,
             srcs = tests,
