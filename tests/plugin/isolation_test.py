@@ -136,7 +136,7 @@ def test_native_then_stock_then_native_each_get_their_own(jobs, triton):
 def test_triton_compiles_what_the_native_engine_cannot(jobs, engine, warnings):
     code = """
         from kernels import *
-        built = [scaled(), product(), product(target=MI300)]
+        built = [scaled(), product(options={"num_ctas": 2}), product(target=MI300)]
         report([[engine(k) for k in built], list(built[0].asm)])
     """
     outcome = jobs.run(code, env={"CUBIND_ENGINE": engine})

@@ -31,6 +31,7 @@ def test_binaries_stages_and_metadata_are_stocks(jobs, triton, no_line_info):
     assert warm == cold
     for name, theirs in stock.finish().value.items():
         assert cold[name]["metadata"].pop("engine") == "triton"
+        assert list(cold[name]["metadata"].pop("signatures")) == [theirs["metadata"]["name"]]
         assert cold[name]["metadata"].pop("hash") != theirs["metadata"].pop("hash")
         assert cold[name] == theirs, name
     stats = jobs.sandbox.stats()

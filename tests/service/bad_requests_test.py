@@ -15,7 +15,7 @@ def test_bad_fields_are_refused_without_a_worker(client):
         ({"arch": "sm_61"}, 'invalid_option: unknown arch "sm_61"; the choices are sm_75, '),
         ({"arch": ""}, "invalid_option: no arch is given"),
         ({"kind": 0}, "invalid_option: the request does not say what kind"),
-        ({"kind": "INPUT_KIND_PTX"}, "unsupported: the native engine reads source and ttir"),
+        ({"kind": "INPUT_KIND_TTGIR"}, "unsupported: the native engine reads Triton's source"),
         ({"engine": "ENGINE_TRITON"}, "toolchain: there is no Triton to run"),
         ({"emit": ["sass"]}, 'invalid_option: unknown stage "sass"'),
         ({"options": {"num_warps": 3}}, "invalid_option: num_warps must be a power of two"),
