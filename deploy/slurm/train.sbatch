@@ -15,5 +15,7 @@ export CUBIND_CACHE_DIR=/local/$USER/cubind
 trap : TERM USR1
 
 first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
-srun ./with-cubind torchrun --nnodes "$SLURM_NNODES" --nproc-per-node 8 \
+# In some releases of Slurm, such as 22.05, srun does not inherit the number of CPUs.
+srun --cpus-per-task "$SLURM_CPUS_PER_TASK" ./with-cubind \
+  torchrun --nnodes "$SLURM_NNODES" --nproc-per-node 8 \
   --rdzv-backend c10d --rdzv-id "$SLURM_JOB_ID" --rdzv-endpoint "$first_node:29500" train.py
