@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/cli/command_line/flags.h"
-#include "client/cli/common/library.h"
+#include "client/cli/common/messages.h"
 
 namespace cubind::cli {
 

@@ -9,6 +9,7 @@
 #include "base/exec_array.h"
 #include "client/cli/commands.h"
 #include "client/cli/common/variables.h"
+#include "client/library/calls/client.h"
 #include "client/library/discovery/daemon_starter.h"
 #include "client/library/discovery/settings.h"
 #include "client/library/support/paths.h"
@@ -53,20 +54,17 @@ Status ExecAdmin(std::vector<std::string> arguments) {
 }
 
 StatusOr<bool> Stop() {
-  ASSIGN_OR_RETURN(const auto client, NewClient());
-  RETURN_IF_ERROR(ToStatus(cubind_stop(client.get())));
+  ASSIGN_OR_RETURN(const auto settings, client::ResolveSettings({}));
+  RETURN_IF_ERROR(client::Client(settings).Stop());
   return true;
 }
 
 StatusOr<bool> PrintStatsAsJson() {
-  ASSIGN_OR_RETURN(const auto client, NewClient());
-  ASSIGN_OR_RETURN(const auto stats,
-                   CreateHandle<cubind_stats>(cubind_get_stats, client.get()));
-  std::printf("{\"running\": %d", cubind_stats_daemon_running(stats.get()));
-  for (size_t i = 0; i < cubind_stats_count(stats.get()); ++i) {
-    std::printf(", \"%s\": %" PRIu64, cubind_stats_name(stats.get(), i),
-                cubind_stats_value(stats.get(), i));
-  }
+  ASSIGN_OR_RETURN(const auto settings, client::ResolveSettings({}));
+  ASSIGN_OR_RETURN(const auto stats, client::Client(settings).GetStats());
+  std::printf("{\"running\": %d", stats.daemon_running);
+  for (const auto& [name, value] : stats.counters)
+    std::printf(", \"%s\": %" PRIu64, name, value);
   std::puts("}");
   return true;
 }

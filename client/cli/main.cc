@@ -7,33 +7,24 @@
 namespace cubind::cli {
 namespace {
 
-int Main(int argc, char** argv) {
-  return ParseAndRun(argc, argv, [&](const Flags& flags) -> StatusOr<bool> {
-    switch (flags.command) {
-      case Command::kVersion:
-        return PrintVersion();
-      case Command::kCompile:
-        return Compile(flags.compile);
-      case Command::kLink:
-        return Link(flags);
-      case Command::kDisasm:
-        return PrintSass(flags);
-      case Command::kServe:
-        return Serve(flags);
-      case Command::kStop:
-        return Stop();
-      case Command::kRun: {
-        ASSIGN_OR_RETURN(const int wait_status, RunJob(flags));
-        ExitLike(wait_status);
-      }
-      default:
-        if (flags.as_json) return PrintStatsAsJson();
-        return ExecAdmin({argv + 1, argv + argc});
-    }
-  });
+StatusOr<bool> Run(const Flags& flags, int argc, char** argv) {
+  if (flags.command == "--version") return PrintVersion();
+  if (flags.command == "compile") return Compile(flags.compile);
+  if (flags.command == "link") return Link(flags);
+  if (flags.command == "disasm") return PrintSass(flags);
+  if (flags.command == "serve") return Serve(flags);
+  if (flags.command == "stop") return Stop();
+  if (flags.command == "stats" && flags.as_json) return PrintStatsAsJson();
+  if (flags.command != "run") return ExecAdmin({argv + 1, argv + argc});
+  ASSIGN_OR_RETURN(const int wait_status, RunJob(flags));
+  ExitLike(wait_status);
 }
 
 }  // namespace
 }  // namespace cubind::cli
 
-int main(int argc, char** argv) { return cubind::cli::Main(argc, argv); }
+int main(int argc, char** argv) {
+  return cubind::cli::ParseAndRun(argc, argv, [&](const auto& flags) {
+    return cubind::cli::Run(flags, argc, argv);
+  });
+}

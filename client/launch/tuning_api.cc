@@ -1,4 +1,3 @@
-#include <memory>
 #include <utility>
 
 #include "client/launch/tuner.h"
@@ -20,8 +19,8 @@ cubind_error* cubind_tune(cubind_client* client, const char* key,
   SetOut(out, nullptr);
   const auto run_trial = [&](size_t index, const Function& function,
                              CUstream on) {
-    const std::unique_ptr<cubind_error, decltype(&cubind_error_free)> error(
-        trial(context, index, ToHandle(&function), on), cubind_error_free);
+    const cubind::client::ErrorPtr error(
+        trial(context, index, ToHandle(&function), on));
     return error ? Status(CUBIND_ERROR_NO_CANDIDATE,
                           cubind_error_message(error.get()))
                  : Status();

@@ -6,39 +6,23 @@ namespace cubind::admin {
 namespace {
 
 absl::StatusOr<bool> Run(const Flags& flags) {
-  using enum cli::Command;
-  switch (flags.command) {
-    case kStats:
-      return PrintStats();
-    case kCacheList:
-      return ListCache(flags.kernel, flags.includes_shared_tier);
-    case kCacheForget:
-      return ForgetEntries(flags.arguments);
-    case kCacheExport:
-      return ExportCache(flags.output);
-    case kCacheImport:
-      return ImportCache(flags.arguments);
-    case kCacheVerify:
-      return Verify(flags.arguments, flags.repairs);
-    case kCachePrune:
-      return PruneCache(flags);
-    case kCachePurge:
-      return PurgeCache();
-    case kWarm:
-      return Warm(flags.arguments, flags.jobs);
-    case kInspect:
-      return Inspect(flags.arguments);
-    case kExplain:
-      return Explain(flags.kernel, flags.last);
-    case kTrace:
-      return WriteTrace(flags);
-    case kReport:
-      return WriteReport(flags);
-    case kDoctor:
-      return Doctor();
-    default:
-      return absl::InvalidArgumentError("run this command with `cubind`");
-  }
+  const std::string_view command = flags.command;
+  if (command == "stats") return PrintStats();
+  if (command == "cache ls")
+    return ListCache(flags.kernel, flags.includes_shared_tier);
+  if (command == "cache forget") return ForgetEntries(flags.arguments);
+  if (command == "cache export") return ExportCache(flags.output);
+  if (command == "cache import") return ImportCache(flags.arguments);
+  if (command == "cache verify") return Verify(flags.arguments, flags.repairs);
+  if (command == "cache prune") return PruneCache(flags);
+  if (command == "cache purge") return PurgeCache();
+  if (command == "warm") return Warm(flags.arguments, flags.jobs);
+  if (command == "inspect") return Inspect(flags.arguments);
+  if (command == "explain") return Explain(flags.kernel, flags.last);
+  if (command == "trace") return WriteTrace(flags);
+  if (command == "report") return WriteReport(flags);
+  if (command == "doctor") return Doctor();
+  return absl::InvalidArgumentError("run this command with `cubind`");
 }
 
 cli::StatusOr<bool> RunAndConvertStatus(const Flags& flags) {

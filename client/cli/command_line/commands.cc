@@ -84,6 +84,10 @@ CLI::Option* AddRepeated(CLI::App& command, const std::string& flag,
       ->option_text(placeholder);
 }
 
+auto AppendTo(std::vector<std::string>& list, const char* prefix = "") {
+  return [&list, prefix](const auto& word) { list.push_back(prefix + word); };
+}
+
 void AddPythonFlags(CLI::App& command, CompileFlags& flags) {
   const std::string group = "For a Python file";
   Add(command, "--kernel", "NAME", flags.kernel,
@@ -92,22 +96,18 @@ void AddPythonFlags(CLI::App& command, CompileFlags& flags) {
   AddRepeated(
       command, "--signature", "TYPES",
       "Its arguments' types and constants; once for each specialization",
-      [&flags](const std::string& text) { flags.signatures.push_back(text); })
+      AppendTo(flags.signatures))
       ->group(group);
 }
 
 void AddCudaFlags(CLI::App& command, CompileFlags& flags) {
   const std::string group = "For CUDA C++";
   AddRepeated(command, "-I", "DIR", "A folder of headers",
-              [&flags](const std::string& path) {
-                flags.include_folders.push_back(path);
-              })
+              AppendTo(flags.include_folders))
       ->check(CLI::ExistingDirectory)
       ->group(group);
   AddRepeated(command, "-D", "NAME[=VALUE]", "Defines a macro",
-              [&flags](const std::string& macro) {
-                flags.nvrtc_options.push_back("-D" + macro);
-              })
+              AppendTo(flags.nvrtc_options, "-D"))
       ->group(group);
   AddRepeated(command, "--header", "NAME=FILE",
               "A header that the search for #include lines misses",
@@ -120,9 +120,7 @@ void AddCudaFlags(CLI::App& command, CompileFlags& flags) {
       ->group(group);
   AddRepeated(command, "--nvrtc-option", "FLAG",
               "Such as --nvrtc-option=--use_fast_math",
-              [&flags](const std::string& flag) {
-                flags.nvrtc_options.push_back(flag);
-              })
+              AppendTo(flags.nvrtc_options))
       ->group(group);
 }
 
@@ -279,8 +277,8 @@ void AddExplain(CLI::App& command, Flags& flags) {
 }
 
 void AddHistory(CLI::App& command, Flags& flags) {
-  flags.output = flags.command == Command::kTrace ? "cubind-trace.json"
-                                                  : "cubind-report.html";
+  flags.output =
+      flags.command == "trace" ? "cubind-trace.json" : "cubind-report.html";
   Add(command, "FILE,-o,--output", "", flags.output,
       "By default " + flags.output + "; - is the standard output")
       ->check(NotEmpty);
@@ -289,7 +287,6 @@ void AddHistory(CLI::App& command, Flags& flags) {
 }
 
 struct Definition {
-  Command command;
   std::string_view name;  // "cache ls" is a subcommand of "cache".
   const char* summary;
   const char* example;  // The words after the name.
@@ -297,58 +294,48 @@ struct Definition {
 };
 
 constexpr Definition kCommands[] = {
-    {Command::kCompile, "compile", "Compile kernels to cubins",
+    {"compile", "Compile kernels to cubins",
      " kernels/ --arch sm_90a -o out --emit ptx\n"
      "Example: cubind compile add.py --kernel add --signature '*fp32:16, i32, "
      "1024' -o out",
      AddCompile},
-    {Command::kLink, "link",
-     "Write C files that embed compiled kernels and launch them",
+    {"link", "Write C files that embed compiled kernels and launch them",
      " out/ -o src/kernels", AddLink},
-    {Command::kDisasm, "disasm", "Print the SASS of cubins",
-     " out/kernel.cubin --lines", AddDisasm},
-    {Command::kRun, "run",
-     "Run a job whose Triton and torch.compile use the daemon",
+    {"disasm", "Print the SASS of cubins", " out/kernel.cubin --lines",
+     AddDisasm},
+    {"run", "Run a job whose Triton and torch.compile use the daemon",
      " -- torchrun --nproc-per-node 8 train.py", AddRun},
-    {Command::kServe, "serve", "Run the daemon in the foreground",
+    {"serve", "Run the daemon in the foreground",
      " --listen unix:/tmp/build.sock --workers 8", AddServe},
-    {Command::kStop, "stop", "Stop the daemon, and wait until it has exited",
-     ""},
-    {Command::kStats, "stats", "Show what the daemon has done since it started",
-     " --json", AddStats},
-    {Command::kCache, "cache",
-     "List, forget, export, import, verify or prune entries",
+    {"stop", "Stop the daemon, and wait until it has exited", ""},
+    {"stats", "Show what the daemon has done since it started", " --json",
+     AddStats},
+    {"cache", "List, forget, export, import, verify or prune entries",
      " export kernels.bundle"},
-    {Command::kCacheList, "cache ls", "List kernels and values", " add_kernel",
-     AddList},
-    {Command::kCacheForget, "cache forget",
-     "Remove kernels and values, from the shared tier too",
+    {"cache ls", "List kernels and values", " add_kernel", AddList},
+    {"cache forget", "Remove kernels and values, from the shared tier too",
      " add_kernel 160b0178d2fb", AddForget},
-    {Command::kCacheExport, "cache export", "Write every entry to one file",
-     " kernels.bundle", AddExport},
-    {Command::kCacheImport, "cache import", "Add the entries of bundles",
-     " kernels.bundle", AddImport},
-    {Command::kCacheVerify, "cache verify",
-     "Check every entry of the cache, or of bundles", " --repair", AddVerify},
-    {Command::kCachePrune, "cache prune",
-     "Remove the least recently used entries", " --size 2GiB --older-than 30d",
-     AddPrune},
-    {Command::kCachePurge, "cache purge", "Remove every entry", ""},
-    {Command::kWarm, "warm", "Fill the cache from a recording of a job",
-     " recording/", AddWarm},
-    {Command::kInspect, "inspect",
-     "Show a result's options, registers and stage times", " out/kernel.cubin",
-     AddInspect},
-    {Command::kExplain, "explain", "Say why kernels were not in the cache",
-     " add_kernel", AddExplain},
-    {Command::kTrace, "trace", "Write a timeline of requests, for Perfetto",
-     " -o trace.json", AddHistory},
-    {Command::kReport, "report", "Write an HTML page on what was compiled",
+    {"cache export", "Write every entry to one file", " kernels.bundle",
+     AddExport},
+    {"cache import", "Add the entries of bundles", " kernels.bundle",
+     AddImport},
+    {"cache verify", "Check every entry of the cache, or of bundles",
+     " --repair", AddVerify},
+    {"cache prune", "Remove the least recently used entries",
+     " --size 2GiB --older-than 30d", AddPrune},
+    {"cache purge", "Remove every entry", ""},
+    {"warm", "Fill the cache from a recording of a job", " recording/",
+     AddWarm},
+    {"inspect", "Show a result's options, registers and stage times",
+     " out/kernel.cubin", AddInspect},
+    {"explain", "Say why kernels were not in the cache", " add_kernel",
+     AddExplain},
+    {"trace", "Write a timeline of requests, for Perfetto", " -o trace.json",
+     AddHistory},
+    {"report", "Write an HTML page on what was compiled",
      " --since 1h -o report.html", AddHistory},
-    {Command::kDoctor, "doctor", "Check the set-up, and say how to mend it",
-     ""},
-    {Command::kHelp, "help", "Show the flags of a command, and an example",
-     " cache ls"},
+    {"doctor", "Check the set-up, and say how to mend it", ""},
+    {"help", "Show the flags of a command, and an example", " cache ls"},
 };
 
 }  // namespace
@@ -366,7 +353,7 @@ void DefineCommands(CLI::App& app, Flags& flags) {
     command->footer("Example: cubind " + name + each.example);
     // Only the chosen command's flags are defined, which keeps the start fast.
     command->preparse_callback([&each, &flags, command](size_t) {
-      flags.command = each.command;
+      flags.command = each.name;
       if (each.add_flags != nullptr) each.add_flags(*command, flags);
     });
   }

@@ -61,37 +61,10 @@ struct CompileFlags {
   }
 };
 
-enum class Command {
-  kHelp,
-  kVersion,
-  kCompile,
-  kLink,
-  kDisasm,
-  kRun,
-  kServe,
-  kStop,
-  // cubind-admin runs the rest, but for `stats --json`.
-  kStats,
-  kCache,
-  kCacheList,
-  kCacheForget,
-  kCacheExport,
-  kCacheImport,
-  kCacheVerify,
-  kCachePrune,
-  kCachePurge,
-  kWarm,
-  kInspect,
-  kExplain,
-  kTrace,
-  kReport,
-  kDoctor,
-};
-
 // A parsed command line. Each command reads only the members that it defines
 // flags for.
 struct Flags {
-  Command command = Command::kHelp;
+  std::string_view command = "help";  // Such as "cache ls", or "--version".
   // The positional arguments: paths, keys, or the words of a job.
   std::vector<std::string> arguments;
   std::string output;

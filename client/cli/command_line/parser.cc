@@ -83,12 +83,12 @@ StatusOr<bool> Dispatch(
     std::cout << app.help();
     return true;
   } catch (const CLI::CallForVersion&) {
-    flags.command = Command::kVersion;
+    flags.command = "--version";
   } catch (const CLI::ParseError& error) {
     return WrongUsage(std::string(error.what()) +
                       "\nRun with --help for more information.");
   }
-  if (flags.command != Command::kHelp) return run(flags);
+  if (flags.command != "help") return run(flags);
   return WrongUsage("a command is required\n" + app.help());
 }
 

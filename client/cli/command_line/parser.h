@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "client/cli/command_line/flags.h"
-#include "client/cli/common/library.h"
+#include "client/cli/common/messages.h"
 
 namespace cubind::cli {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/cli/common/library.h"
+#include "client/cli/common/messages.h"
 
 namespace cubind::cli {
 

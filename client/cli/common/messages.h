@@ -1,4 +1,4 @@
-// How every command words its messages.
+// How every command words its messages and errors.
 #ifndef CUBIND_CLIENT_CLI_COMMON_MESSAGES_H_
 #define CUBIND_CLIENT_CLI_COMMON_MESSAGES_H_
 
@@ -7,7 +7,19 @@
 #include <string>
 #include <string_view>
 
+#include "client/library/support/status.h"
+#include "cubind.h"
+
 namespace cubind::cli {
+
+using client::ErrnoStatus;
+using client::Status;
+using client::StatusOr;
+
+// An error in the command line or the environment: exit status 2.
+inline Status WrongUsage(std::string message) {
+  return {CUBIND_ERROR_INVALID_ARGUMENT, std::move(message)};
+}
 
 // Prints "cubind: MESSAGE" on stderr. It makes one write, so that the lines of
 // other threads and processes cannot split it.

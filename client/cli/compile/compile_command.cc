@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include "base/on_off.h"
 #include "client/cli/commands.h"
 #include "client/cli/common/files.h"
-#include "client/cli/common/library.h"
+#include "client/cli/common/messages.h"
 #include "client/cli/common/parallel.h"
 #include "client/cli/compile/inputs.h"
 #include "client/cli/compile/options.h"
@@ -19,8 +19,8 @@
 #include "client/cli/compile/python_front_end.h"
 #include "client/cli/compile/request.h"
 #include "client/cli/tools/sass.h"
-#include "client/library/discovery/settings.h"
-#include "cubind_launch.h"
+#include "client/launch/driver.h"
+#include "client/library/api/handles.h"
 #include "nlohmann/json.hpp"
 
 namespace cubind::cli {
@@ -28,29 +28,24 @@ namespace {
 
 // Returns the daemon's metadata, plus the fields that `cubind inspect` and
 // `cubind link` need.
-std::string MetadataFile(const cubind_kernel* kernel,
+std::string MetadataFile(const client::Kernel& kernel,
                          const std::string& arguments_json) {
-  auto metadata = nlohmann::ordered_json::parse(cubind_kernel_metadata(kernel));
-  metadata["key"] = cubind_kernel_key(kernel);
+  auto metadata = nlohmann::ordered_json::parse(kernel.metadata_json);
+  metadata["key"] = kernel.key;
   if (!arguments_json.empty())
     metadata["arguments"] = nlohmann::ordered_json::parse(arguments_json);
   return metadata.dump() + '\n';
 }
 
-std::optional<Problem> WriteOutputs(const cubind_kernel* kernel,
+std::optional<Problem> WriteOutputs(const client::Kernel& kernel,
                                     const Input& input,
                                     const std::string& metadata,
                                     const std::vector<std::string>& emit) {
-  size_t size = 0;
-  const void* bytes = cubind_kernel_binary(kernel, &size);
-  const std::string_view binary(static_cast<const char*>(bytes), size);
+  const std::string_view binary(kernel.binary.data(), kernel.binary.size());
   std::vector<OutputFile> files;
-  for (size_t i = 0; i < cubind_kernel_stage_count(kernel); ++i) {
-    const std::string_view name = cubind_kernel_stage_name(kernel, i);
+  for (const auto& [name, text, microseconds] : kernel.stages) {
     if (name == "cubin" || std::ranges::count(emit, name) == 0) continue;
-    const char* text = cubind_kernel_stage_text(kernel, i, &size);
-    files.push_back({input.OutputPath(name),
-                     name == "hsaco" ? binary : std::string_view(text, size)});
+    files.push_back({input.OutputPath(name), name == "hsaco" ? binary : text});
   }
   StatusOr<std::string> sass = std::string();
   if (std::ranges::count(emit, "sass") != 0) {
@@ -103,24 +98,21 @@ class Batch {
   ProblemOr<Progress::Result> BuildFromIr(const Input& input,
                                           const Options& options,
                                           const std::string& arguments_json) {
-    ASSIGN_OR_RETURN(const auto request, MakeRequest(input, options, flags_));
+    cubind_request request;
+    ASSIGN_OR_RETURN(request.value, MakeRequest(input, options, flags_));
     cubind_kernel* reply = nullptr;
-    const Owned<cubind_error> error(
-        cubind_compile(client_, request.get(), &reply));
-    const Owned<cubind_kernel> kernel(reply);
+    const client::ErrorPtr error(cubind_compile(client_, &request, &reply));
+    const std::unique_ptr<cubind_kernel> kernel(reply);
     if (error != nullptr) return OnError(error.get(), input, options);
 
-    for (size_t i = 0; i < cubind_kernel_warning_count(reply); ++i) {
-      Problem warning = {input.path, "warning"};
-      warning.cause =
-          cubind_kernel_warning(reply, i, &warning.line, &warning.column);
-      progress_.PrintLine(warning.ToString());
+    for (const auto& [message, line, column] : kernel->warnings) {
+      progress_.PrintLine(
+          Problem{input.path, "warning", message, line, column}.ToString());
     }
-    if (auto problem = WriteOutputs(
-            reply, input, MetadataFile(reply, arguments_json), flags_.emit)) {
+    const std::string metadata = MetadataFile(*kernel, arguments_json);
+    if (auto problem = WriteOutputs(*kernel, input, metadata, flags_.emit))
       return *problem;
-    }
-    const int origin = cubind_kernel_origin(reply);
+    const int origin = kernel->origin;
     return origin == CUBIND_ORIGIN_COMPILED || origin == CUBIND_ORIGIN_DIRECT
                ? Progress::Result::kCompiled
                : Progress::Result::kCached;
@@ -132,7 +124,7 @@ class Batch {
     // Stop the batch, or each remaining kernel would wait for its own timeout.
     if (code == CUBIND_ERROR_FROZEN ||
         (code >= CUBIND_ERROR_UNREACHABLE &&
-         !ToStatus(cubind_ping(client_, nullptr)).ok())) {
+         client::ErrorPtr(cubind_ping(client_, nullptr)))) {
       daemon_lost_ = true;
     }
     const Problem problem = {
@@ -153,7 +145,7 @@ class Batch {
 // it is asked only if there is such a kernel.
 StatusOr<std::string> DefaultArch(const CompileFlags& flags,
                                   const InputList& list,
-                                  const cubind_daemon_info* daemon) {
+                                  const client::DaemonInfo* daemon) {
   const auto lacks_arch = [&](const Input& input) {
     ProblemOr<Options> options = ReadOptions(input, flags);
     return options.ok() && options->arch.empty();
@@ -161,17 +153,15 @@ StatusOr<std::string> DefaultArch(const CompileFlags& flags,
   std::string arch = flags.arch;
   if (arch.empty()) {
     if (std::ranges::none_of(list.inputs, lacks_arch)) return arch;
-    char of_gpu[CUBIND_ARCH_SIZE];
-    if (ToStatus(cubind_device_arch(0, of_gpu)).ok()) arch = of_gpu;
+    arch = client::ArchOfDevice(0).value_or("");
   }
   // Triton knows more targets than the native engine.
   if (!arch.empty() && (flags.MayUseTriton() || daemon == nullptr)) return arch;
   if (daemon == nullptr) return WrongUsage("no GPU was found; give --arch");
   std::string choices;
-  for (size_t i = 0; i < cubind_daemon_info_arch_count(daemon); ++i) {
-    const std::string choice = cubind_daemon_info_arch(daemon, i);
+  for (const std::string& choice : daemon->archs) {
     if (arch == choice) return arch;
-    choices += (i == 0 ? "" : ", ") + choice;
+    choices += (choices.empty() ? "" : ", ") + choice;
   }
   return WrongUsage((arch.empty()
                          ? "no GPU was found"
@@ -188,21 +178,17 @@ StatusOr<bool> Compile(const CompileFlags& flags) {
   if (!flags.driver_version.empty()) {
     setenv("CUBIND_DRIVER_VERSION", flags.driver_version.c_str(), 1);
   }
-  ASSIGN_OR_RETURN(const auto client, NewClient());
-  auto daemon = CreateHandle<cubind_daemon_info>(cubind_ping, client.get());
-  const bool is_strict =
-      ParseOnOff(client::Variable("CUBIND_STRICT")).value_or(false);
-  if (!daemon.ok() && is_strict && !list.inputs.empty()) {
-    return Status(daemon.status().code(), list.inputs.front().path.string() +
-                                              ": " + daemon.status().message());
-  }
+  ASSIGN_OR_RETURN(const auto settings, client::ResolveSettings({}));
+  cubind_client client(settings);
+  auto daemon = client.Ping(/*describe_native=*/false);
+  if (!daemon.ok() && settings.is_strict && !list.inputs.empty())
+    return daemon.status().WithPrefix(list.inputs.front().path.string() + ": ");
   // If no daemon can start, the library compiles without one.
   if (daemon.status().code() != CUBIND_ERROR_START_FAILED)
     RETURN_IF_ERROR(daemon.status());
-  ASSIGN_OR_RETURN(
-      const std::string arch,
-      DefaultArch(flags, list, daemon.ok() ? daemon->get() : nullptr));
-  return Batch(client.get(), list, flags, arch).Run();
+  ASSIGN_OR_RETURN(const std::string arch,
+                   DefaultArch(flags, list, daemon.ok() ? &*daemon : nullptr));
+  return Batch(&client, list, flags, arch).Run();
 }
 
 }  // namespace cubind::cli

@@ -1,5 +1,6 @@
 #include "client/cli/compile/headers.h"
 
+#include <algorithm>
 #include <deque>
 #include <optional>
 #include <string_view>

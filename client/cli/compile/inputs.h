@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "client/cli/command_line/flags.h"
-#include "client/cli/common/library.h"
+#include "client/cli/common/messages.h"
 #include "client/cli/compile/problem.h"
 
 namespace cubind::cli {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "client/cli/common/library.h"
+#include "client/cli/common/messages.h"
 
 namespace cubind::cli {
 

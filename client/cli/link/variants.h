@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/common/library.h"
+#include "client/cli/common/messages.h"
 #include "client/launch/launch_info.h"
 
 namespace cubind::cli {

@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <random>
 #include <string>
-#include <vector>
 
 #include "client/cli/commands.h"
 #include "client/cli/common/messages.h"

@@ -3,6 +3,7 @@
 #define CUBIND_CLIENT_LIBRARY_API_HANDLES_H_
 
 #include <exception>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,11 @@ void Edit(Builder<Value>* builder, Body body, const Pointee*... needed) {
     builder->out_of_memory = true;
   }
 }
+
+struct FreeError {
+  void operator()(cubind_error* error) const { cubind_error_free(error); }
+};
+using ErrorPtr = std::unique_ptr<cubind_error, FreeError>;
 
 // Null for an OK status.
 cubind_error* ToError(const Status& status);

@@ -1,6 +1,6 @@
 #include <new>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "client/library/api/handles.h"
 #include "cubind.h"
@@ -122,27 +122,19 @@ void cubind_request_set_ptxas_digest(cubind_request* request,
 }
 
 void cubind_request_set_flag(cubind_request* request, int flag, int on) {
+  static constexpr std::pair<int, bool CompileRequest::*> kFlags[] = {
+      {CUBIND_FLAG_DISABLE_LINE_INFO, &CompileRequest::disable_line_info},
+      {CUBIND_FLAG_DISABLE_PTXAS_OPT, &CompileRequest::disable_ptxas_opt},
+      {CUBIND_FLAG_KEEP_SOURCE_PATHS, &CompileRequest::keep_source_paths},
+      {CUBIND_FLAG_PREFER_NATIVE, &CompileRequest::prefer_native},
+      {CUBIND_FLAG_CACHED_ONLY, &CompileRequest::cached_only}};
   Edit(request, [&](CompileRequest& value) {
-    switch (flag) {
-      case CUBIND_FLAG_DISABLE_LINE_INFO:
-        value.disable_line_info = on != 0;
-        break;
-      case CUBIND_FLAG_DISABLE_PTXAS_OPT:
-        value.disable_ptxas_opt = on != 0;
-        break;
-      case CUBIND_FLAG_KEEP_SOURCE_PATHS:
-        value.keep_source_paths = on != 0;
-        break;
-      case CUBIND_FLAG_PREFER_NATIVE:
-        value.prefer_native = on != 0;
-        break;
-      case CUBIND_FLAG_CACHED_ONLY:
-        value.cached_only = on != 0;
-        break;
-      default:
-        request->Reject(
-            "the request has a flag that this release does not know");
+    for (const auto& [known, field] : kFlags) {
+      if (flag != known) continue;
+      value.*field = on != 0;
+      return;
     }
+    request->Reject("the request has a flag that this release does not know");
   });
 }
 

@@ -3,7 +3,6 @@
 #include <memory>
 #include <new>
 #include <span>
-#include <utility>
 
 #include "proto/kernel.upb.h"
 #include "proto/service.upb.h"

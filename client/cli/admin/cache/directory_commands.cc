@@ -20,17 +20,14 @@ namespace cubind::admin {
 namespace {
 
 // Prints and counts the errors that do not stop a command.
-class ErrorCounter {
- public:
+struct ErrorCounter {
   void Add(const absl::Status& status) {
     if (status.ok()) return;
-    ++count_;
+    ++count;
     PrintError(status.message());
   }
-  uint64_t count() const { return count_; }
 
- private:
-  uint64_t count_ = 0;
+  uint64_t count = 0;
 };
 
 // The cache directory that the environment names, and its daemon.
@@ -41,8 +38,7 @@ struct CacheDirectory {
         client::Variable("CUBIND_CACHE_DIR").empty()) {
       return absl::InvalidArgumentError(
           "`cubind cache` works on a directory, not on the daemon in "
-          "CUBIND_ADDRESS; "
-          "set CUBIND_CACHE_DIR too");
+          "CUBIND_ADDRESS; set CUBIND_CACHE_DIR too");
     }
     return CacheDirectory{daemon.settings().cache_dir, std::move(daemon)};
   }
@@ -97,8 +93,8 @@ bool VerifyBundle(const std::string& path) {
         });
   }));
   std::cout << path << ": " << Count(intact, "entry") << " intact, "
-            << Count(errors.count(), "problem") << '\n';
-  return errors.count() == 0;
+            << Count(errors.count, "problem") << '\n';
+  return errors.count == 0;
 }
 
 absl::StatusOr<bool> Remove(const Usage& cap, absl::Time cutoff) {
@@ -107,7 +103,7 @@ absl::StatusOr<bool> Remove(const Usage& cap, absl::Time cutoff) {
   ASSIGN_OR_RETURN(const Usage removed, cache.Open(errors).Prune(cap, cutoff));
   cache.TellDaemon();
   std::cout << cache.path << ": removed " << Amount(removed) << '\n';
-  return errors.count() == 0;
+  return errors.count == 0;
 }
 
 }  // namespace
@@ -122,8 +118,8 @@ absl::StatusOr<bool> ExportCache(const std::string& bundle) {
   }));
   // This goes to stderr, because the bundle may be on stdout.
   std::cerr << cache.path << ": exported " << Amount(exported) << "; "
-            << errors.count() << " left out\n";
-  return errors.count() == 0;
+            << errors.count << " left out\n";
+  return errors.count == 0;
 }
 
 absl::StatusOr<bool> ImportCache(const std::vector<std::string>& bundles) {
@@ -138,7 +134,7 @@ absl::StatusOr<bool> ImportCache(const std::vector<std::string>& bundles) {
   cache.TellDaemon();
   std::cout << cache.path << ": imported " << Count(imported.added, "entry")
             << "; " << imported.present << " there already\n";
-  return errors.count() == 0;
+  return errors.count == 0;
 }
 
 absl::StatusOr<bool> Verify(const std::vector<std::string>& bundles,
@@ -150,8 +146,8 @@ absl::StatusOr<bool> Verify(const std::vector<std::string>& bundles,
   ErrorCounter errors;
   ASSIGN_OR_RETURN(const Usage intact, cache.Open(errors).Verify(repair));
   std::cout << cache.path << ": " << Amount(intact) << " intact, "
-            << Count(errors.count(), "problem") << '\n';
-  if (errors.count() == 0) return true;
+            << Count(errors.count, "problem") << '\n';
+  if (errors.count == 0) return true;
   if (repair) cache.TellDaemon();
   std::cout
       << (repair ? "The damaged entries were removed.\n"

@@ -92,8 +92,7 @@ void CheckToolchains(Daemon& daemon, Findings& findings) {
   } else {
     findings.Fail("toolchain", kernel.status().message(),
                   "set CUBIND_TRITON_PYTHON to a Python with Triton 3.6 or "
-                  "later; another user's "
-                  "daemon needs it as triton_python");
+                  "later; another user's daemon needs it as triton_python");
   }
 }
 

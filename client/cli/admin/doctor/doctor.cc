@@ -54,8 +54,7 @@ void CheckDaemon(Daemon& daemon, Findings& findings) {
   } else {
     findings.Warn("sandbox", report->sandbox_gaps(),
                   "to share a daemon between users, leave CUBIND_SANDBOX on, "
-                  "and use Linux 6.12 "
-                  "or later with Landlock");
+                  "and use Linux 6.12 or later with Landlock");
   }
   CheckDisks(*report, findings);
   CheckServers(*report, findings);

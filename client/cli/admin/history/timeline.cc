@@ -27,12 +27,10 @@ void PlaceStages(Timeline::Compile& compile) {
 }  // namespace
 
 int Rows::Place(const Span& span) {
-  for (; !busy_.empty() && busy_.top().first <= span.start; busy_.pop()) {
-    free_.insert(busy_.top().second);
-  }
-  const int row =
-      free_.empty() ? count() : free_.extract(free_.begin()).value();
-  busy_.emplace(span.end(), row);
+  int row = 0;
+  while (row < count() && ends_[row] > span.start) ++row;
+  if (row == count()) ends_.emplace_back();
+  ends_[row] = span.end();
   return row;
 }
 

@@ -4,9 +4,6 @@
 #define CUBIND_CLIENT_CLI_ADMIN_HISTORY_TIMELINE_H_
 
 #include <cstdint>
-#include <functional>
-#include <queue>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,13 +26,10 @@ struct Span {
 class Rows {
  public:
   int Place(const Span& span);
-  int count() const { return static_cast<int>(busy_.size() + free_.size()); }
+  int count() const { return static_cast<int>(ends_.size()); }
 
  private:
-  using EndAndRow = std::pair<uint64_t, int>;
-
-  std::priority_queue<EndAndRow, std::vector<EndAndRow>, std::greater<>> busy_;
-  std::set<int> free_;
+  std::vector<uint64_t> ends_;  // Where each row's last span ends.
 };
 
 struct Timeline {
