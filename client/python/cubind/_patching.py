@@ -1,15 +1,18 @@
 """Changes other packages' modules, whether they are imported before or after this one."""
 
+import contextlib
 import functools
 import importlib.util
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 Function = Callable[..., Any]
+_T = TypeVar("_T")
 
 
 class _ImportWatcher:
@@ -66,6 +69,16 @@ def wrap(owner: Any, name: str, wrapper: Function) -> None:
                 namespace[name] = wrapped
     else:
         setattr(owner, name, wrapped)
+
+
+@contextlib.contextmanager
+def setting(variable: ContextVar[Any], value: _T) -> Iterator[_T]:
+    """Passes a value to a wrapper further down the stack, past the other package's frames."""
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)
 
 
 def module_namespaces(prefix: str = "") -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._interruption import is_from_signal_handler
-from .._patching import Function, wrap
+from .._patching import Function, setting, wrap
 from .._report import warn_once
 from . import (
     donated_buffers,
@@ -72,11 +72,8 @@ def is_extended(key: str) -> bool:
 def _compile_fx(
     stock: Function, model: Any, inputs: Any, inner_compile: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    token = _inner_compile.set(inner_compile)
-    try:
+    with setting(_inner_compile, inner_compile):
         return stock(model, inputs, inner_compile, *args, **kwargs)
-    finally:
-        _inner_compile.reset(token)
 
 
 def _only_count(stock: Function, *args: Any, **kwargs: Any) -> Any:

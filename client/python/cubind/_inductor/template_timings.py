@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from .. import _daemon
-from .._patching import Function, wrap
+from .._patching import Function, setting, wrap
 from . import global_state, hardware, isolation, operators, provenance, release
 from .graph_contents import GraphContents
 from .unshared import Unshared
@@ -41,11 +41,8 @@ def _autotune(stock: Function, *args: Any, **kwargs: Any) -> Any:
     """Ranks time a collective together, so one that skipped it would leave the others waiting."""
     arguments = inspect.signature(stock).bind(*args, **kwargs).arguments
     is_keyable = not arguments.get("is_collective") and all(map(_is_keyed, arguments["choices"]))
-    token = _is_keyable.set(is_keyable)
-    try:
+    with setting(_is_keyable, is_keyable):
         return stock(*args, **kwargs)
-    finally:
-        _is_keyable.reset(token)
 
 
 def _is_keyed(choice: Any) -> bool:

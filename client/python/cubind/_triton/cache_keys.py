@@ -5,7 +5,6 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Iterator
 from contextvars import ContextVar
 
 import triton
@@ -18,22 +17,13 @@ from . import assembler, installation, knobs
 
 STOCK = "stock"
 # Set around a call of Triton's own compile: STOCK, or a key to use.
-_forced: ContextVar[str | None] = ContextVar("cubind_triton_key", default=None)
+forced: ContextVar[str | None] = ContextVar("cubind_triton_key", default=None)
 
 
 def triton_key(stock: Function) -> str:
     """The key names the engine, so that runs with another engine or none never find our files."""
-    key = _forced.get() or _engine_key()
+    key = forced.get() or _engine_key()
     return stock() if key == STOCK else key
-
-
-@contextlib.contextmanager
-def forcing(key: str) -> Iterator[None]:
-    token = _forced.set(key)
-    try:
-        yield
-    finally:
-        _forced.reset(token)
 
 
 def code_settings() -> str | None:

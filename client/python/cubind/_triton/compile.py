@@ -13,7 +13,7 @@ from .._activation import engine
 from .._client import CallFailed, Code
 from .._errors import CompilerCrashed, NotCached
 from .._interruption import is_from_signal_handler
-from .._patching import Function, wrap
+from .._patching import Function, setting, wrap
 from .._report import warn_once
 from . import cache_keys, front_end, in_daemon, in_job, installation, side_effects, under_claim
 from .compile_call import BadKernel, CompileCall
@@ -57,7 +57,7 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
             raise
         failure = f"cubind cannot serve a kernel: {error!r}"
     # If the kernel is invalid, this raises exactly what it would have without cubind.
-    with cache_keys.forcing(cache_keys.STOCK):
+    with setting(cache_keys.forced, cache_keys.STOCK):
         if call and (source_ir := call.unrepeatable_ir):
             kernel = in_job.resume(call, stock_compile, front_end.parse(call, source_ir))
         else:

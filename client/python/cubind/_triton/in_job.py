@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable
 from typing import Any
 
+from .._patching import setting
 from . import cache_keys, installation, job_cache
 from .compile_call import CompileCall
 
@@ -15,7 +16,7 @@ Stock = Callable[..., Any]
 def compile(call: CompileCall, stock: Stock, module: Any = None) -> tuple[Any, dict[str, bytes]]:
     """Returns the kernel, and its files by extension. `module` is what the front end has made."""
     # A random key forces a miss, since a copy in the folder may be stale, damaged or overridden.
-    with cache_keys.forcing(secrets.token_hex()):
+    with setting(cache_keys.forced, secrets.token_hex()):
         kernel = resume(call, stock, module) if call.is_python else stock()
     installation.check_files()
     return kernel, job_cache.read(call, kernel.hash)

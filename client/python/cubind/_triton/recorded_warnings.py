@@ -4,17 +4,17 @@
 """
 
 import builtins
-import contextlib
 import functools
 import importlib
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from types import FrameType, ModuleType
 from typing import Any
 
-from .._patching import module_namespaces
+from .._patching import module_namespaces, setting
 
 # A message, the name of a built-in category, a file, a line and a module.
 Record = tuple[str, str, str, int, str]
@@ -22,13 +22,10 @@ Record = tuple[str, str, str, int, str]
 _log: ContextVar[list[Record] | None] = ContextVar("cubind_warnings", default=None)
 
 
-@contextlib.contextmanager
-def recording() -> Iterator[list[Record]]:
+def recording() -> AbstractContextManager[list[Record]]:
     """Collects this thread's warnings, which are still issued as usual."""
     install_stand_ins()
-    records: list[Record] = []
-    with _logging_to(records):
-        yield records
+    return setting(_log, [])
 
 
 def install_stand_ins() -> None:
@@ -59,7 +56,7 @@ def _warn_explicit(
 
 def _warn_once(stock: Callable[[str], None], message: str) -> None:
     _record(message, UserWarning, _place_of(sys._getframe(1)))
-    with _logging_to(None):
+    with setting(_log, None):
         stock(message)
 
 
@@ -71,15 +68,6 @@ def _record(message: str, kind: type, place: tuple[str, int, str]) -> None:
     built_in = next(base for base in kind.__mro__ if base.__module__ == "builtins").__name__
     if (log := _log.get()) is not None and (message, built_in, *place) not in log:
         log.append((message, built_in, *place))
-
-
-@contextlib.contextmanager
-def _logging_to(records: list[Record] | None) -> Iterator[None]:
-    token = _log.set(records)
-    try:
-        yield
-    finally:
-        _log.reset(token)
 
 
 _stand_in = ModuleType("warnings")

@@ -14,7 +14,7 @@ from typing import Any
 from triton.compiler import compiler
 from triton.runtime import driver
 
-from .._patching import Function, module_namespaces, when_imported, wrap
+from .._patching import Function, module_namespaces, setting, when_imported, wrap
 from . import recorded_warnings
 from .patches import is_shipped
 
@@ -62,12 +62,8 @@ def entry_points(source: Any) -> list[Any]:
 @contextlib.contextmanager
 def observing(source: Any, inputs_are_unchanged: Callable[[], bool]) -> Iterator[Observation]:
     is_wrapped = not all(map(is_shipped, entry_points(source)))
-    observation = Observation(source, inputs_are_unchanged, is_wrapped)
-    token = _current.set(observation)
-    try:
+    with setting(_current, Observation(source, inputs_are_unchanged, is_wrapped)) as observation:
         yield observation
-    finally:
-        _current.reset(token)
 
 
 def _generate(stock: Function, *args: Any, **kwargs: Any) -> Any:
