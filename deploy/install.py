@@ -19,6 +19,7 @@ from deploy.notices import notices
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = Path(os.environ["CONDA_PREFIX"])
+PACKAGE_FILES = ROOT / "client/library/package"
 
 # Paths from here on are relative to the prefix.
 PROGRAMS = {
@@ -31,10 +32,8 @@ PROGRAMS = {
 }
 DATA = {
     **{f"include/{path.name}": path for path in ROOT.glob("client/include/*")},
-    "lib/cmake/cubind/cubind-config.cmake": ROOT / "client/library/package/cubind-config.cmake",
-    "lib/cmake/cubind/cubind-config-version.cmake": ROOT
-    / "client/library/package/cubind-config-version.cmake",
-    "lib/pkgconfig/cubind.pc": ROOT / "client/library/package/cubind.pc",
+    **{f"lib/cmake/cubind/{path.name}": path for path in PACKAGE_FILES.glob("*.cmake")},
+    "lib/pkgconfig/cubind.pc": PACKAGE_FILES / "cubind.pc",
     **{f"share/doc/cubind/{name}": ROOT / name for name in ("LICENSE", "NOTICE")},
     "share/cubind/emit_source.py": ROOT / "client/cli/compile/emit_source.py",
     "share/cubind/python/cubind/_triton/knobs.txt": ROOT / "proto/knobs.txt",
