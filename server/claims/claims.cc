@@ -58,7 +58,8 @@ absl::StatusOr<Claims::Location> Claims::LocationOf(
                          options_.owner_has_cache_alone;
   return Location{
       ScopedKey(is_owners ? kOwnersScope : identity.name, key),
-      SharesValuesAcrossMachines(identity) ? Sharing::kAtOnce : Sharing::kNone};
+      SharesValuesAcrossMachines(identity) ? Sharing::kAtOnce : Sharing::kNone,
+      is_owners};
 }
 
 EntryPtr Claims::FindOnThisMachine(const Location& location,
@@ -154,9 +155,7 @@ absl::StatusOr<Claims::Value> Claims::Store(const Identity& identity,
     entry.parts[kValueKernelNamePart] = request.kernel_name();
   }
   // A value that belongs to the cache names no UID.
-  if (location.key == ScopedKey(identity.name, request.key())) {
-    entry.parts[kValueOwnerPart] = identity.name;
-  }
+  if (!location.belongs_to_cache) entry.parts[kValueOwnerPart] = identity.name;
   const auto storing = operations_.Begin(location.key);
   const EntryPtr winner =
       request.replace()

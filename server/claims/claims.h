@@ -108,6 +108,7 @@ class Claims {
   struct Location {
     CacheKey key;
     Sharing sharing;
+    bool belongs_to_cache;  // Rather than to the identity.
   };
 
   absl::StatusOr<Location> LocationOf(const Identity& identity,
