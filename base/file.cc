@@ -66,16 +66,9 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
 absl::StatusOr<std::string> ReadFileStart(const std::filesystem::path& path,
                                           size_t limit, int flags) {
   ASSIGN_OR_RETURN(const UniqueFd fd, OpenFile(path, O_RDONLY | flags));
-  std::string bytes;
-  std::array<char, 64 << 10> buffer;
-  while (bytes.size() < limit) {
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(read(fd.get(), buffer.data(), buffer.size()));
-    if (count < 0) return FileError("read", path);
-    if (count == 0) return bytes;
-    bytes.append(buffer.data(), count);
-  }
-  return bytes.substr(0, limit);
+  std::optional<std::string> bytes = ReadUpTo(fd.get(), limit);
+  if (!bytes) return FileError("read", path);
+  return *std::move(bytes);
 }
 
 absl::Status WriteFile(const std::filesystem::path& path,

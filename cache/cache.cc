@@ -52,7 +52,10 @@ class Cache::Impl {
     Lookup found = FindInMemory(key);
     const uint64_t changes = changes_;
     if (!found.entry) found = AnswerFromDisk(key, disk_.Get(key), changes);
-    return found.entry ? std::move(found) : AnswerFromSeeds(key, changes);
+    if (found.entry) return found;
+    const EntryPtr seeded = FindInSeeds(key);
+    if (!seeded) return {};
+    return {PutInMemory(key, seeded, changes), Source::kSeed};
   }
 
   EntryPtr FindInSeeds(const CacheKey& key) {
@@ -289,12 +292,6 @@ class Cache::Impl {
     if (!read.ok() || !*read) return {};
     eviction_.NoteHit(key);
     return {PutInMemory(key, *std::move(read), changes), Source::kDisk};
-  }
-
-  Lookup AnswerFromSeeds(const CacheKey& key, uint64_t changes) {
-    EntryPtr entry = FindInSeeds(key);
-    if (!entry) return {};
-    return {PutInMemory(key, entry, changes), Source::kSeed};
   }
 
   Lookup AnswerFromShared(const CacheKey& key, EntryPtr entry) {

@@ -32,8 +32,8 @@ using Uses = absl::flat_hash_map<CacheKey, Use>;
 // sample after another. Invariants:
 //
 // - A step lists one sample, as much again of the shards with the most bytes,
-//   and shards of a few entries. Progress is
-//   kept in the directory, so any daemon can continue the work.
+//   and shards of a few entries. Progress is kept in the directory, so any
+//   daemon can continue the work.
 // - A sample is counted before anything is evicted from it, and nothing is
 //   evicted while the total is an estimate. So a wrong counter costs listings,
 //   not the cache's contents.

@@ -26,7 +26,7 @@ enum class IfPresent { kKeep, kReplace };
 // Makes the calls that no request waits for, on a thread of its own: uploads
 // and releases in their order, heartbeats, and probes. An upload or a release
 // that the server refuses for the time being is tried again later, without
-// state up the others. Thread-safe.
+// holding up the others. Thread-safe.
 class BackgroundWriter {
  public:
   // The arguments must outlive this.

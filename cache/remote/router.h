@@ -2,7 +2,6 @@
 #define CUBIND_CACHE_REMOTE_ROUTER_H_
 
 #include <atomic>
-#include <cstdint>
 #include <map>
 #include <span>
 #include <string_view>
@@ -34,14 +33,8 @@ class Router {
   // The servers that hold keys: each master of a Cluster, or the one server.
   absl::StatusOr<std::vector<Address>> Masters(absl::Duration timeout);
 
-  // As ConnectionPool::Call, for commands that have no key.
-  absl::StatusOr<Replies> CallServer(const Address& server,
-                                     std::span<const Command> commands,
-                                     absl::Duration timeout) {
-    return connections_.Call(server, commands, timeout);
-  }
-
-  void Close() { connections_.Close(); }
+  // For commands that have no key, and for closing.
+  ConnectionPool& connections() { return connections_; }
 
  private:
   Address OwnerOf(int slot) const;

@@ -158,8 +158,9 @@ absl::Status Store::Scan(const Address& server, std::string_view pattern,
   std::string cursor = "0";
   do {
     const Command command = {"SCAN", cursor, "MATCH", pattern, "COUNT", "1000"};
-    ASSIGN_OR_RETURN(const Replies replies,
-                     router_.CallServer(server, {&command, 1}, timeout_));
+    ASSIGN_OR_RETURN(
+        const Replies replies,
+        router_.connections().Call(server, {&command, 1}, timeout_));
     RETURN_IF_ERROR(StatusOf(replies.front()));
     const Replies& page = replies.front().elements;
     if (page.size() != 2) {

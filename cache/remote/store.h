@@ -60,7 +60,7 @@ class Store {
   // That server's INFO on memory.
   absl::StatusOr<std::string> MemoryInfo(const CacheKey& key);
 
-  void Close() { router_.Close(); }
+  void Close() { router_.connections().Close(); }
 
   // These count only the bytes of entries.
   uint64_t bytes_sent() const { return bytes_sent_; }

@@ -115,7 +115,7 @@ class Scheduler {
   // A counter that keeps changing unless the work on the key is stuck.
   uint64_t ProgressToward(const CacheKey& key) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Ends the flight's lease, if it has one. That may block.
+  // Ends the entry's lease, if it has one. That may block.
   void DropLease(PendingEntry& pending);
 
   void RunTasks(Watchdog& watchdog);

@@ -87,23 +87,16 @@ grpc::Status Authorizer::Serve(
     });
     std::optional<Watch::LongWork> long_work;
     if (progress_ == Progress::kWhileRunning) long_work.emplace();
-    status = RunIfAllowed(context, role, action, handle);
+    const absl::StatusOr<Caller> caller = Identify(context);
+    status = caller.ok() ? caller->identity.RequireRole(role, action)
+                         : caller.status();
+    if (!status.ok()) spdlog::info("refused: {}", status.message());
+    if (status.ok()) status = handle(*caller);
   }
   if (has_stalled) call_counter_.StalledHandlerReturned();
   // Abseil's codes are gRPC's.
   return {static_cast<grpc::StatusCode>(status.code()),
           std::string(status.message())};
-}
-
-absl::Status Authorizer::RunIfAllowed(
-    const grpc::ServerContext& context, Role role, std::string_view action,
-    absl::FunctionRef<absl::Status(const Caller&)> handle) const {
-  const absl::StatusOr<Caller> caller = Identify(context);
-  absl::Status status = caller.ok() ? caller->identity.RequireRole(role, action)
-                                    : caller.status();
-  if (status.ok()) return handle(*caller);
-  spdlog::info("refused: {}", status.message());
-  return status;
 }
 
 absl::StatusOr<Caller> Authorizer::Identify(

@@ -56,9 +56,6 @@ class Authorizer {
   }
 
  private:
-  absl::Status RunIfAllowed(
-      const grpc::ServerContext& context, Role role, std::string_view action,
-      absl::FunctionRef<absl::Status(const Caller&)> handle) const;
   // A call's token or certificate takes the place of the peer's identity.
   absl::StatusOr<Caller> Identify(const grpc::ServerContext& context) const;
 

@@ -62,9 +62,6 @@ absl::StatusOr<std::unique_ptr<Listener>> Inherit(int fd,
 
 }  // namespace
 
-Listener::Listener(UniqueFd socket, std::string address)
-    : socket_(std::move(socket)), address_(std::move(address)) {}
-
 absl::StatusOr<Connection> Listener::Accept() {
   UniqueFd socket(
       accept4(fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,6 +22,8 @@ struct Connection {
 // peer of a Unix socket is.
 class Listener {
  public:
+  Listener(UniqueFd socket, std::string address)
+      : socket_(std::move(socket)), address_(std::move(address)) {}
   virtual ~Listener() = default;
 
   // Readable when there is a connection to accept.
@@ -34,9 +37,6 @@ class Listener {
 
   // False once no new client can find this socket.
   virtual bool IsReachable() const { return true; }
-
- protected:
-  Listener(UniqueFd socket, std::string address);
 
  private:
   // Prepares a new connection for use, and finds out who made it.

@@ -91,8 +91,7 @@ std::string BoundAddress(int socket) {
 
 class TcpListener final : public Listener {
  public:
-  TcpListener(UniqueFd socket, std::string address)
-      : Listener(std::move(socket), std::move(address)) {}
+  using Listener::Listener;
 
  private:
   absl::StatusOr<Peer> IdentifyPeer(int connection) const override {

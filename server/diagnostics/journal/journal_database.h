@@ -32,7 +32,7 @@ class JournalDatabase {
   static absl::StatusOr<JournalDatabase> Open(const std::string& path,
                                               bool truncate);
 
-  // `add` may call AddEvent and AddSighting.
+  // `add` may call AddEvent and AddKeyRecord.
   absl::Status Append(absl::FunctionRef<absl::Status()> add);
   // `run` tells the starts of daemons apart.
   absl::Status AddEvent(int64_t run, const v1::Event& event);
