@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "compiler/analysis/tensor_map.h"
 #include "compiler/frontend/frontend.h"
 #include "compiler/languages/languages.h"
 #include "compiler/run.h"
+#include "compiler/target/occupancy.h"
 #include "compiler/to_llvm/lower.h"
 #include "compiler/transforms/passes.h"
 
@@ -56,7 +60,7 @@ class TritonRun : Run {
     Stage("llir", [&] { return Lower(); });
     EmitPtx();
     Stage("cubin", [&] {
-      Adopt(Assemble(last_text(), job_));
+      Adopt(AssembleForOccupancy());
       return "";
     });
     return std::move(*this).Finish();
@@ -89,12 +93,12 @@ class TritonRun : Run {
   }
 
   void DescribeLaunch(tt::FuncOp kernel) {
-    const auto bytes = [&](llvm::StringRef name) {
-      auto given = kernel->getAttrOfType<mlir::IntegerAttr>(name);
-      return given ? given.getInt() : 0;
-    };
-    kernel_.set_shared(bytes(tt::kSharedBytes));
-    kernel_.set_global_scratch_bytes(bytes(tt::kGlobalScratchBytes));
+    kernel_.set_shared(tt::IntegerOf(kernel, tt::kSharedBytes));
+    kernel_.set_global_scratch_bytes(
+        tt::IntegerOf(kernel, tt::kGlobalScratchBytes));
+    if (auto kind = kernel->getAttrOfType<mlir::StringAttr>(tt::kSlowKind)) {
+      kernel_.set_slow_kind(kind.getValue());
+    }
     for (const mlir::Type type : kernel.getArgumentTypes()) {
       auto descriptor = llvm::dyn_cast<tt::DescriptorType>(type);
       if (!descriptor) continue;
@@ -122,6 +126,32 @@ class TritonRun : Run {
     if (!is_lowered || !LinkLibraries()) return {};
     backend_.Optimize(*module_, Backend::Effort::kShortList);
     return PrintModule();
+  }
+
+  // A loop with dots hides its waits behind other blocks, so one more of those
+  // is worth a second run of the assembler, and a few spilled words.
+  absl::StatusOr<Assembly> AssembleForOccupancy() {
+    constexpr int kMaxSpills = 4;
+    absl::StatusOr<Assembly> first = Assemble(last_text(), job_);
+    if (!first.ok() || !gpu_.IsHopper() || gpu_.max_registers != 0 ||
+        !tt::AnyIn(*ir_, llvm::IsaPred<tt::TileDotOp>)) {
+      return first;
+    }
+    const std::optional<int> limit = RegistersForAnotherBlock(
+        target_, static_cast<int>(job_.options().num_warps()), first->registers,
+        static_cast<int>(kernel_.shared()));
+    if (!limit) return first;
+    std::string ptx = absl::StrReplaceAll(
+        last_text(),
+        {{"\n.reqntid ", absl::StrCat("\n.maxnreg ", *limit, "\n.reqntid ")}});
+    absl::StatusOr<Assembly> second = Assemble(ptx, job_);
+    if (second.ok() && (second->spills > first->spills + kMaxSpills ||
+                        second->serializes_wgmma))
+      return first;
+    // A failure may not recur, and equal jobs must give equal cubins.
+    if (absl::IsInvalidArgument(second.status())) return first;
+    kernel_.mutable_stages()->rbegin()->set_text(std::move(ptx));
+    return second;
   }
 
   Gpu gpu_;

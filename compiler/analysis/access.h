@@ -34,6 +34,10 @@ class Access {
   // only decision that a promise takes part in.
   LinearMap VectorIn(Bits registers) const;
 
+  int WidestVectorBytes() const {
+    return element_bytes << VectorIn(~Bits{0}).inputs();
+  }
+
   // The log of the vector that Triton lays the access out for, which does not
   // depend on the mask.
   int CoalescedBits() const;

@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/index_maps.h"
 #include "compiler/analysis/phis.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace cubind {
 namespace {
@@ -67,11 +68,33 @@ bool AliasAnalysis::Include(mlir::Value to, mlir::Value from) {
 }
 
 bool OrdersLoads(mlir::Operation* op) {
-  return op
-      ->walk([](mlir::Operation* inner) {
-        return mlir::WalkResult(llvm::failure(OrdersLoadsByItself(inner)));
-      })
-      .wasInterrupted();
+  return tt::AnyIn(op, OrdersLoadsByItself);
+}
+
+std::optional<Arguments> BasesOf(mlir::Value address) {
+  Arguments bases;
+  llvm::SetVector<mlir::Value> sources;
+  sources.insert(address);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    mlir::Value source = PhiOf(sources[next]);
+    mlir::Operation* op = source.getDefiningOp();
+    mlir::Operation* parent = source.getParentBlock()->getParentOp();
+    if (op == nullptr && llvm::isa<tt::FuncOp>(parent) &&
+        source.getParentBlock()->isEntryBlock()) {
+      bases.insert(source);
+    } else if (op == nullptr || IsControlFlow(op)) {
+      sources.insert_range(ValuesAssignedTo(source));
+    } else if (auto select = llvm::dyn_cast<mlir::arith::SelectOp>(op)) {
+      sources.insert_range(select->getOperands().drop_front());
+    } else if (IsView(op) ||
+               llvm::isa<tt::AddPtrOp, tt::BitcastOp, tt::MakeDescriptorOp>(
+                   op)) {
+      sources.insert(op->getOperand(0));
+    } else {
+      return std::nullopt;
+    }
+  }
+  return bases;
 }
 
 bool HaveSameOffsets(mlir::Value a, mlir::Value b) {

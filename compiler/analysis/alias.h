@@ -6,8 +6,11 @@
 #ifndef CUBIND_COMPILER_ANALYSIS_ALIAS_H_
 #define CUBIND_COMPILER_ANALYSIS_ALIAS_H_
 
+#include <optional>
+
 #include "compiler/ir/dialect.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace cubind {
@@ -33,6 +36,12 @@ class AliasAnalysis {
 // Whether no load may move past `op` or anything in its regions. That is so if
 // it may write global memory, or signal to or wait for someone who does.
 bool OrdersLoads(mlir::Operation* op);
+
+using Arguments = llvm::SmallDenseSet<mlir::Value>;
+
+// The kernel's arguments that pointers or a descriptor may be derived from.
+// Nothing if the address may come from elsewhere, such as from memory.
+std::optional<Arguments> BasesOf(mlir::Value address);
 
 // Whether two scalars or tensors of pointers are known to add the same offsets
 // to their scalar bases, which may differ.

@@ -40,6 +40,22 @@ mlir::Value DestinationOf(mlir::OpOperand& operand) {
   return yields ? PhiOf(op->getParentOp()->getResult(number)) : nullptr;
 }
 
+llvm::SmallVector<mlir::Value> ValuesAssignedTo(mlir::Value phi) {
+  mlir::Operation* owner = phi.getDefiningOp();
+  if (owner == nullptr) owner = phi.getParentBlock()->getParentOp();
+  llvm::SmallVector<mlir::Value> values;
+  const auto collect = [&](mlir::Operation& op) {
+    for (mlir::OpOperand& operand : op.getOpOperands()) {
+      if (DestinationOf(operand) == phi) values.push_back(operand.get());
+    }
+  };
+  collect(*owner);
+  for (mlir::Region& region : owner->getRegions()) {
+    for (mlir::Block& block : region) collect(block.back());
+  }
+  return values;
+}
+
 bool IsControlFlow(mlir::Operation* op) {
   return llvm::isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::ExecuteRegionOp>(
       op);

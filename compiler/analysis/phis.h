@@ -16,6 +16,9 @@ mlir::Value PhiOf(mlir::Value value);
 // it.
 mlir::Value DestinationOf(mlir::OpOperand& operand);
 
+// The values that are assigned to `phi`.
+llvm::SmallVector<mlir::Value> ValuesAssignedTo(mlir::Value phi);
+
 // Whether the results of `op` are phi values.
 bool IsControlFlow(mlir::Operation* op);
 

@@ -46,8 +46,11 @@ int64_t ScratchBytes(mlir::Operation* op, const Gpu& gpu) {
       .Case([&](tt::ConvertLayoutOp op) {
         const Layout from = layout_of(op.getSrc());
         const Layout to = layout_of(op);
-        return CrossesWarps(from, to) ? BytesToExchange(op.getSrc(), from, to)
-                                      : 0;
+        const Bits kept = BitsOfBlocks(from, to, gpu);
+        return CrossesWarps(from, to)
+                   ? BytesToExchange(op.getSrc(), from.Without(kept),
+                                     to.Without(kept))
+                   : 0;
       })
       .Case([&](tt::ReduceOp op) {
         return BytesToReduce(op, layout_of(op.getSrcs()[0]));

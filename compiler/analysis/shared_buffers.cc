@@ -42,8 +42,10 @@ int64_t SharedBytesOf(mlir::Operation* op, const Gpu& gpu) {
                : ScratchBytes(op, gpu);
 }
 
-int64_t SharedOffsetOf(mlir::Operation* owner) {
-  return owner->getAttrOfType<mlir::IntegerAttr>(tt::kSharedOffset).getInt();
+Interval SharedRangeOf(mlir::Operation* owner, const Gpu& gpu) {
+  const int64_t offset = tt::IntegerOf(owner, tt::kSharedOffset);
+  return {static_cast<int>(offset),
+          static_cast<int>(offset + SharedBytesOf(owner, gpu) - 1)};
 }
 
 SharedLiveness::SharedLiveness(tt::FuncOp kernel, const Gpu& gpu) {

@@ -12,8 +12,9 @@
 
 namespace cubind {
 
-// Positions in the kernel's text, with both ends included.
+// Positions in the kernel's text or in memory, with both ends included.
 struct Interval {
+  bool operator==(const Interval&) const = default;
   bool Overlaps(Interval other) const {
     return first <= other.last && other.first <= last;
   }
@@ -33,8 +34,8 @@ struct SharedBuffer {
 // What `op` needs as a buffer's owner, or 0. Expects layouts to be assigned.
 int64_t SharedBytesOf(mlir::Operation* op, const Gpu& gpu);
 
-// Where a buffer lies, once shared memory is allocated.
-int64_t SharedOffsetOf(mlir::Operation* owner);
+// The bytes that a buffer takes, once shared memory is allocated.
+Interval SharedRangeOf(mlir::Operation* owner, const Gpu& gpu);
 
 class SharedLiveness {
  public:

@@ -1,5 +1,6 @@
 #include "compiler/analysis/tensor_map.h"
 
+#include <functional>
 #include <utility>
 
 #include "compiler/analysis/index_maps.h"
@@ -52,7 +53,8 @@ bool CanReduce(tt::DescriptorReduction kind, TmaType type) {
     case k_and:
     case k_or:
     case k_xor:
-      return llvm::is_contained({kU32, kS32, kU64, kS64}, type);
+      // The hardware faults on a map of signed 64-bit elements.
+      return llvm::is_contained({kU32, kS32, kU64}, type);
   }
 }
 
@@ -156,10 +158,7 @@ TensorMapFormat::TensorMapFormat(tt::DescriptorType type)
 }
 
 bool FitsTma(tt::FuncOp kernel) {
-  const mlir::WalkResult misfit = kernel.walk([](mlir::Operation* op) {
-    return mlir::WalkResult(llvm::success(OperationFits(op)));
-  });
-  return !misfit.wasInterrupted() &&
+  return !tt::AnyIn(kernel, std::not_fn(OperationFits)) &&
          llvm::all_of(kernel.getArgumentTypes(), TypeFits);
 }
 

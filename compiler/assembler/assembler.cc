@@ -61,7 +61,9 @@ absl::StatusOr<Assembly> CheckedAssembly(std::string image,
   return Assembly{.cubin = std::move(image),
                   .registers = static_cast<int>(cubin.registers),
                   .spills = static_cast<int>(cubin.local_bytes / 4),
-                  .warnings = Warnings(log)};
+                  .warnings = Warnings(log),
+                  .serializes_wgmma =
+                      absl::StrContains(log, "instructions are serialized")};
 }
 
 int SignalOf(const absl::Status& error) {

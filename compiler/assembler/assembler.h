@@ -16,6 +16,8 @@ struct Assembly {
   int registers = 0;
   int spills = 0;  // 32-bit words of local memory, as Triton's `n_spills`.
   std::vector<std::string> warnings;
+  // Whether it runs each `wgmma` alone, as it does when registers are short.
+  bool serializes_wgmma = false;
 };
 
 // Assembles `ptx` for the job's target and options, with the job's `ptxas` or,

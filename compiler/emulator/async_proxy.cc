@@ -79,8 +79,7 @@ bool GenericAccesses::FollowsFences(Lanes issuer, uint32_t chunk) const {
 }
 
 AsyncProxy::AsyncProxy(const Launch& launch)
-    : is_stock_code_(launch.is_stock_code),
-      chunks_((launch.shared_bytes + kChunkBytes - 1) / kChunkBytes),
+    : chunks_((launch.shared_bytes + kChunkBytes - 1) / kChunkBytes),
       reads_(chunks_.size(), size_t{launch.warps} * kWarpSize),
       writes_(reads_) {}
 
@@ -92,8 +91,8 @@ absl::Status AsyncProxy::GenericRead(int thread, uint64_t offset) {
 absl::Status AsyncProxy::GenericWrite(int thread, uint64_t offset,
                                       bool is_copy) {
   chunks_[offset / kChunkBytes].is_written_remotely = false;
-  writes_.Record(thread, offset / kChunkBytes,
-                 /*needs_fence=*/!(is_stock_code_ && is_copy));
+  // See transforms/insert_fences.cc for why `cp.async` needs no fence.
+  writes_.Record(thread, offset / kChunkBytes, /*needs_fence=*/!is_copy);
   return CheckUnused(Lanes::Of(thread), offset);
 }
 

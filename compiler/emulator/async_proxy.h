@@ -88,7 +88,6 @@ class AsyncProxy {
   absl::Status CheckWritten(Lanes lanes, uint64_t offset) const;
   absl::Status CheckUnused(Lanes lanes, uint64_t offset) const;
 
-  const bool is_stock_code_;
   std::vector<Chunk> chunks_;
   GenericAccesses reads_;
   GenericAccesses writes_;

@@ -56,9 +56,6 @@ struct Launch {
   std::span<const uint64_t> arguments;
   std::span<const Buffer> buffers;
   bool detect_global_races = false;
-  // Lets a `wgmma` or TMA follow `cp.async` with no proxy fence between them.
-  // The PTX manual asks for one, but stock Triton leaves it out.
-  bool is_stock_code = false;
   // Chooses the order of blocks, warps and lanes, and the contents of shared
   // memory before its first write.
   uint64_t seed = 0;

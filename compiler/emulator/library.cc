@@ -16,13 +16,12 @@ const char* TextOf(const absl::Status& status) {
 
 // Returns null on success, and otherwise the status as text, which lasts until
 // this thread's next call. See `Launch` and `Traffic` for the parameters.
-extern "C" const char* cubind_emulate_launch(
+extern "C" const char* cubind_emulate_blocks(
     const char* llir, const uint32_t grid[3], uint32_t warps,
     uint32_t shared_bytes, const uint64_t* arguments, size_t argument_count,
     const cubind::emulator::Buffer* buffers, size_t buffer_count,
     const cubind::emulator::BlockId* blocks, size_t block_count,
-    bool detect_global_races, bool is_stock_code, uint64_t seed,
-    uint64_t* sectors) {
+    bool detect_global_races, uint64_t seed, uint64_t* sectors) {
   const auto traffic =
       cubind::emulator::Run(llir, {.grid = {grid[0], grid[1], grid[2]},
                                    .blocks = {blocks, block_count},
@@ -31,23 +30,10 @@ extern "C" const char* cubind_emulate_launch(
                                    .arguments = {arguments, argument_count},
                                    .buffers = {buffers, buffer_count},
                                    .detect_global_races = detect_global_races,
-                                   .is_stock_code = is_stock_code,
+
                                    .seed = seed});
   if (traffic.ok()) *sectors = traffic->sectors;
   return TextOf(traffic.status());
-}
-
-// The same, with every rule enforced.
-extern "C" const char* cubind_emulate_blocks(
-    const char* llir, const uint32_t grid[3], uint32_t warps,
-    uint32_t shared_bytes, const uint64_t* arguments, size_t argument_count,
-    const cubind::emulator::Buffer* buffers, size_t buffer_count,
-    const cubind::emulator::BlockId* blocks, size_t block_count,
-    bool detect_global_races, uint64_t seed, uint64_t* sectors) {
-  return cubind_emulate_launch(llir, grid, warps, shared_bytes, arguments,
-                               argument_count, buffers, buffer_count, blocks,
-                               block_count, detect_global_races,
-                               /*is_stock_code=*/false, seed, sectors);
 }
 
 // The same for the whole grid, without looking for races in global memory.

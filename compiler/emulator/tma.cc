@@ -42,11 +42,14 @@ struct BoxCopy {
 };
 
 absl::Status FindRows(const Launch& launch, std::span<const int64_t> corner,
-                      BoxCopy& copy) {
+                      bool stores, BoxCopy& copy) {
   const TensorMap& map = copy.map;
   const uint64_t size = map.element_bytes();
   const int64_t first = std::max<int64_t>(corner[0], 0);
-  const int64_t end = std::min<int64_t>(corner[0] + map.box[0], map.extents[0]);
+  // An H200 stores whole chunks, even where a row ends within one.
+  const uint64_t unit = stores ? kChunkBytes / size : 1;
+  const int64_t end = std::min<int64_t>(
+      corner[0] + map.box[0], (map.extents[0] + unit - 1) / unit * unit);
   const uint64_t row_bytes = map.box[0] * size;
   for (uint64_t row = 0; first < end && row * row_bytes < copy.bytes; ++row) {
     Access access = {map.address + first * size, (end - first) * size, size};
@@ -115,7 +118,7 @@ absl::StatusOr<BoxCopy> PrepareCopy(const Thread& thread,
   if (map.box[0] * map.element_bytes() < map.swizzle_bytes()) {
     return absl::UnimplementedError("a box that is narrower than its swizzle");
   }
-  RETURN_IF_ERROR(FindRows(thread.block().launch, corner, copy));
+  RETURN_IF_ERROR(FindRows(thread.block().launch, corner, stores, copy));
   return copy;
 }
 
@@ -161,7 +164,8 @@ absl::Status LoadBox(Thread& thread, const BoxCopy& copy, uint32_t mbarrier) {
   return RecordCopy(thread, copy, AccessKind::kLoad, *done, *done);
 }
 
-// Returns nothing for a pair that the PTX manual does not list.
+// Returns nothing for a pair that the PTX manual does not list, and for the
+// bitwise operations on s64, which are illegal instructions on an H200.
 AtomicUpdate FindReduction(std::string_view operation, std::string_view type) {
   const bool is_half = type == "f16" || type == "bf16";
   const bool is_word =
@@ -172,7 +176,7 @@ AtomicUpdate FindReduction(std::string_view operation, std::string_view type) {
       : operation == "min" || operation == "max" ? is_half || is_word
       : operation == "inc" || operation == "dec"
           ? type == "u32"
-          : is_word && operation != "exch";
+          : is_word && type != "s64" && operation != "exch";
   return is_listed ? FindAtomicUpdate(operation, type) : nullptr;
 }
 

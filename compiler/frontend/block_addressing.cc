@@ -59,9 +59,15 @@ BlockAddressing::Addresses BlockAddressing::At(
       return b_.Splat(fields_[first + axis], line.getType());
     };
     const auto spread = [&](mlir::Value values) {
-      llvm::SmallVector<int64_t> thin(rank(), 1);
-      thin[axis] = shape[axis];
-      return b_.Broadcast(b_.Reshape(values, thin), shape);
+      for (const int other : llvm::seq(rank())) {
+        if (other == axis) continue;
+        llvm::SmallVector<int64_t> extents = ExtentsOf(values);
+        extents.insert(extents.begin() + other, 1);
+        values = b_.create<tt::ExpandDimsOp>(
+            llvm::cast<mlir::RankedTensorType>(values.getType()).clone(extents),
+            values, other);
+      }
+      return b_.Broadcast(values, shape);
     };
     // Triton requires that of a descriptor's last axis.
     const bool is_contiguous = is_descriptor_ && axis == rank() - 1;

@@ -83,6 +83,10 @@ class Inliner {
   // early even inside a loop. Canonicalizing unwraps a body of one block.
   void Inline(tt::CallOp call) {
     tt::FuncOp callee = CalleeOf(call);
+    if (callee->getAttr("noinline") == rewriter_.getBoolAttr(true)) {
+      call->getParentOfType<tt::FuncOp>()->setAttr(tt::kHadCalls,
+                                                   rewriter_.getUnitAttr());
+    }
     rewriter_.setInsertionPoint(call);
     auto copy = rewriter_.create<mlir::scf::ExecuteRegionOp>(
         call.getLoc(), call.getResultTypes());

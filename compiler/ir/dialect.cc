@@ -181,6 +181,19 @@ mlir::Value TileFilledBy(mlir::Operation* op) {
   return nullptr;
 }
 
+int64_t IntegerOf(mlir::Operation* op, llvm::StringRef name) {
+  const auto given = op->getAttrOfType<mlir::IntegerAttr>(name);
+  return given ? given.getInt() : 0;
+}
+
+bool AnyIn(mlir::Operation* root,
+           llvm::function_ref<bool(mlir::Operation*)> holds) {
+  const mlir::WalkResult search = root->walk([&](mlir::Operation* op) {
+    return mlir::WalkResult(llvm::failure(holds(op)));
+  });
+  return search.wasInterrupted();
+}
+
 bool IsInternal(mlir::Operation* op) {
   return llvm::isa<ConvertLayoutOp>(op) ||
          op->getName().getStringRef().starts_with("tt.tile.");

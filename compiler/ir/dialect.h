@@ -40,9 +40,27 @@ bool IsBarrier(mlir::Operation* op);
 // What `tl.range` says about a loop.
 inline constexpr llvm::StringLiteral kStagesHint = "tt.num_stages";
 inline constexpr llvm::StringLiteral kUnrollHint = "tt.loop_unroll_factor";
+inline constexpr llvm::StringLiteral kFlattenHint = "tt.flatten";
+inline constexpr llvm::StringLiteral kSpecializeHint = "tt.warp_specialize";
+
+// Marks a kernel with a function inlined that Triton would call.
+inline constexpr llvm::StringLiteral kHadCalls = "tt.had_calls";
 
 // Marks a plain access that stands for one through a descriptor.
 inline constexpr llvm::StringLiteral kFromDescriptor = "tt.from_descriptor";
+
+// Marks a dot that stands for a sum of products.
+inline constexpr llvm::StringLiteral kFromSum = "tt.from_sum";
+
+// Names something in the kernel for which Triton's code is faster.
+inline constexpr llvm::StringLiteral kSlowKind = "tt.slow_kind";
+inline void NoteSlowKind(FuncOp kernel, llvm::StringRef kind) {
+  kernel->setAttr(kSlowKind, mlir::StringAttr::get(kernel.getContext(), kind));
+}
+
+// Marks a load, or the copy that it becomes, which may start before the writes
+// of its loop's earlier iterations.
+inline constexpr llvm::StringLiteral kPassesWrites = "tt.passes_writes";
 
 // What the passes have decided: an access's AccessPlanAttr, a division's
 // RepeatsAttr, the offset of the shared memory that an operation owns, and how
@@ -58,6 +76,13 @@ inline constexpr llvm::StringLiteral kGlobalScratchOffset =
     "tt.global_scratch_offset";
 inline constexpr llvm::StringLiteral kGlobalScratchBytes =
     "tt.global_scratch_bytes";
+
+// An attribute such as those above, or 0 if `op` lacks it.
+int64_t IntegerOf(mlir::Operation* op, llvm::StringRef name);
+
+// Whether `holds` for `root`, or for any operation in its regions.
+bool AnyIn(mlir::Operation* root,
+           llvm::function_ref<bool(mlir::Operation*)> holds);
 
 // Whether only the `layout` stage may create `op`.
 bool IsInternal(mlir::Operation* op);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace cubind {
@@ -35,6 +36,52 @@ Exchange::Exchange(const Layout& from, const Layout& to,
     starts.push_back(bytes);
     bytes += llvm::alignTo(size << std::popcount(part), kMaxVectorBytes);
   }
+}
+
+std::optional<LinearMap> MatrixOffsets(const Layout& fragments,
+                                       const Layout& vectors,
+                                       int element_bytes) {
+  const llvm::ArrayRef<Bits> lanes =
+      fragments.threads().bases().take_front(kLaneBits);
+  if (element_bytes > 4 || llvm::is_contained(lanes, 0)) return std::nullopt;
+  const auto fits_vector = [&](llvm::ArrayRef<Bits> chunk) {
+    return element_bytes << chunk.size() == kMaxVectorBytes &&
+           !(LinearMap(chunk).Reached() & ~vectors.registers());
+  };
+  // The index bits within a matrix's row of 16 bytes, and those of its 8 rows.
+  auto chunk = llvm::map_to_vector(
+      Positions(fragments.registers() & vectors.registers()), Bit);
+  chunk.truncate(std::min<size_t>(chunk.size(), Log2(4 / element_bytes)));
+  chunk.append({lanes[0], lanes[1]});
+  llvm::SmallVector<Bits> rows(lanes.drop_front(2));
+  if (!fits_vector(chunk)) {
+    chunk = rows;
+    rows = {LowestBit(fragments.registers()), lanes[0], lanes[1]};
+    if (!fits_vector(chunk) || rows[0] == 0) return std::nullopt;
+  }
+
+  // Eight lanes' vectors go at once, as do a matrix's rows. The rows lie side
+  // by side, and each lane that is not among them also flips a spare one's bit.
+  LinearMap offsets =
+      LinearMap::Dropping(std::bit_width(fragments.all()), ~Bits{0});
+  Bits next = 1;
+  const auto append = [&](Bits bits) {
+    for (const int bit : Positions(bits & offsets.Ignored())) {
+      offsets[bit] = next;
+      next <<= 1;
+    }
+  };
+  llvm::for_each(chunk, append);
+  llvm::for_each(rows, append);
+  append(fragments.all());
+  const Bits row_bits = LinearMap(rows).Reached();
+  const Bits together =
+      vectors.threads()(LowBits(static_cast<int>(rows.size())));
+  const auto outside = Positions(together & ~row_bits);
+  const auto spare = Positions(row_bits & ~together);
+  for (const auto [bit, row] : llvm::zip(outside, spare))
+    offsets[bit] |= offsets[row];
+  return offsets;
 }
 
 Bits Travelled(const Layout& from, const Layout& to) {

@@ -4,6 +4,7 @@
 #define CUBIND_COMPILER_LINEAR_EXCHANGE_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "compiler/linear/layout.h"
 
@@ -23,11 +24,26 @@ struct Exchange {
   int64_t bytes = 0;
 };
 
+// For an exchange between the fragments of matrices, as tensor cores hold them,
+// and vectors of 16 bytes: offsets at which `ldmatrix` or `stmatrix` moves the
+// former, and neither side has bank conflicts. Nothing for other layouts.
+std::optional<LinearMap> MatrixOffsets(const Layout& fragments,
+                                       const Layout& vectors,
+                                       int element_bytes);
+
 // The bits of the thread's id along which elements must travel.
 Bits Travelled(const Layout& from, const Layout& to);
 
 inline bool CrossesWarps(const Layout& from, const Layout& to) {
   return Travelled(from, to) & ~kLaneMask;
+}
+
+// The index bits that a cluster's blocks stand for, if no element changes its
+// block. Each block then needs memory only for its own part. Otherwise none.
+inline Bits BitsOfBlocks(const Layout& from, const Layout& to, const Gpu& gpu) {
+  const bool stays = from.threads().bases().take_back(gpu.cluster_bits) ==
+                     to.threads().bases().take_back(gpu.cluster_bits);
+  return stays ? from.threads()(gpu.ClusterMask()) : 0;
 }
 
 inline bool HasCopiesAcrossWarps(const Layout& layout) {

@@ -30,6 +30,7 @@ enum class Feature : uint8_t {
   kBfloatAtomics,    // `atom.add.bf16`.
   kVectorAtomics,    // `atom.add` on 16 bytes of floats.
   kDependentLaunch,  // `griddepcontrol`.
+  kMatrixStores,     // `stmatrix`.
   kWgmma,            // Products by four warps at once, in the background.
   kTma,              // `cp.async.bulk.tensor`, and making its tensor maps.
 };
@@ -56,6 +57,7 @@ struct Gpu {
         return since(80, 74);
       case Feature::kBfloatAtomics:
       case Feature::kDependentLaunch:
+      case Feature::kMatrixStores:
         return since(90, 78);
       case Feature::kVectorAtomics:
         return since(90, 81);
@@ -69,9 +71,6 @@ struct Gpu {
   }
 
   constexpr bool IsHopper() const { return capability == 90 && is_specific; }
-  constexpr bool HasAsyncProxy() const {
-    return Has(Feature::kWgmma) || Has(Feature::kTma);
-  }
 
   constexpr int BlockBits() const { return thread_bits - cluster_bits; }
   // The bits of a thread's id that tell blocks apart.

@@ -284,6 +284,23 @@ class ElementLowering {
   const Recipe* recipe_ = nullptr;
 };
 
+Values FourAt(const Values& elements, Bits first, const LinearMap& word) {
+  return {elements[first], elements[first | word[0]], elements[first | word[1]],
+          elements[first | word.Reached()]};
+}
+
+// The two bits of a register's number along which elements were loaded as one
+// word, or else the lowest two.
+LinearMap RegistersOfWord(const Values& elements) {
+  for (Bits low = 1; low < elements.size(); low *= 2) {
+    for (Bits high = 2 * low; high < elements.size(); high *= 2) {
+      LinearMap word({low, high});
+      if (WordOf(FourAt(elements, 0, word)) != nullptr) return word;
+    }
+  }
+  return LinearMap::Identity(2);
+}
+
 }  // namespace
 
 Value* LowerElement(ThreadBuilder& b, const LoweringOptions& options,
@@ -293,6 +310,32 @@ Value* LowerElement(ThreadBuilder& b, const LoweringOptions& options,
     return nullptr;
   }
   return ElementLowering(b, options, op, inputs).Lower();
+}
+
+Values LowerInWords(ThreadBuilder& b, mlir::Operation* op,
+                    const Values& inputs) {
+  const mlir::Type from = op->getOperand(0).getType();
+  const mlir::Type to = op->getResult(0).getType();
+  auto floats = llvm::dyn_cast<tt::FpToFpOp>(op);
+  const bool is_from_bytes = llvm::isa<arith::SIToFPOp>(op) &&
+                             tt::ElementBits(from) == 8 &&
+                             tt::ElementBits(to) == 16;
+  if (!is_from_bytes &&
+      (!floats || floats.getRounding() == tt::Rounding::k_rtz))
+    return {};
+  if (inputs.size() < 4) return {};
+  const LinearMap word = RegistersOfWord(inputs);
+  Values results(inputs.size());
+  for (const Bits first : Subsets((inputs.size() - 1) & ~word.Reached())) {
+    const Values four = FourAt(inputs, first, word);
+    const Values converted =
+        is_from_bytes
+            ? ConvertFourBytes(b, four, ElementType(to, b.getContext()))
+            : ConvertFourFloats(b, four, *FloatFormat(from), *FloatFormat(to));
+    for (const Bits place : llvm::seq<Bits>(4))
+      results[first | word(place)] = converted[place];
+  }
+  return results;
 }
 
 }  // namespace cubind

@@ -1,4 +1,4 @@
-// Lowers one element of an elementwise operation.
+// Lowers the elements of an elementwise operation.
 #ifndef CUBIND_COMPILER_TO_LLVM_ELEMENTWISE_H_
 #define CUBIND_COMPILER_TO_LLVM_ELEMENTWISE_H_
 
@@ -13,6 +13,11 @@ namespace cubind {
 llvm::Value* LowerElement(ThreadBuilder& b, const LoweringOptions& options,
                           mlir::Operation* op,
                           llvm::ArrayRef<llvm::Value*> inputs);
+
+// Lowers a conversion to or from 8 bits, a word at a time. `inputs` are all of
+// a thread's elements. Returns none for any other operation, or for too few.
+Values LowerInWords(ThreadBuilder& b, mlir::Operation* op,
+                    const Values& inputs);
 
 }  // namespace cubind
 

@@ -50,6 +50,15 @@ void PassTensorMapsByValue(tt::FuncOp kernel, llvm::Function& function) {
                     llvm::MDNode::get(context, ordinals)}));
 }
 
+// Whether a dot's sums alone need all of a thread's registers.
+bool MustSpill(tt::FuncOp kernel, const Gpu& gpu) {
+  return tt::AnyIn(kernel, [&](mlir::Operation* op) {
+    auto dot = llvm::dyn_cast<tt::TileDotOp>(op);
+    return dot && dot.getLayout().getLayout().register_count() >=
+                      gpu.RegistersOfThread();
+  });
+}
+
 llvm::Function& Declare(tt::FuncOp kernel, const LoweringOptions& options,
                         llvm::Module& module) {
   llvm::LLVMContext& context = module.getContext();
@@ -79,6 +88,9 @@ llvm::Function& Declare(tt::FuncOp kernel, const LoweringOptions& options,
   if (options.gpu.max_registers != 0) {
     function->addFnAttr("nvvm.maxnreg",
                         std::to_string(options.gpu.max_registers));
+  } else if (MustSpill(kernel, options.gpu)) {
+    // Otherwise the assembler may give up, and use only 32 registers.
+    function->addFnAttr("nvvm.minctasm", "1");
   }
   return *function;
 }
@@ -133,9 +145,8 @@ void Lowering::Lower(mlir::Operation* op) {
       .Case<tt::ReduceOp, tt::ScanOp>([&](auto) { LowerCombining(op); })
       .Case([&](tt::ConvertLayoutOp op) {
         Scratch scratch = ScratchOf(op);
-        SetTuples(op->getResults(),
-                  ConvertLayout(b_, scratch, GetTuples(op.getSrc()),
-                                LayoutOf(op.getSrc()), LayoutOf(op)));
+        Set(op, ConvertTensor(b_, scratch, Get(op.getSrc()),
+                              LayoutOf(op.getSrc()), LayoutOf(op)));
       })
       .Case([&](tt::LoadOp op) { LowerLoad(op); })
       .Case([&](tt::StoreOp op) { LowerStore(op); })
@@ -226,7 +237,7 @@ Layout Lowering::LayoutOf(mlir::Value value) const {
 }
 
 llvm::Value* Lowering::SharedMemoryOf(mlir::Operation* op) {
-  return b_.SharedAddress(SharedOffsetOf(op));
+  return b_.SharedAddress(tt::IntegerOf(op, tt::kSharedOffset));
 }
 
 Scratch Lowering::ScratchOf(mlir::Operation* op) {

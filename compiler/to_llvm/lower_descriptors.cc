@@ -5,20 +5,13 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace cubind {
-namespace {
-
-int64_t IntegerOf(mlir::Operation* op, llvm::StringRef name) {
-  return op->getAttrOfType<mlir::IntegerAttr>(name).getInt();
-}
-
-}  // namespace
 
 void Lowering::InitializeMbarriers() {
   kernel_.walk([&](tt::AllocateTilesOp op) {
     if (!op.getMbarriers()) return;
-    mbarriers_.try_emplace(op, b_,
-                           b_.SharedAddress(IntegerOf(op, tt::kMbarrierOffset)),
-                           op.getCount());
+    mbarriers_.try_emplace(
+        op, b_, b_.SharedAddress(tt::IntegerOf(op, tt::kMbarrierOffset)),
+        op.getCount());
   });
   if (mbarriers_.empty()) return;
   ProxyFence(b_, /*includes_global=*/false);
@@ -43,9 +36,9 @@ void Lowering::LowerMakeDescriptor(tt::MakeDescriptorOp op) {
     program = b_.CreateAdd(program, wide(b_.ProgramId(axis)));
   }
   llvm::Value* offset = b_.CreateAdd(
-      b_.CreateMul(program,
-                   b_.getInt64(IntegerOf(kernel_, tt::kGlobalScratchBytes))),
-      b_.getInt64(IntegerOf(op, tt::kGlobalScratchOffset)));
+      b_.CreateMul(program, b_.getInt64(tt::IntegerOf(
+                                kernel_, tt::kGlobalScratchBytes))),
+      b_.getInt64(tt::IntegerOf(op, tt::kGlobalScratchOffset)));
   llvm::Value* place = b_.CreatePtrAdd(
       b_.GetInsertBlock()->getParent()->getArg(kernel_.getNumArguments()),
       offset);

@@ -38,6 +38,10 @@ void Lowering::LowerConstant(mlir::Operation* op) {
 void Lowering::LowerElementwise(mlir::Operation* op) {
   const auto operands = llvm::map_to_vector(
       op->getOperands(), [&](mlir::Value operand) { return Get(operand); });
+  if (operands.size() == 1 && op->getNumResults() == 1) {
+    Values converted = LowerInWords(b_, op, operands.front());
+    if (!converted.empty()) return Set(op->getResult(0), std::move(converted));
+  }
   const Layout layout = LayoutOf(op->getResult(0));
   const auto planned = op->getAttrOfType<tt::RepeatsAttr>(tt::kRepeats);
   const Repeats repeats = planned ? planned.getRepeats() : Repeats();

@@ -24,10 +24,7 @@ std::optional<Layout> LayoutFor(mlir::OpOperand& operand,
   mlir::Operation* op = operand.getOwner();
   if (IsInSpace(operand)) return layout.Through(OperandMap(op));
   auto dot = llvm::dyn_cast<tt::TileDotOp>(op);
-  if (!dot) return std::nullopt;
-  return MmaOperandLayouts(ShapeOfDot(dot.getA(), dot), layout,
-                           tt::ElementBytes(dot.getA().getType()))
-      .left;
+  return dot ? std::optional(LeftLayoutOf(dot)) : std::nullopt;
 }
 
 class Rewriter {
@@ -106,7 +103,7 @@ llvm::LogicalResult AssignLayouts(tt::FuncOp kernel,
   for (const auto [node, layout] : llvm::zip_equal(graph.nodes(), layouts)) {
     if (node.op != nullptr) {
       rewriter.Place(node.op, layout);
-    } else {
+    } else if (node.phi) {
       mlir::Value(node.phi).setType(TypeIn(node.phi, layout));
     }
   }

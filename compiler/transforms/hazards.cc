@@ -4,7 +4,6 @@
 
 #include "compiler/analysis/index_maps.h"
 #include "compiler/analysis/scratch.h"
-#include "compiler/analysis/shared_buffers.h"
 #include "compiler/transforms/tile_types.h"
 
 namespace cubind {
@@ -106,9 +105,7 @@ Hazards Hazards::LeftBy(mlir::Operation* op, const Context& context) {
 bool Hazards::RaceInSharedWith(const Hazards& later) const {
   for (const SharedUse& a : shared_) {
     for (const SharedUse& b : later.shared_) {
-      if ((a.writes || b.writes) && a.begin < b.end && b.begin < a.end) {
-        return true;
-      }
+      if ((a.writes || b.writes) && a.bytes.Overlaps(b.bytes)) return true;
     }
   }
   return false;
@@ -183,8 +180,7 @@ void Hazards::AddTiles(mlir::Operation* op, bool writes,
 }
 
 void Hazards::AddBuffer(mlir::Operation* owner, bool writes, const Gpu& gpu) {
-  const int64_t begin = SharedOffsetOf(owner);
-  Add(SharedUse{begin, begin + SharedBytesOf(owner, gpu), writes});
+  Add(SharedUse{SharedRangeOf(owner, gpu), writes});
 }
 
 void Hazards::Add(const GlobalUse& use) {
@@ -196,7 +192,7 @@ void Hazards::Add(const GlobalUse& use) {
 
 void Hazards::Add(const SharedUse& use) {
   if (!llvm::is_contained(shared_, use)) shared_.push_back(use);
-  if (shared_.size() > kMaxUses) shared_ = {{0, INT64_MAX, /*writes=*/true}};
+  if (shared_.size() > kMaxUses) shared_ = {{{0, INT32_MAX}, /*writes=*/true}};
 }
 
 bool Hazards::Race(const GlobalUse& earlier, const GlobalUse& later,

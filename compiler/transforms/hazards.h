@@ -9,10 +9,9 @@
 #ifndef CUBIND_COMPILER_TRANSFORMS_HAZARDS_H_
 #define CUBIND_COMPILER_TRANSFORMS_HAZARDS_H_
 
-#include <cstdint>
-
 #include "compiler/analysis/alias.h"
 #include "compiler/analysis/axis_analysis.h"
+#include "compiler/analysis/shared_buffers.h"
 
 namespace cubind {
 
@@ -69,8 +68,7 @@ class Hazards {
   struct SharedUse {
     bool operator==(const SharedUse&) const = default;
 
-    int64_t begin;
-    int64_t end;
+    Interval bytes;
     bool writes;
   };
 

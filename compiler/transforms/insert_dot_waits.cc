@@ -159,18 +159,16 @@ class DotWaitInserter {
                tt::ElementBits(TensorIn(flight.dot.getA()));
       }
     }
-    const auto conflicts = [&](mlir::Operation* inner) {
+    return tt::AnyIn(op, [&](mlir::Operation* inner) {
       // These wait for their own dots, and so for all earlier ones.
       const bool waits = tt::IsWgmma(inner) && (inner != op || !CanBeAsync(op));
       // Its tiles must not live longer at the price of more shared memory.
       const bool needs_room =
           SharedBytesOf(inner, gpu_) > 0 && HasTileOf(op->getBlock(), flight);
-      return mlir::WalkResult(
-          llvm::failure(waits || needs_room ||
-                        (flight.sums && llvm::is_contained(inner->getOperands(),
-                                                           flight.sums))));
-    };
-    return op->walk(conflicts).wasInterrupted();
+      return waits || needs_room ||
+             (flight.sums &&
+              llvm::is_contained(inner->getOperands(), flight.sums));
+    });
   }
 
   bool MayOutlastIteration(DotInFlight flight, mlir::Operation* end) const {
@@ -237,7 +235,7 @@ class DotWaitInserter {
 
 llvm::LogicalResult InsertDotWaits(tt::FuncOp kernel,
                                    const PassOptions& options) {
-  if (!options.gpu.Has(Feature::kWgmma)) return llvm::success();
+  if (!tt::AnyIn(kernel, tt::IsWgmma)) return llvm::success();
   const DotWaitInserter inserter(kernel, options.gpu);
   kernel.walk([&](mlir::Block* block) { inserter.Visit(*block); });
   return llvm::success();

@@ -1,7 +1,12 @@
 // `wgmma` and TMA reach memory by another path than loads and stores do, which
 // PTX calls the async proxy. A barrier alone does not order the two. The thread
 // that made the ordinary access must also pass a proxy fence before it.
+//
+// `wgmma` reads what `cp.async` has written with no fence. The PTX manual makes
+// no exception for that, but NVIDIA's own kernels in CUTLASS do, and so does
+// Triton 3.6. The fence would cost a matmul's loop about 3%.
 #include <algorithm>
+#include <utility>
 
 #include "compiler/analysis/alias.h"
 #include "compiler/analysis/phis.h"
@@ -9,12 +14,23 @@
 #include "compiler/analysis/shared_buffers.h"
 #include "compiler/transforms/passes.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/Matchers.h"
 
 namespace cubind {
 namespace {
 
 bool UsesAsyncProxy(mlir::Operation* op) {
   return tt::IsWgmma(op) || llvm::isa<tt::BulkLoadOp, tt::BulkStoreOp>(op);
+}
+
+// A copy may store its data, or padding other than zeros, in the ordinary way.
+bool StoresToTile(mlir::Operation* op) {
+  auto copy = llvm::dyn_cast<tt::CopyToTileOp>(op);
+  if (!copy) return llvm::isa<tt::WriteTileOp>(op);
+  const mlir::Value padding = copy.getOther();
+  return !copy.getAsync() ||
+         (padding && !matchPattern(padding, mlir::m_Zero()) &&
+          !matchPattern(padding, mlir::m_PosZeroFloat()));
 }
 
 class FenceInserter {
@@ -32,17 +48,22 @@ class FenceInserter {
   }
 
   // The barriers are in place, so one follows each access that needs a fence.
+  // The fence stands before the last that is early enough, to serve several.
   void Visit(mlir::Block& block) const {
     Scope needed = Scope::kNone;
+    mlir::Operation* barrier = nullptr;
+    Scope at_barrier = Scope::kNone;
     for (mlir::Operation& op : block) {
-      const bool is_last_chance = HasBarrier(&op, gpu_) || IsControlFlow(&op) ||
-                                  UsesAsyncProxy(&op) || &op == &block.back();
-      if (needed != Scope::kNone && is_last_chance) {
-        mlir::OpBuilder(&op).create<tt::ProxyFenceOp>(op.getLoc(),
-                                                      needed == Scope::kAll);
-        needed = Scope::kNone;
+      const bool is_deadline =
+          IsControlFlow(&op) || UsesAsyncProxy(&op) || &op == &block.back();
+      if (HasBarrier(&op, gpu_)) {
+        barrier = &op;
+        at_barrier = std::max(at_barrier, std::exchange(needed, Scope::kNone));
       }
-      if (!IsControlFlow(&op) && !UsesAsyncProxy(&op)) {
+      if (is_deadline) {
+        Insert(std::exchange(at_barrier, Scope::kNone), barrier);
+        Insert(std::exchange(needed, Scope::kNone), &op);
+      } else {
         needed = std::max(needed, FenceAfter(&op));
       }
     }
@@ -50,15 +71,23 @@ class FenceInserter {
 
  private:
   enum class Scope : uint8_t { kNone, kShared, kAll };
+  using LastUses = llvm::DenseMap<mlir::Operation*, int>;
+
+  static void Insert(Scope scope, mlir::Operation* before) {
+    if (scope == Scope::kNone) return;
+    mlir::OpBuilder(before).create<tt::ProxyFenceOp>(before->getLoc(),
+                                                     scope == Scope::kAll);
+  }
 
   Scope FenceAfter(mlir::Operation* op) const {
-    // A thread's copies count as written when it has waited for them.
-    const bool writes = llvm::isa<tt::WriteTileOp, tt::WaitCopiesOp>(op);
+    const bool has_scratch = ScratchBytes(op, gpu_) > 0;
+    const bool writes = has_scratch || StoresToTile(op);
     llvm::SmallVector<mlir::Operation*> buffers;
-    if (writes || llvm::isa<tt::ReadTileOp, tt::TileDotOp>(op)) {
-      buffers = aliases_.AllocationsUsedBy(op);
-    } else if (ScratchBytes(op, gpu_) > 0) {
+    if (has_scratch) {
       buffers = {op};
+    } else if (writes ||
+               llvm::isa<tt::ReadTileOp, tt::TileDotOp, tt::WaitCopiesOp>(op)) {
+      buffers = aliases_.AllocationsUsedBy(op);
     }
     const bool is_global = OrdersLoads(op) && !tt::IsBarrier(op);
     if (buffers.empty() && !is_global) return Scope::kNone;
@@ -66,29 +95,27 @@ class FenceInserter {
     mlir::Operation* loop = OutermostLoopAround(op);
     const int earliest = liveness_.SpanOf(loop != nullptr ? loop : op).first;
     if (is_global && last_global_access_ >= earliest) return Scope::kAll;
-    for (mlir::Operation* buffer : buffers) {
-      if (writes && last_read_.lookup(buffer) >= earliest)
-        return Scope::kShared;
-      for (const auto [tiles, position] : last_write_) {
-        if (position >= earliest && ShareBytes(buffer, tiles)) {
-          return Scope::kShared;
-        }
-      }
-    }
-    return Scope::kNone;
-  }
-
-  bool ShareBytes(mlir::Operation* a, mlir::Operation* b) const {
-    return SharedOffsetOf(a) < SharedOffsetOf(b) + SharedBytesOf(b, gpu_) &&
-           SharedOffsetOf(b) < SharedOffsetOf(a) + SharedBytesOf(a, gpu_);
+    const auto is_touched_later = [&](const LastUses& last) {
+      return llvm::any_of(last, [&](const auto& use) {
+        return use.second >= earliest &&
+               llvm::any_of(buffers, [&](mlir::Operation* buffer) {
+                 return SharedRangeOf(buffer, gpu_)
+                     .Overlaps(SharedRangeOf(use.first, gpu_));
+               });
+      });
+    };
+    return is_touched_later(last_write_) ||
+                   (writes && is_touched_later(last_read_))
+               ? Scope::kShared
+               : Scope::kNone;
   }
 
   Gpu gpu_;
   AliasAnalysis aliases_;
   SharedLiveness liveness_;
   // Where the async proxy last touches each allocation, and global memory.
-  llvm::DenseMap<mlir::Operation*, int> last_read_;
-  llvm::DenseMap<mlir::Operation*, int> last_write_;
+  LastUses last_read_;
+  LastUses last_write_;
   int last_global_access_ = 0;
 };
 
@@ -96,7 +123,7 @@ class FenceInserter {
 
 llvm::LogicalResult InsertFences(tt::FuncOp kernel,
                                  const PassOptions& options) {
-  if (!options.gpu.HasAsyncProxy()) return llvm::success();
+  if (!tt::AnyIn(kernel, UsesAsyncProxy)) return llvm::success();
   const FenceInserter inserter(kernel, options.gpu);
   kernel.walk([&](mlir::Block* block) { inserter.Visit(*block); });
   return llvm::success();

@@ -12,13 +12,11 @@ using Allocations = llvm::SmallPtrSet<mlir::Operation*, 4>;
 // Whether `op`, or anything in its regions, reads one of `allocations`.
 bool ReadsAny(mlir::Operation& op, const Allocations& allocations,
               const AliasAnalysis& aliases) {
-  const auto check = [&](mlir::Operation* inner) {
-    return mlir::WalkResult(llvm::failure(
-        llvm::isa<tt::ReadTileOp, tt::TileDotOp>(inner) &&
-        llvm::any_of(aliases.AllocationsUsedBy(inner),
-                     [&](auto* each) { return allocations.contains(each); })));
-  };
-  return op.walk(check).wasInterrupted();
+  return tt::AnyIn(&op, [&](mlir::Operation* inner) {
+    return llvm::isa<tt::ReadTileOp, tt::TileDotOp>(inner) &&
+           llvm::any_of(aliases.AllocationsUsedBy(inner),
+                        [&](auto* each) { return allocations.contains(each); });
+  });
 }
 
 // One wait is for all copies so far, since hardware can tell only groups apart.
@@ -44,12 +42,10 @@ void InsertWaitsIn(mlir::Block& block, const AliasAnalysis& aliases) {
 // Any later access may be to the same memory, another bulk store included. And
 // the store's tile must not live longer at the price of more shared memory.
 bool MustFollowBulkStore(mlir::Operation& op, const Gpu& gpu) {
-  const auto check = [&](mlir::Operation* inner) {
-    return mlir::WalkResult(llvm::failure(llvm::isa<tt::LoadOp>(inner) ||
-                                          tt::TileFilledBy(inner) ||
-                                          SharedBytesOf(inner, gpu) > 0));
-  };
-  return OrdersLoads(&op) || op.walk(check).wasInterrupted();
+  return OrdersLoads(&op) || tt::AnyIn(&op, [&](mlir::Operation* inner) {
+           return llvm::isa<tt::LoadOp>(inner) || tt::TileFilledBy(inner) ||
+                  SharedBytesOf(inner, gpu) > 0;
+         });
 }
 
 void InsertWaitFor(tt::BulkStoreOp store, const Gpu& gpu) {

@@ -11,9 +11,11 @@ namespace cubind {
 namespace {
 
 constexpr auto kLayoutStage = std::to_array<NamedPass>({
+    {"note-slow-kinds", NoteSlowKinds},
     {"carry-distances", CarryDistances},
-    {"select-tma", SelectTma},
     {"select-mma", SelectMma},
+    {"allow-prefetches", AllowPrefetches},
+    {"select-tma", SelectTma},
     {"stage-operands", StageOperands},
     {"assign-layouts", AssignLayouts},
     {"pipeline-loops", PipelineLoops},

@@ -16,24 +16,34 @@ struct PassOptions {
 
 // Each pass is in the file of its name, and expects those above it to have run.
 
+// Gives the kernel a `tt::kSlowKind` if it is of a kind for which Triton's code
+// is faster. The `auto` engine leaves such a kernel to Triton. Later passes
+// add the kinds that only they can see.
+llvm::LogicalResult NoteSlowKinds(tt::FuncOp kernel, const PassOptions&);
+
 // Where all elements of a tensor advance alike in a loop with a dot, carries
 // only how far they have come. The tensor is then index arithmetic, which each
 // copy and each dot can recompute in its own layout.
 llvm::LogicalResult CarryDistances(tt::FuncOp kernel, const PassOptions&);
+
+// Replaces each `tt.dot` with a `tt.tile.dot`, which names its instruction and
+// how the threads share it. Widens the operands that no instruction takes.
+llvm::LogicalResult SelectMma(tt::FuncOp kernel, const PassOptions&);
+
+// In a loop that writes global memory, marks the loads that may be pipelined
+// nonetheless.
+llvm::LogicalResult AllowPrefetches(tt::FuncOp kernel, const PassOptions&);
 
 // Makes each access through a descriptor a bulk copy to or from a tile, and
 // gives each descriptor that the kernel makes a place in scratch memory. The
 // `ttir` stage has left descriptors only if TMA can serve all of them.
 llvm::LogicalResult SelectTma(tt::FuncOp kernel, const PassOptions&);
 
-// Replaces each `tt.dot` with a `tt.tile.dot`, which names its instruction and
-// how the threads share it. Widens the operands that no instruction takes.
-llvm::LogicalResult SelectMma(tt::FuncOp kernel, const PassOptions&);
-
 // Puts the dots' operands into tiles, from which every warp reads the fragments
 // that it needs. A load becomes a copy that goes straight there. Only a left
 // operand may be in registers instead: if it came from another dot, or if a
 // loop would read it again and again, or if `wgmma` cannot read its tile.
+// Other loads become copies too, where a loop can prefetch them.
 llvm::LogicalResult StageOperands(tt::FuncOp kernel, const PassOptions&);
 
 // Gives every tensor type a `tt::LayoutAttr`. Afterwards each operation finds

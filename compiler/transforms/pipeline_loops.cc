@@ -7,10 +7,13 @@
 //
 // Between two waits, the tile that is being filled is never one that is read.
 // The barriers rely on that, since they see only whole rings. An iteration
-// fills the tile that the one before it read.
+// fills the tile that the one before it read. Only in a loop whose copies come
+// last, and whose reads are all done by then, it fills the one that it has just
+// read, and the rings have one tile less.
 #include <algorithm>
 #include <vector>
 
+#include "compiler/analysis/alias.h"
 #include "compiler/analysis/shared_buffers.h"
 #include "compiler/ir/tensor_builder.h"
 #include "compiler/transforms/passes.h"
@@ -38,10 +41,16 @@ Copies CopiesIn(mlir::scf::ForOp loop) {
   return copies;
 }
 
-// The most stages, up to `wanted`, with which all that is live in a loop fits.
-// `buffers` are the kernel's, placed as they would be with no ring.
-int StagesThatFit(llvm::ArrayRef<SharedBuffer> buffers, Interval loop,
-                  const Copies& copies, int64_t wanted, int64_t room) {
+// Copies that pass a loop's writes come last, as in Triton, so that they pass
+// no more of them than there.
+int SpareTiles(mlir::scf::ForOp loop) {
+  return OrdersLoads(loop) && !tt::AnyIn(loop, tt::IsWgmma) ? 0 : 1;
+}
+
+// The most tiles in each ring, up to `wanted`, with which all that is live in a
+// loop fits. `buffers` are the kernel's, placed as they would be with no ring.
+int TilesThatFit(llvm::ArrayRef<SharedBuffer> buffers, Interval loop,
+                 const Copies& copies, int64_t wanted, int64_t room) {
   const auto tiles = llvm::map_to_vector(copies, AllocationOf);
   std::vector<SharedBuffer> outer;
   std::vector<SharedBuffer> rings;
@@ -58,25 +67,26 @@ int StagesThatFit(llvm::ArrayRef<SharedBuffer> buffers, Interval loop,
       inner.push_back({buffer.owner, buffer.bytes, buffer.live});
     }
   }
-  for (int64_t stages = std::min(wanted, room / stage_bytes); stages > 1;
-       --stages) {
+  for (int64_t count = std::min(wanted, room / stage_bytes); count > 0;
+       --count) {
     std::vector<SharedBuffer> trial = outer;
     for (SharedBuffer ring : rings) {
-      ring.bytes *= stages;
+      ring.bytes *= count;
       trial.push_back(ring);
     }
     llvm::append_range(trial, inner);
-    if (PlaceBuffers(trial) <= room) return static_cast<int>(stages);
+    if (PlaceBuffers(trial) <= room) return static_cast<int>(count);
   }
-  return 1;
+  return 0;
 }
 
 class Pipeliner {
  public:
-  Pipeliner(mlir::scf::ForOp loop, const Copies& copies, int stages)
+  Pipeliner(mlir::scf::ForOp loop, const Copies& copies, int tiles)
       : loop_(loop),
         copies_(copies),
-        stages_(stages),
+        tiles_(tiles),
+        distance_(tiles - SpareTiles(loop)),
         has_groups_(llvm::any_of(copies, llvm::IsaPred<tt::CopyToTileOp>)),
         b_(loop),
         ahead_(loop, copies_) {}
@@ -86,7 +96,7 @@ class Pipeliner {
       mlir::Operation* tile = AllocationOf(copy);
       ahead_.ops.erase(tile);
       auto ring = llvm::cast<tt::AllocateTilesOp>(b_.clone(*tile));
-      ring.setCount(stages_);
+      ring.setCount(tiles_);
       ring->setLoc(b_.getLoc());
       rings_[tile] = ring;
     }
@@ -176,11 +186,12 @@ class Pipeliner {
         b.Both(load.getMask(), b.Splat(condition, load.getPtr().getType())));
   }
 
-  // Fills all tiles but one. It is a loop, since code costs compile time.
+  // Starts the first iterations' copies. It is a loop, since code costs compile
+  // time.
   State Prologue(const State& state) {
     const mlir::Value zero = Number(0);
-    if (stages_ == 2) return Start(loop_.getLowerBound(), zero, state);
-    const mlir::Value count = Number(stages_ - 1);
+    if (distance_ == 1) return Start(loop_.getLowerBound(), zero, state);
+    const mlir::Value count = Number(distance_);
     auto fill = b_.create<mlir::scf::ForOp>(zero, count, Number(1), state);
     fill->setAttr(tt::kUnrollHint, b_.getI32IntegerAttr(1));
     const mlir::OpBuilder::InsertionGuard afterwards(b_);
@@ -213,9 +224,9 @@ class Pipeliner {
   mlir::Value Steady(const State& state) {
     namespace arith = ::mlir::arith;
     const LoopSlice rest = Remainder();
-    // The loop first carries the tile to read, and the tile to fill.
+    // The loop first carries the tile to read, and the one before it.
     constexpr int kPlaces = 2;
-    llvm::SmallVector<mlir::Value> carried = {Number(0), Number(stages_ - 1)};
+    llvm::SmallVector<mlir::Value> carried = {Number(0), Number(tiles_ - 1)};
     carried.append(state);
     const size_t own = carried.size();
     for (const unsigned number : rest.carried) {
@@ -232,16 +243,16 @@ class Pipeliner {
     const mlir::ValueRange arguments = steady.getRegionIterArgs();
     const mlir::ValueRange ahead = arguments.slice(kPlaces, state.size());
     if (has_groups_) {
-      b_.create<tt::WaitCopiesOp>(ahead[kGroups], /*pending=*/stages_ - 2);
+      b_.create<tt::WaitCopiesOp>(ahead[kGroups], /*pending=*/distance_ - 1);
     }
     const mlir::Value place = arguments[0];
     const mlir::Value after = b_.With<arith::AddIOp>(place, 1);
     const mlir::Value wraps =
-        b_.Compare(arith::CmpIPredicate::eq, after, Number(stages_));
+        b_.Compare(arith::CmpIPredicate::eq, after, Number(tiles_));
     carried = {b_.Select(wraps, Number(0), after), place};
     mlir::Operation* before_copies = &steady.getBody()->back();
-    carried.append(Start(Later(steady.getInductionVar(), Number(stages_ - 1)),
-                         arguments[1], ahead));
+    carried.append(Start(Later(steady.getInductionVar(), Number(distance_)),
+                         distance_ < tiles_ ? arguments[1] : place, ahead));
     mlir::Operation* last_of_copies = &steady.getBody()->back();
 
     loop_.getInductionVar().replaceAllUsesWith(steady.getInductionVar());
@@ -260,29 +271,32 @@ class Pipeliner {
     for (const unsigned number : rest.carried) {
       carried.push_back(loop_.getYieldedValues()[number]);
     }
-    b_.create<mlir::scf::YieldOp>(carried);
-    MoveAfterLastWgmma(before_copies->getNextNode(), last_of_copies);
+    mlir::Operation* end = b_.create<mlir::scf::YieldOp>(carried);
+    if (mlir::Operation* last = LastBeforeCopies(end)) {
+      auto& ops = steady.getBody()->getOperations();
+      ops.splice(std::next(last->getIterator()), ops,
+                 std::next(before_copies->getIterator()),
+                 std::next(last_of_copies->getIterator()));
+      steady.getBody()->invalidateOpOrder();
+    }
     return steady.getResult(kPlaces + kGroups);
   }
 
-  // The copies must wait for the last iteration's `wgmma` to leave its tiles.
-  // If this iteration's are under way by then, the tensor cores stay busy.
-  static void MoveAfterLastWgmma(mlir::Operation* first,
-                                 mlir::Operation* last) {
-    mlir::Block& body = *first->getBlock();
-    for (mlir::Operation& op : llvm::reverse(body)) {
-      if (!tt::IsWgmma(&op)) continue;
-      body.getOperations().splice(std::next(op.getIterator()),
-                                  body.getOperations(), first->getIterator(),
-                                  std::next(last->getIterator()));
-      body.invalidateOpOrder();
-      return;
-    }
+  // Null if the copies come first. They must wait for the last iteration's
+  // `wgmma` to leave its tiles. If this iteration's are under way by then, the
+  // tensor cores stay busy.
+  mlir::Operation* LastBeforeCopies(mlir::Operation* end) const {
+    mlir::Operation* op = end->getPrevNode();
+    if (distance_ == tiles_) return op;
+    while (op != nullptr && !tt::IsWgmma(op) && !OrdersLoads(op))
+      op = op->getPrevNode();
+    return op;
   }
 
   mlir::scf::ForOp loop_;
   Copies copies_;
-  int stages_;
+  int tiles_;        // In each ring.
+  int distance_;     // How many iterations ahead the copies are.
   bool has_groups_;  // Bulk loads need none: the body has their waits already.
   TensorBuilder b_;
   LoopSlice ahead_;
@@ -312,15 +326,16 @@ llvm::LogicalResult PipelineLoops(tt::FuncOp kernel,
     if (wanted < 2) continue;
     const Copies copies =
         llvm::filter_to_vector(CopiesIn(loop), [&](mlir::Operation* copy) {
-          return CanRepeat(LoopSlice(loop, copy));
+          return MayStartEarly(loop, copy) && CanRepeat(LoopSlice(loop, copy));
         });
     if (copies.empty()) continue;
     if (llvm::any_of(copies, llvm::IsaPred<tt::BulkLoadOp>)) {
       wanted = std::min(wanted, kMaxBulkStages);
     }
-    const int stages =
-        StagesThatFit(buffers, liveness.SpanOf(loop), copies, wanted, room);
-    if (stages > 1) Pipeliner(loop, copies, stages).Run();
+    const int spare = SpareTiles(loop);
+    const int tiles = TilesThatFit(buffers, liveness.SpanOf(loop), copies,
+                                   wanted - 1 + spare, room);
+    if (tiles > spare) Pipeliner(loop, copies, tiles).Run();
   }
   return llvm::success();
 }

@@ -7,29 +7,27 @@ namespace {
 
 bool IsRepeatable(mlir::Operation* op) {
   if (llvm::isa<tt::LoadOp, tt::AllocateTilesOp>(op)) return true;
-  return !op->walk([](mlir::Operation* inner) {
-              const bool fits =
-                  mlir::isMemoryEffectFree(inner) &&
-                  !llvm::isa<tt::InlineAsmOp, tt::ExternElementwiseOp,
-                             tt::MakeDescriptorOp>(inner);
-              return mlir::WalkResult(llvm::success(fits));
-            }).wasInterrupted();
+  return !tt::AnyIn(op, [](mlir::Operation* inner) {
+    return !mlir::isMemoryEffectFree(inner) ||
+           llvm::isa<tt::InlineAsmOp, tt::ExternElementwiseOp,
+                     tt::MakeDescriptorOp>(inner);
+  });
 }
 
 }  // namespace
 
 int64_t AllowedStages(mlir::scf::ForOp loop, const PassOptions& options) {
-  const mlir::WalkResult obstacle =
-      loop.getBody()->walk([](mlir::Operation* op) {
-        return mlir::WalkResult(llvm::failure(
-            llvm::isa<mlir::LoopLikeOpInterface, tt::AssertOp>(op)));
-      });
-  if (obstacle.wasInterrupted() || OrdersLoads(loop)) return 1;
+  const auto is_obstacle = [&](mlir::Operation* op) {
+    return op != loop && llvm::isa<mlir::LoopLikeOpInterface, tt::AssertOp>(op);
+  };
+  if (tt::AnyIn(loop, is_obstacle)) return 1;
   auto hint = loop->getAttrOfType<mlir::IntegerAttr>(tt::kStagesHint);
   if (hint) return hint.getValue().getLimitedValue(INT32_MAX);
-  const mlir::WalkResult dot =
-      loop.walk([](tt::TileDotOp) { return mlir::WalkResult::interrupt(); });
-  return dot.wasInterrupted() ? options.stages : 1;
+  return tt::AnyIn(loop, llvm::IsaPred<tt::TileDotOp>) ? options.stages : 1;
+}
+
+bool MayStartEarly(mlir::scf::ForOp loop, mlir::Operation* load) {
+  return load->hasAttr(tt::kPassesWrites) || !OrdersLoads(loop);
 }
 
 bool CanRepeat(const LoopSlice& slice) {

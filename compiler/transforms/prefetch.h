@@ -10,10 +10,12 @@
 namespace cubind {
 
 // How many iterations' loads `loop` may have under way at once. That is 1 if it
-// holds another loop, or anything that a load may not pass: a write to global
-// memory, a barrier, or an assertion, which may guard the load. As in Triton,
-// a loop with no dot must ask for stages itself.
+// holds another loop, or an assertion, which may guard a load. As in Triton, a
+// loop with no dot must ask for stages itself.
 int64_t AllowedStages(mlir::scf::ForOp loop, const PassOptions& options);
+
+// Whether a load or a copy in the body may pass all that earlier iterations do.
+bool MayStartEarly(mlir::scf::ForOp loop, mlir::Operation* load);
 
 // Whether the computation of a load's operands is cheap to repeat, and harmless
 // in an iteration that does not exist, once its own loads are masked.

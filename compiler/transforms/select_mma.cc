@@ -192,6 +192,9 @@ llvm::LogicalResult SelectMma(tt::FuncOp kernel, const PassOptions& options) {
     const tt::DotMethod method = MethodOf(op, gpu);
     const Layout layout =
         SumLayout(shape, method, gpu, by_rows.contains(sums.FamilyOf(op)));
+    if (is_chained(op) && HasFp8Operands(op)) {
+      tt::NoteSlowKind(kernel, "a dot whose result is another's 8-bit operand");
+    }
     const int columns =
         method == tt::DotMethod::k_wgmma ? WgmmaColumns(shape, layout, gpu) : 0;
     results.push_back(TensorBuilder(op).create<tt::TileDotOp>(

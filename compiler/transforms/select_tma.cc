@@ -36,7 +36,8 @@ StartedLoad Start(tt::DescriptorLoadOp load) {
   tt::AllocateTilesOp tile = AllocateBlock(b, load.getDesc().getType(), load);
   tile.setMbarriers(true);
   b.create<tt::BulkLoadOp>(load.getDesc(), load.getOffsets(), tile,
-                           /*mask=*/nullptr);
+                           /*mask=*/nullptr)
+      ->setDiscardableAttrs(load->getDiscardableAttrDictionary());
   return {load, tile};
 }
 

@@ -35,13 +35,16 @@ class Stager {
     kernel.walk([&](tt::ReadTileOp read) { tiles_[read] = read.getTile(); });
   }
 
-  void Run(llvm::ArrayRef<tt::TileDotOp> dots) {
+  void Run(llvm::ArrayRef<tt::TileDotOp> dots,
+           llvm::ArrayRef<mlir::Operation*> staged_loops) {
     for (const tt::TileDotOp dot : dots) Survey(dot);
+    for (mlir::Operation* loop : staged_loops) loops_.try_emplace(loop);
     for (auto& [op, loop] : loops_) {
       mlir::Builder b(op);
       const int stages = PlanStages(llvm::cast<mlir::scf::ForOp>(op), loop);
       op->setAttr(tt::kStagesHint, b.getI32IntegerAttr(stages));
-      if (!op->hasAttr(tt::kUnrollHint)) {
+      if (!op->hasAttr(tt::kUnrollHint) &&
+          (stages > 1 || loop.resident_registers > 0)) {
         op->setAttr(tt::kUnrollHint, b.getI32IntegerAttr(1));
       }
     }
@@ -53,7 +56,7 @@ class Stager {
   }
 
  private:
-  // A loop with dots in its body.
+  // A loop that has dots in its body, or that asks for stages.
   struct Loop {
     llvm::SetVector<Value> tiles;  // The origins of their operands.
     int64_t written_bytes = 0;     // Of the operands that are written again.
@@ -68,11 +71,7 @@ class Stager {
     }
     return load.getCache() != tt::CacheModifier::k_cg ||
            (options_.gpu.Has(Feature::kAsyncCopies) &&
-            WidestVectorBytes(access) == kMaxVectorBytes);
-  }
-
-  static int WidestVectorBytes(const Access& access) {
-    return access.element_bytes << access.VectorIn(~Bits{0}).inputs();
+            access.WidestVectorBytes() == kMaxVectorBytes);
   }
 
   Loop* LoopAround(mlir::Operation* dot) {
@@ -129,8 +128,8 @@ class Stager {
     });
   }
 
-  // Returns the most stages that are likely to fit. If that is several, the
-  // body's other loads become copies too, so that they can be prefetched.
+  // Returns the stages to try for. If two are likely to fit, the body's other
+  // loads become copies too, so that they can be prefetched.
   int PlanStages(mlir::scf::ForOp op, const Loop& loop) {
     const int64_t wanted = AllowedStages(op, options_);
     if (wanted < 2) return 1;
@@ -148,7 +147,7 @@ class Stager {
     for (tt::ReadTileOp read : op.getOps<tt::ReadTileOp>()) prefetch(read);
     if (stage_bytes == 0 || room < 2 * stage_bytes) return 1;
     copied_.insert_range(ahead);
-    return static_cast<int>(std::min(wanted, room / stage_bytes));
+    return static_cast<int>(wanted);
   }
 
   // None of them is needed for another's address, and none needs a tile's data.
@@ -156,7 +155,10 @@ class Stager {
     llvm::SmallVector<tt::LoadOp> able;
     llvm::DenseSet<mlir::Operation*> needed;
     for (tt::LoadOp load : loop.getOps<tt::LoadOp>()) {
-      if (!copied_.contains(load) && !IsAsync(load)) continue;
+      if ((!copied_.contains(load) && !IsAsync(load)) ||
+          !MayStartEarly(loop, load)) {
+        continue;
+      }
       const LoopSlice slice(loop, load.getOperation());
       if (CanRepeat(slice) && !llvm::set_intersects(slice.ops, copied_)) {
         able.push_back(load);
@@ -185,7 +187,7 @@ class Stager {
     const Access& access = known->second;
     const mlir::Type element = getElementTypeOrSelf(load.getType());
     return element.isIntOrFloat() && !element.isInteger(1) &&
-           WidestVectorBytes(access) >= kMinAsyncCopyBytes;
+           access.WidestVectorBytes() >= kMinAsyncCopyBytes;
   }
 
   // From a block's rank to the index bits of the part that its tile holds of
@@ -219,11 +221,12 @@ class Stager {
     const Value tile =
         b.create<tt::AllocateTilesOp>(TileTypeOf(load, access, part), 1);
     b.create<tt::CopyToTileOp>(
-        b.getType<tt::TokenType>(), load.getPtr(), load.getMask(),
-        load.getOther(), tile,
-        tt::LayoutAttr::get(
-            b.getContext(),
-            CopyLayout(access, options_.gpu.BlockBits(), part)));
+         b.getType<tt::TokenType>(), load.getPtr(), load.getMask(),
+         load.getOther(), tile,
+         tt::LayoutAttr::get(
+             b.getContext(),
+             CopyLayout(access, options_.gpu.BlockBits(), part)))
+        ->setDiscardableAttrs(load->getDiscardableAttrDictionary());
     copies_[load] = tiles_[load] = tile;
   }
 
@@ -394,7 +397,15 @@ llvm::LogicalResult StageOperands(tt::FuncOp kernel,
                                   const PassOptions& options) {
   llvm::SmallVector<tt::TileDotOp> dots;
   kernel.walk([&](tt::TileDotOp dot) { dots.push_back(dot); });
-  if (!dots.empty()) Stager(kernel, options).Run(dots);
+  llvm::SmallVector<mlir::Operation*> staged_loops;
+  kernel.walk([&](mlir::scf::ForOp loop) {
+    if (loop->hasAttr(tt::kStagesHint) && AllowedStages(loop, options) > 1) {
+      staged_loops.push_back(loop);
+    }
+  });
+  if (!dots.empty() || !staged_loops.empty()) {
+    Stager(kernel, options).Run(dots, staged_loops);
+  }
   return llvm::success();
 }
 

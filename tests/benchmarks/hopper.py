@@ -17,10 +17,9 @@ import triton
 from benchmarks.hopper_cases import CASES, Case
 from sandbox import Sandbox
 from triton.backends.compiler import GPUTarget
-from triton.compiler import CompiledKernel
+from triton.compiler import ASTSource, CompiledKernel
 
 HOPPER = GPUTarget("cuda", 90, 32)
-DEFAULT_OPTIONS = "enable_wgmma=true,enable_tma=true"
 
 
 def compile_stock(number: int, folder: Path) -> None:
@@ -42,10 +41,10 @@ def compile_native(sandbox: Sandbox, folder: Path, side: str, options: list[str]
     return result.stderr if result.returncode else ""
 
 
-def load(case: Case, stages: Path) -> CompiledKernel:
+def load(source: ASTSource, stages: Path) -> CompiledKernel:
     """Either compiler's cubin goes through Triton's launcher, with its own metadata."""
     files = {name: str(stages / name) for name in ("kernel.json", "kernel.cubin", "kernel.ptx")}
-    return CompiledKernel(case.source(), files, str(stages))
+    return CompiledKernel(source, files, str(stages))
 
 
 def compile_all(
@@ -66,12 +65,12 @@ def compile_all(
         }
     compiled = []
     for case, folder in zip(cases, folders, strict=True):
-        kernels = {"Triton": load(case, folder / "triton")}
+        kernels = {"Triton": load(case.source(), folder / "triton")}
         for side in sides:
             if error := errors[folder, side].result():
                 print(f"{case.title}, {case.configuration}, {side}: {error}", file=sys.stderr)
             else:
-                kernels[side] = load(case, folder / side)
+                kernels[side] = load(case.source(), folder / side)
         compiled.append((case, kernels))
     return compiled
 
@@ -100,15 +99,14 @@ def parse_arguments() -> argparse.Namespace:
         "--option",
         metavar="NAME=VALUE[,...]",
         action="append",
-        help=f"for the native engine, on top of {DEFAULT_OPTIONS}. Each use adds a column. "
-        "The value `null` leaves an option out, for a release that lacks it",
+        help="for the native engine. Each use adds a column",
     )
     parser.add_argument(
         "--only", metavar="REGEX", default="", help="to search for in 'KERNEL, CONFIGURATION'"
     )
     parser.add_argument("--compile-only", action="store_true", help="print what the code holds")
     parser.add_argument("--keep", metavar="DIR", type=Path, help="where to leave all stages")
-    parser.add_argument("--rounds", type=int, default=3, help="timings of each kernel")
+    parser.add_argument("--rounds", type=int, default=25, help="timings of each kernel")
     arguments = parser.parse_args()
     arguments.numbers = [
         number
@@ -119,13 +117,11 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no kernel matches {arguments.only}")
     if arguments.rounds < 1:
         parser.error("--rounds must be positive")
-    arguments.sides = {}
-    for number, given in enumerate(arguments.option or [DEFAULT_OPTIONS], 1):
-        pairs = [option.split("=", 1) for option in f"{DEFAULT_OPTIONS},{given}".split(",")]
-        if any(len(pair) != 2 for pair in pairs):
+    arguments.sides = {"native": []}
+    for number, given in enumerate(arguments.option or [], 2):
+        options = arguments.sides[f"native{number}"] = given.split(",")
+        if not all("=" in option for option in options):
             parser.error(f"--option takes NAME=VALUE, not {given}")
-        options = [f"{name}={value}" for name, value in dict(pairs).items() if value != "null"]
-        arguments.sides[f"native{number}"] = options
     return arguments
 
 

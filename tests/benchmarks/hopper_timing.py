@@ -16,6 +16,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 DEVICE = "cuda"
 # The limit on a row's relative error, by norm. Rounding to bf16 gives about 0.003.
 TOLERANCE = 0.03
+# Writing this much empties the L2 cache.
+FLUSH_BYTES = 256 << 20
 
 Tensors = dict[str, torch.Tensor]
 
@@ -93,14 +95,23 @@ def checked_launch(case: Case, kernel: CompiledKernel) -> tuple[Callable, float]
 
 
 def milliseconds(launches: dict[str, Callable], rounds: int) -> dict[str, float]:
-    """The sides take turns, each round in another order, since the clock falls as the GPU warms."""
-    times, order = defaultdict(list), list(launches)
+    """The sides take turns launch by launch, since the GPU's clock falls as its power rises."""
+    flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device=DEVICE)
+    events, order = defaultdict(list), list(launches)
     for _ in range(rounds):
         for side in order:
-            time = triton.testing.do_bench(launches[side], 10, 50, return_mode="median")
-            times[side].append(time)
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            flush.zero_()
+            start.record()
+            launches[side]()
+            end.record()
+            events[side].append((start, end))
         order.append(order.pop(0))
-    return {side: statistics.median(found) for side, found in times.items()}
+    torch.cuda.synchronize()
+    return {
+        side: statistics.median(start.elapsed_time(end) for start, end in pairs)
+        for side, pairs in events.items()
+    }
 
 
 def cells(times: dict[str, float], sides: list[str]) -> str:
@@ -137,16 +148,19 @@ def report(
                 launches[side] = launch
             else:
                 problems.append(f"{where}: WRONG, with an error of {error:.3g}")
-        # PyTorch has no kernel for a part of the backward pass.
-        if "out" in case.outputs and case.title not in best:
-            launches["PyTorch"] = solve(case.problem)[1]
-        times = milliseconds(launches, rounds) if launches else {}
+        times = milliseconds(launches, rounds)
         print(f"| {case.title} | {case.configuration} | {cells(times, sides)} |", flush=True)
         for side, time in times.items():
-            best[case.title][side] = min(time, best[case.title].get(side, math.inf))
+            if side not in best[case.title] or time < best[case.title][side][0]:
+                best[case.title][side] = time, launches[side]
+        # PyTorch has no kernel for a part of the backward pass.
+        if "out" in case.outputs:
+            best[case.title]["PyTorch"] = math.nan, solve(case.problem)[1]
 
     print_head("Kernel, in each side's best configuration", *columns, "cuBLAS or SDPA, ms")
-    for title, times in best.items():
+    for title, winners in best.items():
+        # They are timed again, since the least of several noisy times is too low.
+        times = milliseconds({side: launch for side, (_, launch) in winners.items()}, 4 * rounds)
         library = f"{times['PyTorch']:.3f}" if "PyTorch" in times else ""
         print(f"| {title} | {cells(times, sides)} | {library} |")
     print("", *problems or ["All results agree with PyTorch's."], sep="\n")

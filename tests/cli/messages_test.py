@@ -32,7 +32,7 @@ UNKNOWN_OPERATION = VECTOR_ADD.replace(b"tt.make_range", b"tt.make_tea")
             b'{\n "num_warps": 3}',
             r"bad.json:2:2: invalid option: .*power of two.*bad.ttir",
         ),
-        ("bad.json", b'{"num_ctas": 2}', r"bad.json:1:2: unsupported: num_ctas"),
+        ("bad.json", b'{"backend_name": "hip"}', r"bad.json:1:2: unsupported: backend_name"),
         ("bad.json", b'{"extern_libs": [1]}', r"bad.json:1:2: invalid option: extern_libs"),
         (
             "bad.json",

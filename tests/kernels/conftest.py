@@ -27,11 +27,16 @@ def rng(request):
     return np.random.default_rng([seed, zlib.crc32(request.node.name.encode())])
 
 
-@pytest.fixture
-def gpu(request, session_sandbox, tmp_path, rng):
+@pytest.fixture(autouse=True)
+def on_device(request):
     on_device = os.environ.get("CUBIND_TEST_GPU") == "1"
     if on_device and request.node.get_closest_marker("emulator"):
         pytest.skip("it needs the emulator")
+    return on_device
+
+
+@pytest.fixture
+def gpu(session_sandbox, tmp_path, rng, on_device):
     archs = list(filter(cuda_device.can_run, ARCHS)) if on_device else ARCHS
     ctas = int(rng.spawn(1)[0].choice(list(CTA_SHARES), p=list(CTA_SHARES.values())))
     if "CUBIND_TEST_CTAS" in os.environ:

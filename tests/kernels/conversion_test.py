@@ -137,3 +137,10 @@ def test_fp8_scalars_constants_and_signs(gpu, name):
         "tl.abs(codes)": np.abs(codes),
     }
     gpu.check(expected, x=np.array(-1.5, np.float32), y=np.array(0.75, dtype), codes=codes)
+
+
+@pytest.mark.parametrize("target", ["fp16", "bf16"])
+def test_every_byte_widens_exactly_in_words(one_block, rng, target):
+    x = rng.permutation(np.arange(-512, 512)).astype(np.int8).reshape(32, 32)
+    compiled = one_block.using(warps=2).check({cast(target): x.astype(TYPES[target])}, x=x)
+    assert "prmt" in compiled.llir

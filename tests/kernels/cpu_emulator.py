@@ -32,7 +32,7 @@ def _encode_tensor_map(*arguments):
 
 @functools.cache
 def _emulate():
-    function = _library().cubind_emulate_launch
+    function = _library().cubind_emulate_blocks
     pointer, word, size = ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint64
     arrays = [pointer, size] * 3
     function.argtypes = [
@@ -41,7 +41,6 @@ def _emulate():
         word,
         word,
         *arrays,
-        ctypes.c_bool,
         ctypes.c_bool,
         size,
         pointer,
@@ -60,13 +59,11 @@ def launch(
     seed,
     programs=(),
     detect_races=True,
-    is_stock_code=False,
 ):
     """Changes arrays in place, and returns how many sectors of memory the warps touched.
 
     Each allocation is aligned to `alignment` bytes or to its elements, and no better. If there are
     `programs`, which are tuples like `grid`, only those run. `detect_races` is for global memory.
-    `is_stock_code` excuses the proxy fence that Triton leaves out after `cp.async`.
     """
     addresses, buffers = {}, []
     regions = itertools.count(_DISTANCE, _DISTANCE)
@@ -106,7 +103,6 @@ def launch(
         blocks.ctypes.data,
         len(blocks),
         detect_races,
-        is_stock_code,
         seed,
         ctypes.byref(sectors),
     )

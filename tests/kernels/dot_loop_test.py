@@ -48,9 +48,19 @@ def test_a_matmul_copies_whole_chunks_ahead(gpu, rng, stages):
     assert ("cp.async.wait_group \t2" in compiled.ptx) == (stages == 4)
 
 
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90a"])
+def test_sums_leave_their_fragments_as_whole_matrices(one_block, rng, arch):
+    a, b = small(rng, "bf16", (64, 32)), small(rng, "bf16", (32, 64))
+    out, constants = np.ones((64, 64), a.dtype), {"M": 64, "N": 64, "K": 32}
+    gpu = one_block.using(arch=arch, warps=4, aligned=True, options={})
+    compiled = gpu.run(handwritten.matmul, a, b, out, 64, 64, 32, **constants)
+    assert_same(out, (product(a, b) + 0.0).astype(a.dtype))
+    assert bool(instructions(compiled, "stmatrix")) == (arch != "sm_80")
+
+
 def test_stages_that_do_not_fit_are_left_out(gpu, rng):
     gpu = with_stages(gpu, 100, arch="sm_86", warps=4, aligned=True)
-    assert multiply(gpu, rng, "fp16", 64, 64, 128, (64, 64, 64)).metadata["shared"] == 80 << 10
+    assert multiply(gpu, rng, "fp16", 64, 64, 128, (64, 64, 64)).metadata["shared"] == 96 << 10
 
 
 @triton.jit

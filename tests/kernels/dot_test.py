@@ -125,6 +125,22 @@ def test_chains(gpu, rng, name, rows):
     )
 
 
+@pytest.mark.parametrize(
+    ("rows", "sum_of_products", "is_dot"),
+    [
+        (16, "tl.sum(a[:, :, None] * b[None, :, :], 1)", True),
+        (8, "tl.sum(a[:, :, None] * b[None, :, :], 1)", False),
+        (16, "tl.max(a[:, :, None] * b[None, :, :], 1) * 0 + tl.dot(a, b)", True),
+        (16, "tl.sum(a[:, None, :] * b.T[None, :, :], 2)", False),
+    ],
+)
+def test_a_sum_of_products_is_a_dot(gpu, rng, rows, sum_of_products, is_dot):
+    a, b = small(rng, "fp32", (rows, 16)), small(rng, "fp32", (16, 32))
+    expected = {f"{sum_of_products} + 0.0": (product(a, b) + 0.0).astype(np.float32)}
+    compiled = gpu.using(form="source").check(expected, a=a, b=b)
+    assert compiled.layout.count("tt.tile.dot") == is_dot
+
+
 @triton.jit
 def square_unless(x, out, stop):
     i = tl.arange(0, 1024).reshape(32, 32)

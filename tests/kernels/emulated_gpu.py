@@ -31,6 +31,7 @@ class Compiled:
     ptx: str
     cubin: bytes
     metadata: dict
+    layout: str = ""
 
 
 class CompileError(Exception):
@@ -79,11 +80,11 @@ class Gpu:
         source.write_text(kernel)
         options = {"num_warps": self.warps} | self.options
         if self.cluster_size > 1:
-            options |= {"num_ctas": self.ctas, "enable_clusters": True}
+            options |= {"num_ctas": self.ctas}
         source.with_suffix(".json").write_text(json.dumps(options))
         print(f"{source}: {self.arch}, {options}, aligned={self.aligned}")
 
-        flags = ["--arch", self.arch, "--emit", "llir,ptx", "-o", folder / "out"]
+        flags = ["--arch", self.arch, "--emit", "layout,llir,ptx", "-o", folder / "out"]
         result = self.sandbox.run("compile", source, *flags, check=False)
         if result.returncode != 0:
             raise CompileError(result.stderr)
@@ -98,6 +99,7 @@ class Gpu:
             ptx=stem.with_suffix(".ptx").read_text(),
             cubin=stem.with_suffix(".cubin").read_bytes(),
             metadata=json.loads(stem.with_suffix(".json").read_text()),
+            layout=stem.with_suffix(".layout").read_text(),
         )
 
     def launch(self, compiled, *arguments, grid=(1,), programs=(), alignment=None):
@@ -152,7 +154,7 @@ class Gpu:
         flags = ["--frontend", "--all", f"--arch={self.arch}", f"--warps={options['num_warps']}"]
         flags.append(f"--stages={options.get('num_stages', _DEFAULT_STAGES)}")
         flags.append(f"--ctas={options.get('num_ctas', 1)}")
-        flags += [f"--{name}" for name in ("wgmma", "tma") if options.get(f"enable_{name}")]
+        flags += [f"--{name}" for name in ("wgmma", "tma") if options.get(f"enable_{name}", True)]
         result = subprocess.run(
             [_CUBIND_OPT, *flags, source], capture_output=True, text=True, timeout=TIMEOUT_SECONDS
         )

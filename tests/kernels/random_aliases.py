@@ -72,7 +72,7 @@ class Aliases:
         kinds += ["atomic"] * (name in ("i32", "i64"))
         steps = ["load", *(self.choose(kinds) for _ in range(self.rng.integers(1, 5))), "store"]
         counter, turns = f"n{len(self.lines)}", self.choose([1, 1, 3]) if self.depth < 2 else 1
-        with self.repeated(counter, turns):
+        with self.repeated(counter, turns, reads_its_writes=True):
             # Since the last separation, the shifts that each tensor of offsets was used with.
             unordered = {}
             for step in steps:
@@ -144,7 +144,10 @@ class Aliases:
             self.run(f"tl.store({target} + {writes}, {self.small_operand(total, stored)})")
 
         store_place = self.choose(["first", "middle", "last", "last", "last"])
-        with self.repeated(counter, int(self.rng.integers(2, TURNS + 1))):
+        # Triton starts only a dot's factors early.
+        is_racy = is_operand and naming in ("two", "chosen")
+        turns = int(self.rng.integers(2, TURNS + 1))
+        with self.repeated(counter, turns, reads_its_writes=is_racy):
             if store_place == "first":
                 store()
             state = self.local(f"tl.load({source} + {reads})")

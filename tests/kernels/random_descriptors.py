@@ -117,7 +117,8 @@ class Descriptors:
             kinds += ["reduce"] * 2 * (region.type in REDUCTIONS_OF)
         for _ in range(self.rng.integers(1, 3)):
             counter = f"n{len(self.lines)}"
-            with self.repeated(counter, self.choose([1, 1, 0, 2, 5]) if self.depth < 2 else 1):
+            turns = self.choose([1, 1, 0, 2, 5]) if self.depth < 2 else 1
+            with self.repeated(counter, turns, reads_its_writes=region.is_written):
                 for _ in range(self.rng.integers(1, 5)):
                     source = self.descriptor_of(region, made, counter)
                     self.described_access(self.choose(kinds), region, source, value, counter)

@@ -152,13 +152,17 @@ class Program(Products, Tails, Wraps, Aliases, LargeDots, Descriptors):
         del self.values[outer:]
         self.depth -= 1
 
-    def repeated(self, counter, turns):
-        """A block that runs `turns` times. For one turn, there is no loop."""
+    def repeated(self, counter, turns, *, reads_its_writes=False):
+        """A block that runs `turns` times. For one turn, there is no loop.
+
+        As in Triton, a loop with stages may not load what it has just written under another name.
+        """
         self.names[counter] = np.int32(0)
         if turns == 1:
             self.write(f"{counter} = 0")
             return contextlib.nullcontext()
         stages = self.choose([1, 2, 3, 3, 4])
+        stages = 1 if reads_its_writes else stages
         return self.block(
             f"for {counter} in tl.range({self.known_or_not(turns)}, num_stages={stages}):"
         )

@@ -203,9 +203,13 @@ def chain(source, target, weights, turns, STEP: tl.constexpr):
         tl.store(target + turn * STEP + tile, product.to(tl.int32) & 3)
 
 
-@pytest.mark.parametrize("distance", [0, 1, 2])
-def test_an_operand_that_an_earlier_iteration_stored(pipelining, rng, distance):
-    """The target is a view of the source, `distance` tiles further on."""
+@pytest.mark.parametrize(("distance", "stages"), [(0, 1), (1, 1), (1, 2), (2, 2), (2, 3)])
+def test_an_operand_that_an_earlier_iteration_stored(pipelining, rng, distance, stages):
+    """The target is a view of the source, `distance` tiles further on.
+
+    With any more stages, Triton would load an operand before it is stored.
+    """
+    pipelining = pipelining.using(options=pipelining.options | {"num_stages": stages})
     x, weights = small(rng, "fp16", (7, 32, 32)), small(rng, "fp16", (5, 32, 32))
     expected, moves = x.copy(), int(distance > 0)
     for turn, matrix in enumerate(weights):

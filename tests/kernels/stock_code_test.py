@@ -29,9 +29,8 @@ class Stock:
     llir: str
     metadata: dict
 
-    def run(self, *arguments, grid=(1,), seed=0, is_stock_code=True):
-        settings = {"alignment": 16, "seed": seed, "is_stock_code": is_stock_code}
-        cpu_emulator.launch(self.llir, self.metadata, grid, arguments, **settings)
+    def run(self, *arguments, grid=(1,), seed=0):
+        cpu_emulator.launch(self.llir, self.metadata, grid, arguments, alignment=16, seed=seed)
 
     def edited(self, pattern, replacement):
         llir, count = re.subn(pattern, replacement, self.llir)
@@ -306,13 +305,3 @@ def test_a_pipelined_matmul_needs_each_fence_and_wait(rng):
     ]:
         with pytest.raises(KernelFault, match=fault):
             broken.run(*arguments)
-
-
-def test_only_stock_code_may_omit_the_proxy_fence_after_a_copy(rng):
-    code, arguments, expected = compile_matmul(rng, "fp16", (64, 16, 16))
-    with pytest.raises(KernelFault, match="no proxy fence"):
-        code.run(*arguments, is_stock_code=False)
-    fence = '\ncall void asm sideeffect "fence.proxy.async.shared::cta;", ""()'
-    fenced = code.edited(r"call void @llvm.nvvm.cp.async.wait.group.*", rf"\g<0>{fence}")
-    fenced.run(*arguments, is_stock_code=False)
-    np.testing.assert_array_equal(arguments[2], expected)

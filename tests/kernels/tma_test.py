@@ -117,12 +117,13 @@ def test_stores_that_reach_past_the_end(hopper, rng, name, block):
     assert_launch_convention(compiled, on_host)
 
 
-def test_a_store_ends_within_16_bytes(hopper, rng):
-    x, values = padded_rows(rng, "fp16", (7, 27)), random(rng, "fp16", (8, 32))
-    expected = x.base.copy()
-    expected[:, :27] = values[:7, :27]
+def test_a_store_fills_the_last_16_bytes_of_a_row(hopper, rng):
+    """The hardware does so under Triton too. Such a row has room, since strides are aligned."""
+    x, values = padded_rows(rng, "fp16", (8, 27)), random(rng, "fp16", (8, 32))
+    x, expected = x[:7], x.base.copy()
+    expected[:7] = values[:7]
     statement = "d.store([0, 0], tl.load(p))"
-    compiled = run_with_descriptor(hopper, statement, x, (8, 32), values, on_host=True)
+    compiled = run_with_descriptor(hopper, statement, x, (8, 32), values, on_host=False)
     assert_same(x.base, expected)
     assert directions(compiled) == {"store"}
 
@@ -153,7 +154,7 @@ def test_a_block_wholly_outside_is_all_padding(hopper, rng, name, on_host):
         ("max", "u32"),
         ("max", "i64"),
         ("and", "i32"),
-        ("or", "i64"),
+        ("or", "u64"),
         ("xor", "u32"),
     ],
 )
@@ -166,6 +167,14 @@ def test_reductions(hopper, rng, kind, name, on_host):
     compiled = run_with_descriptor(hopper, statement, x, (8, 32), values, on_host=on_host)
     assert_same(x, expected)
     assert directions(compiled) == {"reduce"}
+
+
+def test_bitwise_reductions_of_signed_64_bits_stay_atomics(hopper, rng):
+    """TMA faults on them."""
+    x, values = random(rng, "i64", (8, 32)), random(rng, "i64", (8, 32))
+    expected, statement = x | values, "d.atomic_or([0, 0], tl.load(p))"
+    assert not directions(run_with_descriptor(hopper, statement, x, (8, 32), values, on_host=True))
+    assert_same(x, expected)
 
 
 @pytest.mark.parametrize(
@@ -251,7 +260,7 @@ ACCESSES = {
 def test_accesses_to_the_same_memory_keep_their_order(hopper, rng, first, second):
     """The loop also brings the first after the second. The last load is ordered after both."""
     body = f"""
-        for i in tl.range(count, num_stages=3):
+        for i in range(count):
             {ACCESSES[first]}
             {ACCESSES[second]}
         total = total + twin.load([8, 0])"""

@@ -538,3 +538,13 @@ def test_sums_that_are_never_used_keep_their_registers_while_in_flight(hopper, r
     out = np.ones((64, 32), np.float32)
     assert WGMMA in hopper.using(warps=4).run(half_of_the_sums, a, b, x, out).ptx
     assert_same(out + 0, exact(product(a, b)[:, ::2] + x * x))
+
+
+def test_a_few_registers_give_way_to_another_block(hopper, rng):
+    """By itself, the assembler uses a few more than the 168 with which three blocks fit."""
+    x, logs = np.zeros((64, 64), TYPES["bf16"]), np.zeros(64, np.float32)
+    arguments, constants = (x, x, x, x, logs, logs, x, x, 64), {"M": 64, "N": 64, "D": 64}
+    gpu = configured(hopper.using(warps=4), num_stages=2)
+    assert (
+        gpu.compile(hopper_kernels.key_gradients, *arguments, **constants).metadata["n_regs"] <= 168
+    )

@@ -80,7 +80,7 @@ def multiply_described(a, b, out, m, n, k):
 )
 def test_windows_are_copied_in_whole_chunks(gpu, rng, kernel):
     a, b, out = small(rng, "fp16", (27, 80)), small(rng, "fp16", (20, 80)), np.ones((27, 20), "f4")
-    gpu = gpu.using(arch="sm_90a", aligned=True, options={})
+    gpu = gpu.using(arch="sm_90a", aligned=True, options={"enable_tma": False})
     compiled = gpu.run(kernel, a, b, out, 27, 20, 80)
     assert_same(out, (product(a, b.T) + 0.0).astype(np.float32))
     assert "cp.async.cg" in compiled.ptx
@@ -96,7 +96,9 @@ def from_the_host(source, out, first):
 @pytest.mark.parametrize("pads_with_nan", [False, True])
 def test_a_descriptor_from_the_host(gpu, rng, pads_with_nan):
     x, out = random(rng, "fp32", (3, 9, 24)), np.ones((2, 8, 16), np.float32)
-    gpu = gpu.using(options={})  # With TMA, the launch passes a tensor map instead.
+    gpu = gpu.using(
+        options={"enable_tma": False}
+    )  # With TMA, the launch passes a tensor map instead.
     compiled = gpu.compile(from_the_host, "tensordesc<fp32[2,8,16]>", out, 2)
     shape, strides = np.int64(x.shape), np.int64(x.strides) // 4
     for rounds in [[False], [True]] if front_end.IS_3_9 else [[]]:
@@ -116,7 +118,7 @@ def overlapping_stores(x, count):
 def test_a_descriptors_stores_keep_their_order(gpu):
     """Plain stores through these offsets would race in Triton, but its TMA stores do not."""
     x = np.full(64, -1, np.int64)
-    gpu.using(warps=4, options={}).run(overlapping_stores, x, 5)
+    gpu.using(warps=4, options={"enable_tma": False}).run(overlapping_stores, x, 5)
     assert x.tolist() == [0, 0, 1, 1, 2, 2, 3, 3] + [4] * 16 + [-1] * 40
 
 

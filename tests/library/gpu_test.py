@@ -95,18 +95,20 @@ def test_descriptors_from_the_host(bench, on_gpu, engine):
     stem = bench.triton("scale_blocks", f"{TENSOR}, {TENSOR}, fp32", "--engine", engine)
     sizes = [TENSOR.replace(" ", ""), "i32", "i32", "i64", "i64"]
     assert metadata(stem)["signatures"]["scale_blocks"] == [*sizes, *sizes, "fp32"]
-    assert bool(metadata(stem).get("tensordesc_meta")) == (engine == "triton")
+    assert len(metadata(stem)["tensordesc_meta"]) == 2
     bench.launch(on_gpu, "host_descriptors", stem)
 
 
-def test_descriptors_in_scratch_memory(bench, on_gpu):
-    stem = bench.triton("double_in_place", "*fp32:16, i32, i32, i32:16", "--engine", "triton")
+@pytest.mark.parametrize("engine", ["native", "triton"])
+def test_descriptors_in_scratch_memory(bench, on_gpu, engine):
+    stem = bench.triton("double_in_place", "*fp32:16, i32, i32, i32:16", "--engine", engine)
     assert metadata(stem)["global_scratch_size"] > 0
     bench.launch(on_gpu, "device_descriptors", stem)
 
 
-@pytest.mark.parametrize("flags", [[], ["--engine", "triton", "--option", "num_ctas=2"]], ids=len)
-def test_large_shared_memory_and_tritons_clusters(bench, on_gpu, flags):
+@pytest.mark.parametrize(("engine", "blocks"), [("native", 1), ("native", 2), ("triton", 2)])
+def test_large_shared_memory_and_clusters(bench, on_gpu, engine, blocks):
+    flags = ["--engine", engine, "--option", f"num_ctas={blocks}"]
     types = "*fp32:16, *fp32:16, *fp32:16, i32:16, i32, i32:16, i32:16, 128"
     matmul = EXAMPLES / "training/matmul.py"
     stem = bench.triton("matmul", types, "--num-stages", "5", *flags, path=matmul)

@@ -1,4 +1,4 @@
-// RUN: --passes=select-mma,stage-operands,assign-layouts,pipeline-loops --stages=4
+// RUN: --passes=select-mma,allow-prefetches,stage-operands,assign-layouts,pipeline-loops --stages=4
 
 !offsets = tensor<32x32xi32>
 !pointers = tensor<32x32x!tt.ptr<f16>>
@@ -31,7 +31,7 @@ tt.func @plain(%p: !tt.ptr<f16> {tt.divisibility = 16 : i32}, %other: !tt.ptr<i3
   tt.return
 }
 
-// Another argument may be the same memory.
+// Triton would not pipeline this load, and another argument may be its memory.
 // CHECK-LABEL: @with_a_store
 // CHECK-NOT: tt.tile.commit
 tt.func @with_a_store(%p: !tt.ptr<f16> {tt.divisibility = 16 : i32}, %other: !tt.ptr<i32>, %n: i32, %fine: i1) {

@@ -150,7 +150,7 @@ def test_triton_compiles_what_the_native_engine_cannot(jobs, engine, warnings):
     """
     outcome = jobs.run(code, env={"CUBIND_ENGINE": engine})
     stages = ["source", "ttir", "ttgir", "llir", "ptx", "cubin"]
-    assert outcome.value == [["native", "triton", "triton"], stages]
+    assert outcome.value == [["native", "native", "triton"], stages]
     assert len(outcome.warnings) == warnings
 
 

@@ -5,11 +5,24 @@ from jobs_rig import HERE
 from service_rig import assembler_that_fails_natively
 
 
+def test_auto_takes_dots_descriptors_and_clusters(jobs, triton):
+    code = """
+        from kernels import *
+        described = build(tma_square, "tensordesc<fp16[64, 64]>", "*fp16", "i32")
+        built = [product(), product(options={"num_ctas": 2}), described, tiles("plain")]
+        report([[engine(k), "wgmma" in k.asm["ptx"]] for k in built])
+    """
+    result = jobs.value(code, triton=triton, env={"CUBIND_ENGINE": "auto"})
+    assert result == [["native", True]] * 4
+
+
 @pytest.mark.parametrize(("asked", "used"), [("auto", "triton"), ("native", "native")])
-def test_only_native_keeps_dots_from_triton(jobs, triton, asked, used):
-    code = "from kernels import *; report(engine(product()))"
-    assert jobs.value(code, triton=triton, env={"CUBIND_ENGINE": asked}) == used
-    assert jobs.sandbox.stats()["fallbacks_unmeasured"] == (asked == "auto")
+def test_only_native_keeps_the_slower_kinds_from_triton(jobs, triton, asked, used):
+    kinds = ["flattened", "tf32x3", "in_place", "sum_of_products", "branch", "small_descriptor"]
+    kinds.append("fp8_chain")
+    code = f"from kernels import *; report([engine(tiles(kind)) for kind in {kinds}])"
+    assert jobs.value(code, triton=triton, env={"CUBIND_ENGINE": asked}) == [used] * len(kinds)
+    assert jobs.sandbox.stats()["fallbacks_unmeasured"] == (asked == "auto") * len(kinds)
 
 
 @pytest.mark.parametrize("asked", ["auto", "native"])

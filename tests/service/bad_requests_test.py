@@ -19,7 +19,7 @@ def test_bad_fields_are_refused_without_a_worker(client):
         ({"engine": "ENGINE_TRITON"}, "toolchain: there is no Triton to run"),
         ({"emit": ["sass"]}, 'invalid_option: unknown stage "sass"'),
         ({"options": {"num_warps": 3}}, "invalid_option: num_warps must be a power of two"),
-        ({"options": {"num_ctas": 2}}, "unsupported: num_ctas=2"),
+        ({"options": {"num_ctas": 3}}, "invalid_option: num_ctas must be a power of two"),
         ({"options": {"é\n": 2}}, 'invalid_option: unknown option "é\\n"'),
         ({"metadata_json": '{"num_warps": '}, "invalid_option: the metadata is not valid JSON"),
         ({"metadata_json": "[4]"}, "invalid_option: the metadata is not a JSON object"),

@@ -73,7 +73,7 @@ def test_over_tcp_only_a_configured_triton_runs(launch):
         ({"arch": "sm_120f", "prefer_native": True}, "native", None),
         ({"arch": "sm_80", "prefer_native": True}, "native", None),
         ({"arch": "sm_80"}, "triton", "unmeasured"),
-        ({"options": {"num_ctas": 2}}, "triton", "unsupported"),
+        ({"options": {"num_ctas": 2}}, "native", None),
         ({"knobs": {"DISABLE_LLVM_OPT": "1"}}, "triton", "unsupported"),
     ],
 )

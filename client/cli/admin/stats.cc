@@ -82,7 +82,7 @@ absl::StatusOr<bool> PrintStats() {
               {{stats->value_hits(), "found"}, {stats->claims(), "claimed"}});
   PrintCounts("to Triton",
               {{stats->fallbacks_unsupported(), "unsupported"},
-               {stats->fallbacks_unmeasured(), "for an unmeasured target"},
+               {stats->fallbacks_unmeasured(), "not known to be as fast"},
                {stats->fallbacks_failed(), "after a failure"}});
   PrintCounts("trouble",
               {{stats->crashes(), "crashed"},

@@ -86,7 +86,7 @@ std::optional<Libraries> ParseLibraries(const Json& value,
 }  // namespace
 
 Problem Options::Locate(const Problem& error) const {
-  // "num_warps must be ...", "num_ctas=2 is ..." or "ptx_options: ...".
+  // "num_warps must be ...", "backend_name=hip is ..." or "ptx_options: ...".
   const std::string& cause = error.cause;
   const std::string name = cause.substr(
       0, std::min(cause.find(" must "), cause.find_first_of("=:")));

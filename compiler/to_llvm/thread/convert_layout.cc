@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/linear/exchange.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 namespace cubind {
 namespace {
@@ -63,6 +64,17 @@ Tuples Fetch(ThreadBuilder& b, const Tuples& tuples, const Layout& from,
   return result;
 }
 
+// The index bits of narrow elements that can share a shuffle's word, since both
+// layouts have them in one thread.
+Bits BitsOfWord(const Layout& from, const Layout& to, unsigned element_bits) {
+  constexpr unsigned kWordBits = 32;
+  Bits word = 0;
+  for (const int bit : Positions(from.registers() & to.registers())) {
+    if (element_bits << std::popcount(word) < kWordBits) word |= Bit(bit);
+  }
+  return word;
+}
+
 }  // namespace
 
 Tuples ConvertLayout(ThreadBuilder& b, Scratch& scratch, Tuples tuples,
@@ -74,6 +86,42 @@ Tuples ConvertLayout(ThreadBuilder& b, Scratch& scratch, Tuples tuples,
     TradeBits(b, Bit(give), Bit(take), tuples, from);
   }
   return Fetch(b, tuples, from, to);
+}
+
+Values ConvertTensor(ThreadBuilder& b, Scratch& scratch, const Values& values,
+                     const Layout& from, const Layout& to) {
+  llvm::Type* type = values.front()->getType();
+  const bool shuffles = Travelled(from, to) != 0 && !CrossesWarps(from, to);
+  const Bits word =
+      shuffles ? BitsOfWord(from, to, b.StorageType(type)->getBitWidth()) : 0;
+  const Bits kept = word | BitsOfBlocks(from, to, b.gpu());
+  const auto convert = [&](const Values& parts) {
+    Tuples tuples = ConvertLayout(b, scratch, Transposed(parts),
+                                  from.Without(kept), to.Without(kept));
+    return Transposed(tuples).front();
+  };
+  if (word == 0) return convert(values);
+
+  Values words;
+  for (const Bits first : Subsets(from.registers() & ~word)) {
+    words.push_back(b.Pack(llvm::map_to_vector(Subsets(word), [&](Bits place) {
+      return values[from.RegisterOf(first | place)];
+    })));
+  }
+  words = convert(words);
+  Values moved(to.register_count());
+  for (const auto [first, packed] :
+       llvm::zip_equal(Subsets(to.registers() & ~word), words)) {
+    // Halves of words are cheaper to rearrange than bytes are.
+    Values elements;
+    for (llvm::Value* half : b.Unpack(packed, b.getInt16Ty()))
+      elements.append(b.Unpack(half, type));
+    for (const auto [place, element] :
+         llvm::zip_equal(Subsets(word), elements)) {
+      moved[to.RegisterOf(first | place)] = element;
+    }
+  }
+  return moved;
 }
 
 Tuples ShareWithCopies(ThreadBuilder& b, Scratch& scratch, Tuples tuples,

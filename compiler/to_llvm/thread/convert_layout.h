@@ -12,6 +12,10 @@ namespace cubind {
 Tuples ConvertLayout(ThreadBuilder& b, Scratch& scratch, Tuples tuples,
                      Layout from, const Layout& to);
 
+// The same for one tensor, whose narrow elements can share a shuffle.
+Values ConvertTensor(ThreadBuilder& b, Scratch& scratch, const Values& values,
+                     const Layout& from, const Layout& to);
+
 // Gives the leaders' values to all their copies.
 Tuples ShareWithCopies(ThreadBuilder& b, Scratch& scratch, Tuples tuples,
                        const Layout& layout);

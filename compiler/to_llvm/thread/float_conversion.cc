@@ -45,12 +45,16 @@ Value* Fp8ToHalf(ThreadBuilder& b, Value* code, const fltSemantics& type) {
                    llvm::ConstantFP::get(b.getHalfTy(), 1 << (15 - 7))));
 }
 
+Value* FloatsToFp8(ThreadBuilder& b, Value* low, Value* high,
+                   const fltSemantics& type) {
+  return b.CreateIntrinsic(IsE4M3(type) ? llvm::Intrinsic::nvvm_ff_to_e4m3x2_rn
+                                        : llvm::Intrinsic::nvvm_ff_to_e5m2x2_rn,
+                           {high, low});
+}
+
 Value* FloatToFp8(ThreadBuilder& b, Value* value, const fltSemantics& type) {
   if (b.gpu().Has(Feature::kFp8Conversions)) {
-    const auto pair = IsE4M3(type) ? llvm::Intrinsic::nvvm_ff_to_e4m3x2_rn
-                                   : llvm::Intrinsic::nvvm_ff_to_e5m2x2_rn;
-    return b.CreateTrunc(b.CreateIntrinsic(pair, {value, value}),
-                         b.getInt8Ty());
+    return b.CreateTrunc(FloatsToFp8(b, value, value, type), b.getInt8Ty());
   }
   const int mantissa = static_cast<int>(APFloat::semanticsPrecision(type)) - 1;
   const int min_exponent = APFloat::semanticsMinExponent(type);
@@ -132,6 +136,59 @@ Value* ConvertFloat(ThreadBuilder& b, Value* value, const fltSemantics& from,
   Value* code = b.ToStorage(nearest);
   return b.FromStorage(b.CreateSub(code, b.CreateZExt(grew, code->getType())),
                        nearest->getType());
+}
+
+Values ConvertFourFloats(ThreadBuilder& b, llvm::ArrayRef<Value*> values,
+                         const fltSemantics& from, const fltSemantics& to) {
+  const bool has_pairs = b.gpu().Has(Feature::kFp8Conversions);
+  const auto convert_each = [&](llvm::ArrayRef<Value*> inputs,
+                                const fltSemantics& old_type,
+                                const fltSemantics& new_type) {
+    Values results;
+    for (Value* x : inputs)
+      results.push_back(ConvertFloat(b, x, old_type, new_type));
+    return results;
+  };
+  if (has_pairs && IsE4M3(from) && Width(to) > 8) {
+    Values halves;
+    for (Value* codes : b.Unpack(b.Pack(values), b.getInt16Ty())) {
+      Value* pair =
+          b.CreateIntrinsic(llvm::Intrinsic::nvvm_e4m3x2_to_f16x2_rn, {codes});
+      halves.append(b.Unpack(b.ToStorage(pair), b.getHalfTy()));
+    }
+    return convert_each(halves, APFloat::IEEEhalf(), to);
+  }
+  if (has_pairs && Width(to) == 8 && Width(from) > 8 && Width(from) < 64) {
+    const Values x = convert_each(values, from, APFloat::IEEEsingle());
+    Values codes = b.Unpack(FloatsToFp8(b, x[0], x[1], to), b.getInt8Ty());
+    codes.append(b.Unpack(FloatsToFp8(b, x[2], x[3], to), b.getInt8Ty()));
+    return codes;
+  }
+  return convert_each(values, from, to);
+}
+
+// A byte is its low seven bits less its sign bit. Each part becomes the
+// mantissa of a float whose last place is 1, and the exponents cancel in the
+// difference. In a bfloat, the sign bit lands in the exponent, and so doubles
+// 128.
+Values ConvertFourBytes(ThreadBuilder& b, llvm::ArrayRef<Value*> bytes,
+                        llvm::Type* type) {
+  const uint32_t exponents = type->isHalfTy() ? 0x6400'6400 : 0x4300'4300;
+  Value* word = b.Pack(bytes);
+  Values results;
+  // Each selector puts two of the word's bytes below the exponent's.
+  for (const uint32_t selector : {0x5150, 0x5352}) {
+    Value* both =
+        b.CreateIntrinsic(llvm::Intrinsic::nvvm_prmt,
+                          {word, b.getInt32(exponents), b.getInt32(selector)});
+    const auto part = [&](uint32_t mask) {
+      return b.CreateBitCast(b.CreateAnd(both, mask),
+                             llvm::FixedVectorType::get(type, 2));
+    };
+    results.append(b.Unpack(
+        b.ToStorage(b.CreateFSub(part(0xFF7F'FF7F), part(0xFF80'FF80))), type));
+  }
+  return results;
 }
 
 }  // namespace cubind

@@ -1,4 +1,4 @@
-// Conversions between all of Triton's floating-point types. LLVM has no 8-bit
+// Conversions to and between Triton's floating-point types. LLVM has no 8-bit
 // floats, so those are held as i8.
 #ifndef CUBIND_COMPILER_TO_LLVM_THREAD_FLOAT_CONVERSION_H_
 #define CUBIND_COMPILER_TO_LLVM_THREAD_FLOAT_CONVERSION_H_
@@ -17,6 +17,18 @@ llvm::Value* ConvertFloat(ThreadBuilder& b, llvm::Value* value,
                           const llvm::fltSemantics& from,
                           const llvm::fltSemantics& to,
                           bool toward_zero = false);
+
+// The same for four values, to nearest. It is faster where one instruction
+// converts two 8-bit floats.
+Values ConvertFourFloats(ThreadBuilder& b, llvm::ArrayRef<llvm::Value*> values,
+                         const llvm::fltSemantics& from,
+                         const llvm::fltSemantics& to);
+
+// Converts four signed bytes to `type`, which is half or bfloat. That takes two
+// ordinary instructions for each, and the unit that converts integers is
+// slower.
+Values ConvertFourBytes(ThreadBuilder& b, llvm::ArrayRef<llvm::Value*> bytes,
+                        llvm::Type* type);
 
 }  // namespace cubind
 

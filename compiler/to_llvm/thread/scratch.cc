@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "absl/log/check.h"
-#include "compiler/linear/exchange.h"
+#include "compiler/to_llvm/thread/tile.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 namespace cubind {
@@ -54,6 +54,14 @@ Tuples Scratch::Move(const Tuples& tuples, const Layout& from, const Layout& to,
   });
   const Exchange exchange(from, to, sizes);
   const Bits rounds = from.all() & ~exchange.part;
+  const bool has_narrow_vectors =
+      sizes[0] << std::popcount(exchange.vector) < kMaxVectorBytes;
+  if (sizes.size() == 1 && across == 0 && has_narrow_vectors) {
+    if (const auto offsets = OffsetsForMatrices(from.Without(rounds),
+                                                to.Without(rounds), sizes[0])) {
+      return MoveThroughTile(tuples, from, to, exchange, *offsets);
+    }
+  }
   const Placement placement = Place(from.Without(rounds), to.Without(rounds),
                                     exchange.vector, std::ranges::max(sizes));
   Tuples moved(to.register_count(), tuples.front());
@@ -65,6 +73,41 @@ Tuples Scratch::Move(const Tuples& tuples, const Layout& from, const Layout& to,
         });
     Write(arrays, placement, from, exchange.part, round, tuples, across);
     Read(arrays, placement, to, exchange.part, round, moved);
+  }
+  return moved;
+}
+
+std::optional<LinearMap> Scratch::OffsetsForMatrices(const Layout& from,
+                                                     const Layout& to,
+                                                     int element_bytes) const {
+  std::optional<LinearMap> offsets;
+  if (b_.gpu().Has(Feature::kMatrixStores)) {
+    offsets = MatrixOffsets(from, to, element_bytes);
+  }
+  if (!offsets && b_.gpu().Has(Feature::kMma)) {
+    offsets = MatrixOffsets(to, from, element_bytes);
+  }
+  return offsets;
+}
+
+Tuples Scratch::MoveThroughTile(const Tuples& tuples, const Layout& from,
+                                const Layout& to, const Exchange& exchange,
+                                const LinearMap& offsets) {
+  const Bits rounds = from.all() & ~exchange.part;
+  Tuples moved(to.register_count());
+  for (const Bits round : Subsets(rounds)) {
+    const Tile tile = {Acquire(exchange.bytes, /*across=*/0),
+                       tuples[0][0]->getType(), offsets};
+    Values part;
+    for (const Bits index : Subsets(from.registers() & exchange.part)) {
+      part.push_back(tuples[from.RegisterOf(round | index)][0]);
+    }
+    WriteTile(b_, tile, from.Without(rounds), part);
+    b_.Barrier();
+    TileReader reader(b_, tile, to.Without(rounds));
+    for (const Bits index : Subsets(to.registers() & exchange.part)) {
+      moved[to.RegisterOf(round | index)] = {reader.Element(index)};
+    }
   }
   return moved;
 }

@@ -3,7 +3,9 @@
 #define CUBIND_COMPILER_TO_LLVM_THREAD_SCRATCH_H_
 
 #include <cstdint>
+#include <optional>
 
+#include "compiler/linear/exchange.h"
 #include "compiler/to_llvm/thread/thread_builder.h"
 
 namespace cubind {
@@ -41,6 +43,14 @@ class Scratch {
   // cluster's other blocks. Each is then written to all of those blocks.
   Tuples Move(const Tuples& tuples, const Layout& from, const Layout& to,
               Bits across);
+
+  // For one tensor, if `stmatrix` can write it or `ldmatrix` can read it.
+  std::optional<LinearMap> OffsetsForMatrices(const Layout& from,
+                                              const Layout& to,
+                                              int element_bytes) const;
+  Tuples MoveThroughTile(const Tuples& tuples, const Layout& from,
+                         const Layout& to, const Exchange& exchange,
+                         const LinearMap& offsets);
 
   void Barrier(Bits across) { across ? b_.ClusterBarrier() : b_.Barrier(); }
 

@@ -10,9 +10,6 @@
 #include "llvm/IR/PatternMatch.h"
 
 namespace cubind {
-namespace {
-
-// The integer that `Unpack` took `elements` from, or null.
 llvm::Value* WordOf(llvm::ArrayRef<llvm::Value*> elements) {
   namespace is = ::llvm::PatternMatch;
   llvm::Value* word = nullptr;
@@ -32,8 +29,6 @@ llvm::Value* WordOf(llvm::ArrayRef<llvm::Value*> elements) {
   }
   return word;
 }
-
-}  // namespace
 
 std::vector<Values> Transposed(llvm::ArrayRef<Values> rows) {
   std::vector<Values> columns(rows.front().size());
@@ -103,9 +98,8 @@ llvm::Value* ThreadBuilder::SharedAddress(int64_t offset) {
         module(), type, /*isConstant=*/false,
         llvm::GlobalValue::ExternalLinkage, nullptr, kName, nullptr,
         llvm::GlobalValue::NotThreadLocal, kSharedSpace);
-    global->setAlignment(llvm::Align(gpu_.HasAsyncProxy()
-                                         ? kSwizzleRows * kMaxSwizzleBytes
-                                         : kMaxVectorBytes));
+    global->setAlignment(llvm::Align(
+        gpu_.IsHopper() ? kSwizzleRows * kMaxSwizzleBytes : kMaxVectorBytes));
     return global;
   });
   return CreateConstGEP1_32(getInt8Ty(), memory, offset);
@@ -275,6 +269,11 @@ llvm::Value* ThreadBuilder::FromStorage(llvm::Value* bits, llvm::Type* type) {
 llvm::Value* ThreadBuilder::Pack(llvm::ArrayRef<llvm::Value*> elements) {
   if (elements.size() == 1) return ToStorage(elements.front());
   if (llvm::Value* word = WordOf(elements)) return word;
+  if (elements.size() == 4) {
+    llvm::Value* low = WordOf(elements.take_front(2));
+    llvm::Value* high = WordOf(elements.take_back(2));
+    if (low != nullptr && high != nullptr) return Pack({low, high});
+  }
   // A vector of the elements' own type lets LLVM round two floats at once.
   llvm::Type* type = elements.front()->getType();
   const bool widens = type->isIntegerTy(1);

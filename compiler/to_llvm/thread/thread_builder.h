@@ -24,6 +24,9 @@ using Tuples = std::vector<Tuple>;
 // Swaps the roles of tensor and register. `rows` is not empty.
 std::vector<Values> Transposed(llvm::ArrayRef<Values> rows);
 
+// The integer that `Unpack` took `elements` from, or null.
+llvm::Value* WordOf(llvm::ArrayRef<llvm::Value*> elements);
+
 inline Values ZerosLike(const Values& values) {
   return Values(values.size(),
                 llvm::Constant::getNullValue(values.front()->getType()));

@@ -1,9 +1,12 @@
 #include "compiler/to_llvm/thread/tile.h"
 
 #include <algorithm>
+#include <string>
 
+#include "compiler/to_llvm/thread/ptx_instruction.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace cubind {
 namespace {
@@ -54,6 +57,23 @@ llvm::FixedVectorType* WordsOf(ThreadBuilder& b, llvm::Type* element,
   return llvm::FixedVectorType::get(b.getIntNTy(8 * word), bytes / word);
 }
 
+void Store(ThreadBuilder& b, const TileAccess& access, llvm::Value* address,
+           const Values& words) {
+  if (access.matrices != 0) {
+    const std::string opcode =
+        llvm::formatv("stmatrix.sync.aligned.m8n8.x{0}{1}.shared.b16",
+                      access.matrices, access.is_transposed ? ".trans" : "");
+    PtxInstruction(opcode, {}).Address(address).Vector(words).Emit(b);
+    return;
+  }
+  llvm::Value* vector = llvm::PoisonValue::get(
+      llvm::FixedVectorType::get(words.front()->getType(), words.size()));
+  for (const auto [place, word] : llvm::enumerate(words)) {
+    vector = b.CreateInsertElement(vector, word, place);
+  }
+  b.CreateStore(vector, address);
+}
+
 }  // namespace
 
 TileAddresses::TileAddresses(ThreadBuilder& builder, const Tile& tile,
@@ -76,39 +96,15 @@ llvm::Value* TileAddresses::Of(Bits index) const {
   return b_.CreateConstGEP1_32(b_.getInt8Ty(), base, offset & ~varying_);
 }
 
-void WriteTile(ThreadBuilder& b, const Tile& tile, const Layout& layout,
-               const Values& values) {
-  const LinearMap vector(VectorOf(b, tile, layout));
-  llvm::FixedVectorType* type = WordsOf(b, tile.element, vector.inputs());
-  const Bits per_word = Bit(vector.inputs()) / type->getNumElements();
-  b.If(b.LeadsInBlock(layout.threads().Then(tile.offsets).Ignored()), [&] {
-    const TileAddresses addresses(b, tile, layout.threads());
-    for (const Bits first : Subsets(layout.registers() & ~vector.Reached() &
-                                    ~tile.offsets.Ignored())) {
-      llvm::Value* words = llvm::PoisonValue::get(type);
-      for (const Bits word : llvm::seq(type->getNumElements())) {
-        Values elements;
-        for (const Bits place :
-             llvm::seq(word * per_word, (word + 1) * per_word)) {
-          elements.push_back(values[layout.RegisterOf(first | vector(place))]);
-        }
-        words = b.CreateInsertElement(words, b.Pack(elements), word);
-      }
-      b.CreateStore(words, addresses.Of(first));
-    }
-    return Tuple();
-  });
-}
-
-// `ldmatrix` takes rows of 16 bytes, whose addresses eight lanes supply for
-// each matrix. Four lanes then hold a row's words, or else a column's.
-TileReader::Plan TileReader::PlanFor(ThreadBuilder& b, const Tile& tile,
-                                     const Layout& layout,
-                                     llvm::ArrayRef<Bits> soonest) {
-  Plan plain = {VectorOf(b, tile, layout), layout.threads()};
+// Eight lanes supply the addresses of each matrix's rows. Four lanes then hold
+// a row's words, or else a column's.
+TileAccess TileAccess::For(ThreadBuilder& b, const Tile& tile,
+                           const Layout& layout, bool allows_matrices,
+                           llvm::ArrayRef<Bits> soonest) {
+  TileAccess plain = {VectorOf(b, tile, layout), layout.threads()};
   const int bytes = BytesOf(b, tile.element);
   const llvm::SmallVector<Bits> chunk = ChunkOf(b, tile);
-  if (!b.gpu().Has(Feature::kMma) || bytes > kWordBytes ||
+  if (!allows_matrices || bytes > kWordBytes ||
       bytes << chunk.size() < kMaxVectorBytes) {
     return plain;
   }
@@ -126,19 +122,51 @@ TileReader::Plan TileReader::PlanFor(ThreadBuilder& b, const Tile& tile,
                              lanes.drop_front(2) == llvm::ArrayRef(chunk);
   if (!along_rows && !along_columns) return plain;
 
-  Plan plan = plain;
-  if (along_columns) plan.group = {registers.front()};
+  TileAccess access = plain;
+  if (along_columns) access.group = {registers.front()};
   llvm::SmallVector<Bits> suppliers(lanes.drop_front(2));
   if (along_columns) suppliers = {registers.front(), lanes[0], lanes[1]};
-  registers.set_subtract(plan.group);
+  registers.set_subtract(access.group);
   const llvm::ArrayRef<Bits> matrices = registers.getArrayRef().take_front(2);
-  llvm::append_range(plan.group, matrices);
+  llvm::append_range(access.group, matrices);
   llvm::append_range(suppliers, matrices);
   suppliers.resize(kLaneBits);
   for (const int lane : llvm::seq(kLaneBits))
-    plan.threads[lane] = suppliers[lane];
-  plan.matrix_load = kMatrixLoads[along_columns][matrices.size()];
-  return plan;
+    access.threads[lane] = suppliers[lane];
+  access.matrices = 1 << matrices.size();
+  access.is_transposed = along_columns;
+  return access;
+}
+
+void WriteTile(ThreadBuilder& b, const Tile& tile, const Layout& layout,
+               const Values& values) {
+  const Bits copies = layout.threads().Then(tile.offsets).Ignored();
+  const Bits unwritten = layout.registers() & tile.offsets.Ignored();
+  // All lanes take part in `stmatrix`, and write all that they hold.
+  const TileAccess access =
+      TileAccess::For(b, tile, layout,
+                      b.gpu().Has(Feature::kMatrixStores) &&
+                          !(copies & kLaneMask) && unwritten == 0);
+  const LinearMap group(access.group);
+  llvm::FixedVectorType* type = WordsOf(b, tile.element, group.inputs());
+  const Bits per_word = Bit(group.inputs()) / type->getNumElements();
+  b.If(b.LeadsInBlock(copies), [&] {
+    const TileAddresses addresses(b, tile, access.threads);
+    for (const Bits first :
+         Subsets(layout.registers() & ~group.Reached() & ~unwritten)) {
+      Values words;
+      for (const Bits word : llvm::seq(type->getNumElements())) {
+        Values elements;
+        for (const Bits place :
+             llvm::seq(word * per_word, (word + 1) * per_word)) {
+          elements.push_back(values[layout.RegisterOf(first | group(place))]);
+        }
+        words.push_back(b.Pack(elements));
+      }
+      Store(b, access, addresses.Of(first), words);
+    }
+    return Tuple();
+  });
 }
 
 TileReader::TileReader(ThreadBuilder& builder, const Tile& tile,
@@ -146,13 +174,14 @@ TileReader::TileReader(ThreadBuilder& builder, const Tile& tile,
     : b_(builder),
       element_(tile.element),
       layout_(layout),
-      plan_(PlanFor(builder, tile, layout, soonest)),
-      addresses_(builder, tile, plan_.threads),
+      access_(TileAccess::For(builder, tile, layout,
+                              builder.gpu().Has(Feature::kMma), soonest)),
+      addresses_(builder, tile, access_.threads),
       elements_(layout.register_count()) {}
 
 llvm::Value* TileReader::Element(Bits index) {
   if (elements_[layout_.RegisterOf(index)] == nullptr) {
-    const LinearMap group(plan_.group);
+    const LinearMap group(access_.group);
     const Bits first = index & ~group.Reached();
     Bits place = 0;
     for (llvm::Value* word : Words(first)) {
@@ -172,16 +201,17 @@ Values TileReader::All() {
 Values TileReader::Words(Bits first) {
   llvm::Value* address = addresses_.Of(first);
   Values words;
-  if (plan_.matrix_load == intrinsic::not_intrinsic) {
-    llvm::FixedVectorType* type = WordsOf(b_, element_, plan_.group.size());
+  if (access_.matrices == 0) {
+    llvm::FixedVectorType* type = WordsOf(b_, element_, access_.group.size());
     llvm::Value* vector = b_.CreateLoad(type, address);
     for (const uint64_t word : llvm::seq<uint64_t>(type->getNumElements())) {
       words.push_back(b_.CreateExtractElement(vector, word));
     }
     return words;
   }
-  llvm::Value* matrices =
-      b_.CreateIntrinsic(plan_.matrix_load, {address->getType()}, {address});
+  llvm::Value* matrices = b_.CreateIntrinsic(
+      kMatrixLoads[access_.is_transposed][Log2(access_.matrices)],
+      {address->getType()}, {address});
   if (!matrices->getType()->isStructTy()) return {matrices};
   for (const unsigned word :
        llvm::seq(matrices->getType()->getStructNumElements())) {

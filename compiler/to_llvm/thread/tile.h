@@ -32,6 +32,20 @@ class TileAddresses {
   mutable llvm::SmallDenseMap<Bits, llvm::Value*> bases_;
 };
 
+// How the threads of a layout move their elements to or from a tile: by
+// vectors, or by up to four matrices of eight rows of 16 bytes.
+struct TileAccess {
+  // `soonest` has the register bits along which elements are wanted together.
+  static TileAccess For(ThreadBuilder& b, const Tile& tile,
+                        const Layout& layout, bool allows_matrices,
+                        llvm::ArrayRef<Bits> soonest = {});
+
+  llvm::SmallVector<Bits> group;  // The register bits of one instruction.
+  LinearMap threads;              // Whose address each thread supplies.
+  int matrices = 0;
+  bool is_transposed = false;
+};
+
 // The leaders in each block write their elements. The caller places the
 // barriers.
 void WriteTile(ThreadBuilder& b, const Tile& tile, const Layout& layout,
@@ -41,7 +55,6 @@ void WriteTile(ThreadBuilder& b, const Tile& tile, const Layout& layout,
 // those that the same instruction can bring: `ldmatrix`, or else a vector load.
 class TileReader {
  public:
-  // `soonest` has the register bits along which elements are wanted together.
   TileReader(ThreadBuilder& builder, const Tile& tile, const Layout& layout,
              llvm::ArrayRef<Bits> soonest = {});
 
@@ -49,20 +62,12 @@ class TileReader {
   Values All();
 
  private:
-  struct Plan {
-    llvm::SmallVector<Bits> group;  // The register bits that one read covers.
-    LinearMap threads;              // Whose address each thread supplies.
-    llvm::Intrinsic::ID matrix_load = llvm::Intrinsic::not_intrinsic;
-  };
-
-  static Plan PlanFor(ThreadBuilder& b, const Tile& tile, const Layout& layout,
-                      llvm::ArrayRef<Bits> soonest);
   Values Words(Bits first);
 
   ThreadBuilder& b_;
   llvm::Type* element_;
   Layout layout_;
-  Plan plan_;
+  TileAccess access_;
   TileAddresses addresses_;
   Values elements_;  // By register, and null until read.
 };

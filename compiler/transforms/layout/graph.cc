@@ -4,7 +4,7 @@
 
 #include "compiler/analysis/index_maps.h"
 #include "compiler/analysis/phis.h"
-#include "compiler/ir/dialect.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace cubind {
@@ -84,6 +84,20 @@ void LayoutGraph::Visit(mlir::Operation* op, double weight) {
     sources_[result] = {node, LinearMap::Identity(IndexBits(result.getType())),
                         ResultMap(op)};
   }
+  llvm::TypeSwitch<mlir::Operation*>(op).Case<tt::TileDotOp, tt::CopyToTileOp>(
+      [&](auto op) { nodes_[node].pinned = op.getLayout().getLayout(); });
+  if (auto dot = llvm::dyn_cast<tt::TileDotOp>(op))
+    VisitLeftOperand(dot, weight);
+}
+
+// A chained operand follows the dot that it comes from.
+void LayoutGraph::VisitLeftOperand(tt::TileDotOp dot, double weight) {
+  if (!IsTensor(dot.getA()) || dot.getChained()) return;
+  const int bits = IndexBits(dot.getA().getType());
+  nodes_.push_back(
+      {.index_bits = bits, .weight = weight, .pinned = LeftLayoutOf(dot)});
+  Connect(static_cast<int>(nodes_.size()) - 1, LinearMap::Identity(bits),
+          dot.getA());
 }
 
 int LayoutGraph::DepthOf(mlir::Operation* op) const {
@@ -126,6 +140,13 @@ void LayoutGraph::Connect(int user, const LinearMap& to_operand,
   ++nodes_[user].data_tensors;
   nodes_[user].edges.push_back({from_user, source->node, source->from_node});
   nodes_[source->node].edges.push_back({source->from_node, user, from_user});
+}
+
+Layout LeftLayoutOf(tt::TileDotOp dot) {
+  return MmaOperandLayouts(ShapeOfDot(dot.getA(), dot),
+                           dot.getLayout().getLayout(),
+                           tt::ElementBytes(dot.getA().getType()))
+      .left;
 }
 
 }  // namespace cubind

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/linear/linear_map.h"
+#include "compiler/ir/dialect.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
 #include "mlir/IR/Operation.h"
@@ -25,7 +25,8 @@ class LayoutGraph {
     LinearMap from_there;
   };
 
-  // An anchored operation, or a phi value.
+  // An anchored operation, or a phi value. With neither, it is the use of a
+  // tensor as a dot's left operand.
   struct Node {
     mlir::Operation* op;
     mlir::Value phi;
@@ -34,6 +35,8 @@ class LayoutGraph {
     // The tensors to convert if it takes another layout than its neighbours.
     int data_tensors = 0;
     std::vector<Edge> edges;
+    // What an earlier pass has chosen for a dot or a copy.
+    std::optional<Layout> pinned;
   };
 
   explicit LayoutGraph(mlir::Operation* kernel);
@@ -55,6 +58,7 @@ class LayoutGraph {
 
   void VisitRegion(mlir::Region& region, double weight);
   void Visit(mlir::Operation* op, double weight);
+  void VisitLeftOperand(tt::TileDotOp dot, double weight);
   // The longest chain of operations that recomputing `op` would take.
   int DepthOf(mlir::Operation* op) const;
   int NodeOfPhi(mlir::Value phi, double weight);
@@ -67,6 +71,9 @@ class LayoutGraph {
   // Index arithmetic has no source.
   llvm::DenseMap<mlir::Value, Source> sources_;
 };
+
+// The layout in which `dot` takes a left operand from registers.
+Layout LeftLayoutOf(tt::TileDotOp dot);
 
 }  // namespace cubind
 

@@ -9,7 +9,7 @@
 #include "compiler/analysis/index_maps.h"
 #include "compiler/ir/dialect.h"
 #include "compiler/transforms/layout/cost_model.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 namespace cubind {
 namespace {
@@ -21,15 +21,6 @@ struct Member {
   LinearMap from_root;
   int root = 0;
 };
-
-// The layout that an earlier pass has chosen for a dot or a copy, or null.
-const Layout* PinnedLayout(const Node& node) {
-  if (node.op == nullptr) return nullptr;
-  return llvm::TypeSwitch<mlir::Operation*, const Layout*>(node.op)
-      .Case<tt::TileDotOp, tt::CopyToTileOp>(
-          [](auto op) { return &op.getLayout().getLayout(); })
-      .Default([](auto) { return nullptr; });
-}
 
 // A tile likes vectors and neighbouring lanes as global memory does.
 Access AccessOfTile(tt::TileType tile) {
@@ -88,7 +79,7 @@ class Planner {
     auto largest_first =
         llvm::to_vector(llvm::seq(static_cast<int>(nodes_.size())));
     FollowPins(Spread(llvm::filter_to_vector(largest_first, [&](int node) {
-      return PinnedLayout(nodes_[node]) != nullptr;
+      return nodes_[node].pinned.has_value();
     })));
     std::ranges::stable_sort(largest_first, std::greater(),
                              [&](int node) { return nodes_[node].index_bits; });
@@ -131,17 +122,17 @@ class Planner {
 
   void Settle(std::vector<Member> group) {
     const int index_bits = group.front().from_root.inputs();
-    Layout root = Cheapest(group, index_bits);
+    Layout root = Cheapest(group, index_bits, gpu_.thread_bits);
     const size_t left = std::erase_if(group, [&](const Member& member) {
       return PlaceApart(member.node, root.Through(member.from_root));
     });
-    if (left > 0) root = Cheapest(group, index_bits);
+    if (left > 0) root = Cheapest(group, index_bits, gpu_.thread_bits);
     for (const Member& member : group) Place(member, root);
   }
 
   void FollowPins(const std::vector<Member>& members) {
     for (const Member& member : members) {
-      const Layout& root = *PinnedLayout(nodes_[member.root]);
+      const Layout& root = *nodes_[member.root].pinned;
       if (member.node == member.root ||
           !PlaceApart(member.node, root.Through(member.from_root))) {
         Place(member, root);
@@ -161,8 +152,9 @@ class Planner {
     }
   }
 
-  Layout Cheapest(llvm::ArrayRef<Member> members, int index_bits) const {
-    CostModel model(index_bits, gpu_.thread_bits);
+  Layout Cheapest(llvm::ArrayRef<Member> members, int index_bits,
+                  int thread_bits) const {
+    CostModel model(index_bits, thread_bits);
     for (const auto& [number, map, root] : members) {
       const Node& node = nodes_[number];
       if (node.op == nullptr) continue;
@@ -179,6 +171,19 @@ class Planner {
     return model.Cheapest();
   }
 
+  // For one node. Each block of a cluster keeps the elements that it has in
+  // `shared`, since moving them to another is far slower than within a block.
+  Layout CheapestInBlock(int node, const Layout& shared) const {
+    const auto blocks = shared.threads().bases().take_back(gpu_.cluster_bits);
+    const LinearMap to_whole(llvm::map_to_vector(
+        Positions(shared.all() & ~LinearMap(blocks).Reached()), Bit));
+    const Layout part =
+        Cheapest(Member{node, to_whole}, to_whole.inputs(), gpu_.BlockBits());
+    auto threads = llvm::to_vector(part.threads().Then(to_whole).bases());
+    llvm::append_range(threads, blocks);
+    return {shared.all(), LinearMap(threads)};
+  }
+
   // Gives an access a layout of its own, if that beats `shared`.
   bool PlaceApart(int number, const Layout& shared) {
     const Node& node = nodes_[number];
@@ -187,8 +192,7 @@ class Planner {
     const double budget = AccessCost(*access, shared) -
                           node.data_tensors * ConversionCost(shared);
     if (budget <= 0) return false;
-    const Layout own = Cheapest(
-        Member{number, LinearMap::Identity(node.index_bits)}, node.index_bits);
+    const Layout own = CheapestInBlock(number, shared);
     if (AccessCost(*access, own) >= budget) return false;
     layouts_[number] = own;
     return true;

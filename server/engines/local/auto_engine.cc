@@ -8,7 +8,6 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "nlohmann/json.hpp"
 #include "proto/knob_table.h"
@@ -27,19 +26,6 @@ constexpr std::string_view kFallbackKeyFormat = "cubind auto fallback key 1";
 constexpr std::string_view kMeasuredArch = "90";
 constexpr std::string_view kOtherTarget =
     "native kernels have been measured only on sm_90";
-constexpr std::string_view kFasterInTriton =
-    "dots and tensor descriptors run faster with Triton's wgmma and TMA";
-
-// Empty if the native engine should try. The text search may also match a
-// symbol's name, which only makes the compile slower.
-std::string_view WhyTritonFirst(const v1::CompileRequest& request,
-                                const TritonRequest& triton) {
-  if (request.prefer_native()) return {};
-  if (triton.config.arch != kMeasuredArch) return kOtherTarget;
-  const bool is_faster = absl::StrContains(request.ir(), "= tt.dot") ||
-                         absl::StrContains(request.ir(), "!tt.tensordesc<");
-  return is_faster ? kFasterInTriton : std::string_view();
-}
 
 // The request for the native engine, with the options that Triton would use.
 v1::CompileRequest ForNativeEngine(v1::CompileRequest request,
@@ -121,19 +107,19 @@ absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
     return native_.MakePlan(request, identity);
   ASSIGN_OR_RETURN(TritonEngine::ResolvedRequest resolved,
                    triton_.Resolve(request, identity));
-  const std::string_view reason_to_skip =
-      WhyTritonFirst(request, resolved.request);
+  const bool prefers_native = request.prefer_native();
   v1::CompileRequest native_request;
-  if (reason_to_skip.empty())
+  absl::StatusOr<Plan> native = Fail(Failure::KIND_UNSUPPORTED, kOtherTarget);
+  if (prefers_native || resolved.request.config.arch == kMeasuredArch) {
     native_request = ForNativeEngine(request, resolved.request);
-  absl::StatusOr<Plan> native =
-      reason_to_skip.empty() ? native_.MakePlan(native_request, identity)
-                             : Fail(Failure::KIND_UNSUPPORTED, reason_to_skip);
+    native = native_.MakePlan(native_request, identity);
+  }
   const auto triton =
       std::make_shared<Plan>(triton_.MakePlan(std::move(resolved)));
   Plan plan = {.key = KeyBuilder(kAutoKeyFormat)
                           .Add(native.ok() ? AsBytes(native->key) : "")
                           .Add(triton->key)
+                          .Add(prefers_native ? "native" : "auto")
                           .Finish()};
   if (native.ok()) {
     plan.describe = Describe("auto, native first", *triton, &*native);
@@ -142,23 +128,30 @@ absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
   } else {
     plan.describe = Describe("auto, Triton only", *triton, nullptr);
   }
-  plan.compile = [this, native = std::move(native),
-                  triton](CompileContext& context) mutable {
-    return Compile(native, *triton, context);
+  plan.compile = [this, native = std::move(native), triton,
+                  prefers_native](CompileContext& context) mutable {
+    return Compile(native, *triton, prefers_native, context);
   };
   return plan;
 }
 
 absl::StatusOr<CompileResult> AutoEngine::Compile(absl::StatusOr<Plan>& native,
                                                   Plan& triton,
+                                                  bool prefers_native,
                                                   CompileContext& context) {
   absl::StatusOr<CompileResult> first =
       native.ok() ? native->compile(context) : native.status();
+  const bool is_slower =
+      first.ok() && !prefers_native && !first->kernel.slow_kind().empty();
+  if (is_slower) {
+    first = Fail(Failure::KIND_UNSUPPORTED,
+                 "Triton's code is faster for " + first->kernel.slow_kind());
+  }
   const std::optional<Failure> failure = FailureOf(first.status());
   if (!failure) return first;
 
   const std::string& cause = failure->cause().message();
-  if (cause == kOtherTarget || cause == kFasterInTriton) {
+  if (is_slower || cause == kOtherTarget) {
     ++unmeasured_;
   } else if (!native.ok() || failure->kind() == Failure::KIND_UNSUPPORTED) {
     ++unsupported_;

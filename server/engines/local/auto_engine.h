@@ -14,6 +14,8 @@
 namespace cubind {
 
 // Uses the native engine where it is known to be as good, and otherwise Triton.
+// Only the native compiler can tell that a kernel is of a slower kind. Its
+// result is then dropped, which adds about a fifth to Triton's time.
 //
 // Its results have keys of their own. So a kernel that the native engine
 // refuses is tried only once, and what other requests have cached does not
@@ -33,7 +35,8 @@ class AutoEngine {
 
  private:
   absl::StatusOr<CompileResult> Compile(absl::StatusOr<Plan>& native,
-                                        Plan& triton, CompileContext& context);
+                                        Plan& triton, bool prefers_native,
+                                        CompileContext& context);
 
   NativeEngine& native_;
   TritonEngine& triton_;

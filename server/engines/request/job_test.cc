@@ -98,7 +98,7 @@ TEST_F(JobTest, RefusesBadValuesByName) {
       {"num_warps", "4294967296", Failure::KIND_OUT_OF_RESOURCES},
       {"num_wraps", "4", Failure::KIND_INVALID_OPTION},
       {"num_ctas", "0", Failure::KIND_INVALID_OPTION},
-      {"num_ctas", "2", Failure::KIND_UNSUPPORTED},
+      {"num_ctas", "3", Failure::KIND_INVALID_OPTION},
       {"maxnreg", "256", Failure::KIND_INVALID_OPTION},
       {"ptx_version", "78", Failure::KIND_INVALID_OPTION},
       {"debug", "2", Failure::KIND_INVALID_OPTION},

@@ -127,11 +127,6 @@ absl::StatusOr<Options> ResolveOptions(const v1::CompileRequest& request) {
       code_changing[spec.name] = value;
     }
   }
-  if (all["num_ctas"] != 1 && all["enable_clusters"] == false) {
-    return Fail(Failure::KIND_UNSUPPORTED,
-                absl::StrCat("num_ctas=", all["num_ctas"].dump(),
-                             " needs the option enable_clusters"));
-  }
   return Options{target, all.dump(), ToCodeOptions(code_changing),
                  SharedBytes(given["shared"], *target)};
 }

@@ -67,6 +67,30 @@ def tma_square(source, out, n):
 
 
 @triton.jit
+def tile_products(x, out, n, KIND: tl.constexpr):
+    """KIND chooses one way to write it."""
+    i = tl.arange(0, 4096).reshape(64, 64)
+    for tile in tl.range(n, flatten=KIND == "flattened"):
+        total = tl.load(out + i)
+        for step in range(n):
+            block = tl.load(x + step * 4096 + i)
+            if KIND == "sum_of_products":
+                total += tl.sum(block[:, :, None] * total[None, :, :], 1)
+            elif KIND == "fp8_chain":
+                total = tl.dot(total.to(tl.float8e4nv), block.to(tl.float8e4nv))
+            else:
+                total = tl.dot(block, total, input_precision=KIND if KIND == "tf32x3" else "tf32")
+            if KIND == "in_place":
+                tl.store(x + step * 4096 + i, total)
+            if KIND == "branch" and step == tile:
+                tl.store(out + i, total)
+                total = tl.full((64, 64), 1.0, tl.float32)
+        tl.store(out + tile * 4096 + i, total + 1)
+    if KIND == "small_descriptor":
+        tl.make_tensor_descriptor(out, [n], [1], [4]).store([0], tl.zeros((4,), tl.float32))
+
+
+@triton.jit
 def deprecated(x, N: tl.constexpr):
     i = tl.arange(0, N)
     tl.store(x + i, tl.view(tl.load(x + i), (N,)))
@@ -101,6 +125,10 @@ def scaled(factor=2, **rest):
 
 def product(element="*fp16", **rest):
     return build(matmul, element, element, element, "i32", "i32", BLOCK=64, **rest)
+
+
+def tiles(kind):
+    return build(tile_products, "*fp32", "*fp32", "i32", KIND=kind)
 
 
 def digest(kernel):
