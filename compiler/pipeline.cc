@@ -146,9 +146,11 @@ class TritonRun : Run {
         {{"\n.reqntid ", absl::StrCat("\n.maxnreg ", *limit, "\n.reqntid ")}});
     absl::StatusOr<Assembly> second = Assemble(ptx, job_);
     if (second.ok() && (second->spills > first->spills + kMaxSpills ||
-                        second->serializes_wgmma))
+                        second->serializes_wgmma)) {
       return first;
-    // A failure may not recur, and equal jobs must give equal cubins.
+    }
+    // Any other failure may not recur. It fails the job, since equal jobs must
+    // give equal cubins.
     if (absl::IsInvalidArgument(second.status())) return first;
     kernel_.mutable_stages()->rbegin()->set_text(std::move(ptx));
     return second;

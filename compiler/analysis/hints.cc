@@ -49,6 +49,11 @@ int UsableAlignment(const AxisInfo& info, Bits axis, int log, int64_t unit) {
 
 }  // namespace
 
+bool HasHints(mlir::Operation* op) {
+  return op->hasAttr("tt.divisibility") || op->hasAttr("tt.contiguity") ||
+         op->hasAttr("tt.constancy");
+}
+
 void ApplyHints(mlir::DictionaryAttr attributes, mlir::Type type,
                 AxisInfo& info) {
   if (!attributes || attributes.empty() || info.constant()) return;

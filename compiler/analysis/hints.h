@@ -5,8 +5,11 @@
 
 #include "compiler/analysis/axis_info.h"
 #include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Operation.h"
 
 namespace cubind {
+
+bool HasHints(mlir::Operation* op);
 
 // Adds the hints among `attributes`, which may be null, to what is known of
 // a value of `type`. A hint that does not fit the type is ignored.

@@ -1,8 +1,10 @@
 #include "compiler/analysis/triton_pairs.h"
 
+#include <bit>
 #include <cstdint>
 #include <tuple>
 
+#include "compiler/analysis/hints.h"
 #include "compiler/analysis/index_maps.h"
 #include "compiler/analysis/phis.h"
 #include "llvm/ADT/DenseMap.h"
@@ -23,7 +25,14 @@ enum class PairFact : uint8_t {
   kEven,         // Of every element.
   kEqual,        // Of each pair.
   kConsecutive,  // Of each pair, whose first element is even too.
+  // The same two of the whole axis. Triton's rules for `%` and `<` need these.
+  kUniform,
+  kRange,
 };
+
+bool IsAboutEquality(PairFact fact) {
+  return fact == PairFact::kEqual || fact == PairFact::kUniform;
+}
 
 class PairProver {
  public:
@@ -40,7 +49,7 @@ class PairProver {
   // While a fact is being proven it is taken to hold, since a loop leads back
   // to it. If it then fails, what was concluded from it is void.
   bool Holds(PairFact fact, mlir::Value value, Bits bit) {
-    if (bit == 0 && fact != kEven) return fact == kEqual;
+    if (bit == 0 && fact != kEven) return IsAboutEquality(fact);
     const Key key = {static_cast<int>(fact), PhiOf(value),
                      fact == kEven ? 0 : bit};
     if (const auto [known, is_new] = states_.try_emplace(key, State::kOpen);
@@ -70,16 +79,14 @@ class PairProver {
     if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(value)) {
       return fact == kEven && IsEven(argument);
     }
-    if (llvm::APInt constant;
-        matchPattern(value, mlir::m_ConstantInt(&constant))) {
-      return fact == kEqual || (fact == kEven && !constant[0]);
-    }
     mlir::Operation* op = value.getDefiningOp();
     // A hint replaces what Triton has inferred.
-    const bool has_hint = op->hasAttr("tt.divisibility") ||
-                          op->hasAttr("tt.contiguity") ||
-                          op->hasAttr("tt.constancy");
-    return !has_hint && Derive(fact, op, bit);
+    if (HasHints(op)) return false;
+    if (llvm::APInt constant;
+        matchPattern(op, mlir::m_ConstantInt(&constant))) {
+      return IsAboutEquality(fact) || (fact == kEven && !constant[0]);
+    }
+    return Derive(fact, op, bit);
   }
 
   bool IsEven(mlir::BlockArgument argument) {
@@ -103,15 +110,15 @@ class PairProver {
       return Holds(f, op->getOperand(1), bit);
     };
     const auto both = [&](PairFact f) { return left(f) && right(f); };
-    const auto steps_left = [&] {
-      return left(kConsecutive) && right(kEqual) && right(kEven);
-    };
-    const auto steps_right = [&] {
-      return right(kConsecutive) && left(kEqual) && left(kEven);
+    const bool counts = fact == kConsecutive || fact == kRange;
+    const auto both_agree = [&] { return IsAboutEquality(fact) && both(fact); };
+    // What may be added to, or be the limit of, something that counts.
+    const auto is_step = [&](const auto& side, PairFact equality) {
+      return side(equality) && side(kEven);
     };
     return llvm::TypeSwitch<mlir::Operation*, bool>(op)
         .Case([&](tt::MakeRangeOp op) {
-          return fact == kConsecutive && op.getStart() % 2 == 0;
+          return counts && op.getStart() % 2 == 0;
         })
         .Case<tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::TransOp>(
             [&](auto) {
@@ -120,26 +127,27 @@ class PairProver {
         .Case<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(
             [&](auto) { return left(fact); })
         .Case<arith::AddIOp, tt::AddPtrOp>([&](auto) {
-          return fact == kConsecutive ? steps_left() || steps_right()
-                                      : both(fact);
+          if (!counts) return both(fact);
+          const PairFact equality = fact == kRange ? kUniform : kEqual;
+          return (left(fact) && is_step(right, equality)) ||
+                 (right(fact) && is_step(left, equality));
         })
-        .Case([&](arith::SubIOp) { return fact != kConsecutive && both(fact); })
+        .Case([&](arith::SubIOp) { return !counts && both(fact); })
         .Case([&](arith::MulIOp) {
-          return fact == kEven ? left(kEven) || right(kEven)
-                               : fact == kEqual && both(kEqual);
+          return fact == kEven ? left(kEven) || right(kEven) : both_agree();
         })
         .Case([&](arith::RemSIOp) {
-          return fact == kConsecutive ? steps_left()
-                                      : fact == kEqual && both(kEqual);
+          return fact == kConsecutive ? left(kRange) && is_step(right, kUniform)
+                                      : both_agree();
         })
-        .Case<arith::AndIOp, arith::OrIOp>(
-            [&](auto) { return fact == kEqual && both(kEqual); })
+        .Case<arith::AndIOp, arith::OrIOp>([&](auto) { return both_agree(); })
         .Case([&](arith::CmpIOp op) {
           using enum arith::CmpIPredicate;
-          const bool splits_between_pairs =
+          const bool is_bound =
               op.getPredicate() == slt || op.getPredicate() == sge;
-          return fact == kEqual &&
-                 (both(kEqual) || (splits_between_pairs && steps_left()));
+          return both_agree() ||
+                 (fact == kEqual && is_bound && left(kConsecutive) &&
+                  is_step(right, kUniform));
         })
         .Default(false);
   }
@@ -157,7 +165,9 @@ bool TritonLoadsPairs(tt::LoadOp load, const Gpu& gpu) {
   if (IndexBits(load.getType()) <= gpu.thread_bits) return false;
   return llvm::any_of(AxesOf(load.getType()), [&](Bits axis) {
     const Bits bit = LowestBit(axis);
-    return PairProver().Proves(PairFact::kConsecutive, load.getPtr(), bit) &&
+    // A cluster's blocks may divide any axis among them.
+    return std::popcount(axis) > gpu.cluster_bits &&
+           PairProver().Proves(PairFact::kConsecutive, load.getPtr(), bit) &&
            (!load.getMask() ||
             PairProver().Proves(PairFact::kEqual, load.getMask(), bit));
   });

@@ -49,6 +49,14 @@ bool IsRescheduled(mlir::Operation* op) {
   return false;
 }
 
+// Triton pipelines no loop that yields a block's argument, and it folds more
+// rearrangements than we do.
+bool MayFoldToArgument(mlir::Value value) {
+  mlir::Operation* op = value.getDefiningOp();
+  while (op != nullptr && IsView(op)) op = op->getOperand(0).getDefiningOp();
+  return op == nullptr || llvm::isa<tt::SplitOp, tt::JoinOp>(op);
+}
+
 // Whether Triton starts the loop's loads all of `num_stages - 1` iterations
 // early. It divides the stages among loads that depend on each other, and does
 // not pipeline the iterations that unrolling leaves over.
@@ -60,7 +68,7 @@ bool TritonPipelines(mlir::scf::ForOp loop) {
   const auto unroll = loop->getAttrOfType<mlir::IntegerAttr>(tt::kUnrollHint);
   return (!unroll || unroll.getValue().isOne()) && !IsRescheduled(loop) &&
          !tt::AnyIn(loop, is_obstacle) &&
-         llvm::all_of(loop.getYieldedValues(), llvm::IsaPred<mlir::OpResult>);
+         llvm::none_of(loop.getYieldedValues(), MayFoldToArgument);
 }
 
 // The operations of one iteration that its dots' factors are computed from, or
@@ -108,14 +116,10 @@ llvm::SmallVector<mlir::OpOperand*> DotOperandsFrom(mlir::Operation* load) {
 bool HasOneArrangement(mlir::Operation* load) {
   if (TensorIn(load->getResult(0)).getRank() == 1) return true;
   const llvm::SmallVector<mlir::OpOperand*> operands = DotOperandsFrom(load);
-  const auto is_like_the_first = [&](mlir::OpOperand* use) {
-    mlir::OpOperand& first = *operands.front();
-    return use->get() == first.get() &&
-           use->getOperandNumber() == first.getOperandNumber() &&
-           use->getOwner()->getResultTypes() ==
-               first.getOwner()->getResultTypes() &&
-           use->getOwner()->getAttrDictionary() ==
-               first.getOwner()->getAttrDictionary();
+  const auto is_same_right_tile = [&](mlir::OpOperand* use) {
+    auto dot = llvm::cast<tt::TileDotOp>(use->getOwner());
+    return tt::IsWgmma(dot) && use == &dot.getBMutable() &&
+           use->get() == operands.front()->get();
   };
   const auto is_read_by_wgmma = [&](mlir::OpOperand* use) {
     auto transpose = use->get().getDefiningOp<tt::TransOp>();
@@ -124,7 +128,7 @@ bool HasOneArrangement(mlir::Operation* load) {
            tt::IsWgmma(use->getOwner()) &&
            tt::ElementBits(source.getType()) == 16;
   };
-  return llvm::all_of(operands, is_like_the_first) ||
+  return operands.size() <= 1 || llvm::all_of(operands, is_same_right_tile) ||
          llvm::all_of(operands, is_read_by_wgmma);
 }
 

@@ -1,3 +1,4 @@
+#include "compiler/analysis/hints.h"
 #include "compiler/analysis/index_maps.h"
 #include "compiler/ir/tensor_builder.h"
 #include "compiler/transforms/passes.h"
@@ -33,7 +34,7 @@ void CarryDistance(mlir::scf::ForOp loop, unsigned number) {
   mlir::Operation* advance = next.get().getDefiningOp();
   if (!IsTensor(carried) ||
       !llvm::isa_and_present<arith::AddIOp, tt::AddPtrOp>(advance) ||
-      advance->getOperand(0) != carried) {
+      advance->getOperand(0) != carried || HasHints(advance)) {
     return;
   }
   TensorBuilder b(next.getOwner());

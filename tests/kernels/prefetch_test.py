@@ -62,6 +62,7 @@ RECURRENCE = """
         rows, columns = tl.arange(0, {side})[:, None], tl.arange(0, {side})[None, :]
         i, SIZE = rows * {side} + columns, {side} * {side}
         w, pointers, before, last = tl.load(weights + i), x + i, 0, 0
+        twin = w
         for _ in tl.range(turns - 4, {outer_hints}):
             for turn in tl.range(turns, {hints}):
                 s = {load}
@@ -112,6 +113,12 @@ IN_ORDER = {
     "odd_step": {"load": "tl.load(pointers)", "extra": "pointers += SIZE + turns - 5"},
     "reshaped": {"load": "tl.load(x + turn * SIZE + tl.arange(0, 1024).reshape(32, 32))"},
     "bitwise": {"load": "tl.load(x + turn * SIZE + rows * 32 + (columns & 31))"},
+    "wrapped_twice": {"load": "tl.load(x + turn * SIZE + rows * 32 + columns % 64 % (turns * 16))"},
+    "hinted_step": {
+        "load": "tl.load(pointers)",
+        "extra": "pointers = tl.max_contiguous(pointers + SIZE, [1, 1])",
+    },
+    "yield_that_folds": {"extra": "w, twin = twin.T.T, tl.load(weights + i)"},
     "one_for_each_thread": {"side": 16},
     "indirect": {"load": "tl.load(x + turn * SIZE + i + tl.load(zeros + turn + i) * 16)"},
     "only_carried": {
