@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/elf.h"
 
@@ -11,9 +12,11 @@ namespace {
 
 // A section of this type is a list of attributes; `cuobjdump -elf` prints them.
 constexpr Elf64_Word kInfoSection = SHT_LOPROC;
-constexpr uint8_t kSizedFormat = 4;       // EIFMT_SVAL: a payload follows.
-constexpr uint8_t kStackSize = 0x12;      // EIATTR_MIN_STACK_SIZE
-constexpr uint8_t kRegisterCount = 0x2f;  // EIATTR_REGCOUNT
+constexpr uint8_t kSizedFormat = 4;         // EIFMT_SVAL: a payload follows.
+constexpr uint8_t kMaxThreads = 0x05;       // EIATTR_MAX_THREADS
+constexpr uint8_t kRequiredThreads = 0x10;  // EIATTR_REQNTID
+constexpr uint8_t kStackSize = 0x12;        // EIATTR_MIN_STACK_SIZE
+constexpr uint8_t kRegisterCount = 0x2f;    // EIATTR_REGCOUNT
 constexpr uint8_t kApiVersion = 0x37;  // EIATTR_CUDA_API_VERSION: 130 is 13.0.
 // EIATTR_KPARAM_INFO, and its form for kernels with over 4 KiB of parameters.
 constexpr uint8_t kParameter = 0x17;
@@ -48,6 +51,15 @@ void ReadAttributes(const Elf::Section& section, Cubin& cubin) {
     } else if (header->name == kApiVersion) {
       const int tenths = ReadAt<uint16_t>(section.bytes, offset).value_or(0);
       cubin.cuda_version = tenths / 10 * 1000 + tenths % 10 * 10;
+    } else if (header->name == kMaxThreads ||
+               header->name == kRequiredThreads) {
+      const auto extents =
+          ReadAt<std::array<uint32_t, 3>>(section.bytes, offset);
+      if (extents && section.name.starts_with(kKernelPrefix)) {
+        cubin.block_bounds.emplace(
+            section.name.substr(kKernelPrefix.size()),
+            BlockBound{*extents, header->name == kRequiredThreads});
+      }
     }
     parameters += header->name == kParameter || header->name == kLargeParameter;
     offset += header->size;

@@ -3,12 +3,20 @@
 #ifndef CUBIND_BASE_CUBIN_H_
 #define CUBIND_BASE_CUBIN_H_
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 
 namespace cubind {
+
+// What a kernel says about the threads of its blocks.
+struct BlockBound {
+  std::array<uint32_t, 3> extents;
+  // Otherwise a block may have any shape, and up to that many threads.
+  bool is_required;
+};
 
 struct Cubin {
   // Null for a whole cubin. Otherwise, a noun phrase for what the bytes are.
@@ -20,6 +28,8 @@ struct Cubin {
   uint32_t local_bytes = 0;
   // Keyed by the kernel's name. A kernel without parameters is absent.
   std::map<std::string, size_t> parameter_counts;
+  // Likewise. A kernel that has no bound is absent.
+  std::map<std::string, BlockBound> block_bounds;
 };
 
 Cubin ReadCubin(std::string_view image);

@@ -69,7 +69,8 @@ enum {
 /* For a callback to return. */
 cubind_error* cubind_error_new(int code, const char* message);
 int cubind_error_code(const cubind_error* error);
-/* The code in words, such as "invalid IR". */
+/* The code in words, such as "invalid IR". For CUDA C++, that one reads
+ * "compile error". */
 const char* cubind_error_kind(const cubind_error* error);
 const char* cubind_error_message(const cubind_error* error);
 /* The position in the request's IR, counted from 1; 0 if there is none. */
@@ -209,10 +210,12 @@ void cubind_request_set_metadata(cubind_request* request, const char* json);
 /* LLVM bitcode or text to link. The name "libdevice" replaces the daemon's. */
 void cubind_request_add_library(cubind_request* request, const char* name,
                                 const void* content, size_t size);
-/* For CUDA C++: a file that it may include, named as its #include spells it. */
+/* For CUDA C++: a file that it may include, named as its #include spells it.
+ * It takes the place of any such file on disk. */
 void cubind_request_add_header(cubind_request* request, const char* name,
                                const void* content, size_t size);
-/* For CUDA C++: one of NVRTC's flags, such as "-DTILE=64". */
+/* For CUDA C++: one of NVRTC's flags, such as "-DTILE=64" or "-Iinclude". Each
+ * compile reads the headers anew, from the -I folders and then from CUDA's. */
 void cubind_request_add_nvrtc_option(cubind_request* request, const char* flag);
 /* The CUDA release of the driver that is to load the kernel, such as 12040 for
  * 12.4, or 0 for any. By default it is this machine's. */

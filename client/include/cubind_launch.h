@@ -112,7 +112,7 @@ void* cubind_function_handle(const cubind_function* function);
 void cubind_function_free(cubind_function* function);
 
 typedef struct cubind_launch_config {
-  /* Triton's programs, or else blocks. Unused axes are 1. With 0 on the first,
+  /* Triton's programs, or else blocks. Unused axes are 1. With 0 on any axis,
    * nothing is launched. */
   uint32_t grid[3];
   void* stream;

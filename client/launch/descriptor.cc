@@ -79,6 +79,27 @@ Status CheckAxis(const Descriptor& tensor, size_t axis, int64_t bytes) {
                        "come to at least 16 bytes");
 }
 
+// For a tensor that is small and not dense, drivers set a bit that makes
+// Blackwell fault now and then. NVIDIA's release notes for driver 595.71.05 say
+// to clear it. The layout is Blackwell's, so this goes by the device. Triton
+// goes by the driver, up to CUDA 13.1, but later ones are reported to fault
+// too.
+void WorkAroundSmallTensorFault(const Driver& driver, const Descriptor& tensor,
+                                CUtensorMap& map) {
+  constexpr double kSmallBytes = 128 << 10;
+  constexpr uint64_t kBit85 = uint64_t{1} << 21;  // In the second word.
+  double last = 0;  // The largest tensors would overflow an integer.
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    last += static_cast<double>(tensor.shape[axis] - 1) *
+            static_cast<double>(tensor.strides[axis]);
+  }
+  if (last * BitsOf(tensor.element) / 8 + 1 >= kSmallBytes) return;
+  const int major =
+      driver.Attribute(driver.Device(-1).value_or(0),
+                       CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  if (major >= 10 && major <= 12) map.opaque[1] &= ~kBit85;
+}
+
 }  // namespace
 
 int BitsOf(std::string_view element) {
@@ -153,14 +174,16 @@ Status Descriptor::Encode(const Driver& driver, const TensorMapFormat& format,
     box[i] = format.box[rank - 1 - i];
   }
   if (format.pads_fp4) extents[0] *= 2;
-  return driver.Check(
+  RETURN_IF_ERROR(driver.Check(
       driver.TensorMapEncodeTiled(
           &map, format.type, rank, const_cast<void*>(base), extents,
           byte_strides + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
           format.swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
           pads_with_nan ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
                         : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-      "encoding a tensor map");
+      "encoding a tensor map"));
+  WorkAroundSmallTensorFault(driver, *this, map);
+  return {};
 }
 
 }  // namespace cubind::client

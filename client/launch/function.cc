@@ -154,12 +154,12 @@ Status Function::LaunchInContext(
   PackedArguments packed(info_.slots);
   RETURN_IF_ERROR(info_.signature.Pack(driver_, arguments, packed));
   const auto& [x, y, z] = config.grid;
-  if (x == 0) return {};
-  if (y == 0 || z == 0 || x > INT32_MAX / info_.blocks_per_program ||
-      y > UINT16_MAX || z > UINT16_MAX) {
+  if (x == 0 || y == 0 || z == 0) return {};
+  if (x > INT32_MAX / info_.blocks_per_program || y > UINT16_MAX ||
+      z > UINT16_MAX) {
     return BadLaunch("the grid is " + std::to_string(x) + " by " +
                      std::to_string(y) + " by " + std::to_string(z) +
-                     ", but must be below 2^31 blocks long, and 1 to 65535 on "
+                     ", but must be below 2^31 blocks long, and below 2^16 on "
                      "its other axes");
   }
   if (config.shared > max_shared_) {
@@ -180,14 +180,18 @@ Status Function::LaunchInContext(
 
 Status Function::Submit(const cubind_launch_config& config,
                         void** slots) const {
+  const auto block = [&](size_t axis) {
+    if (config.block[axis] != 0) return config.block[axis];
+    return config.block[0] != 0 ? 1 : info_.block[axis];
+  };
   CUlaunchAttribute attributes[4];
   CUlaunchConfig launch = {
       .gridDimX = config.grid[0] * info_.blocks_per_program,
       .gridDimY = config.grid[1],
       .gridDimZ = config.grid[2],
-      .blockDimX = config.block[0] != 0 ? config.block[0] : info_.threads,
-      .blockDimY = AtLeast1(config.block[1]),
-      .blockDimZ = AtLeast1(config.block[2]),
+      .blockDimX = block(0),
+      .blockDimY = block(1),
+      .blockDimZ = block(2),
       .sharedMemBytes = std::max(config.shared, info_.shared),
       .hStream = static_cast<CUstream>(config.stream),
       .attrs = attributes};

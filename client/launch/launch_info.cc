@@ -9,6 +9,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr uint32_t kThreadsPerWarp = 32;
+constexpr uint32_t kDefaultWarps = 4;
 
 Status BadKernel(const std::string& why) {
   return {CUBIND_ERROR_INVALID_ARGUMENT, why};
@@ -50,6 +51,27 @@ StatusOr<std::vector<TensorMapFormat>> FormatsIn(const Json& metadata) {
   return formats;
 }
 
+// Code under __launch_bounds__(N) is nearly always written for N threads, and
+// computes something else with fewer. So the bound is the block, unless the
+// caller has asked for fewer warps.
+Block DefaultBlock(const Json& metadata, const Cubin& cubin,
+                   const std::string& name) {
+  const uint32_t warps = metadata.at("num_warps");
+  const Block block = {kThreadsPerWarp * warps, 1, 1};
+  const auto& bounds = cubin.block_bounds;
+  if (!bounds.contains(name)) return block;
+  // The metadata has the warps that the first kernel requires, if it does.
+  const auto first = bounds.find(metadata.value("name", name));
+  const bool was_asked_for =
+      warps != kDefaultWarps &&
+      (first == bounds.end() || !first->second.is_required);
+  const BlockBound& bound = bounds.at(name);
+  return was_asked_for && !bound.is_required &&
+                 ThreadsIn(block) < ThreadsIn(bound.extents)
+             ? block
+             : bound.extents;
+}
+
 StatusOr<LaunchInfo> InfoIn(const Json& metadata, std::string name,
                             Cubin cubin) {
   if (!metadata.contains("signatures")) {
@@ -67,11 +89,13 @@ StatusOr<LaunchInfo> InfoIn(const Json& metadata, std::string name,
       .arch = metadata.at("arch"),
       .cuda_version = cubin.cuda_version,
       .slots = cubin.parameter_counts[name],
-      .threads = kThreadsPerWarp * metadata.at("num_warps").get<uint32_t>(),
+      .block = DefaultBlock(metadata, cubin, name),
       .shared = metadata.at("shared"),
       .blocks_per_program = metadata.value("num_ctas", 1U),
       .is_cooperative = IsSet(metadata, "launch_cooperative_grid"),
       .is_dependent = IsSet(metadata, "launch_pdl")};
+  if (cubin.block_bounds.contains(name))
+    info.block_bound = cubin.block_bounds.at(name);
   for (const char* key : {"global_scratch_size", "profile_scratch_size"}) {
     if (metadata.contains(key)) info.scratch_bytes.push_back(metadata.at(key));
   }

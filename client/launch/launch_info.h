@@ -1,23 +1,33 @@
 #ifndef CUBIND_CLIENT_LAUNCH_LAUNCH_INFO_H_
 #define CUBIND_CLIENT_LAUNCH_LAUNCH_INFO_H_
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/cubin.h"
 #include "client/launch/signature.h"
 #include "client/library/calls/messages.h"
 
 namespace cubind::client {
 
-// What a kernel's metadata says about launching it.
+using Block = std::array<uint32_t, 3>;
+
+inline uint64_t ThreadsIn(const Block& block) {
+  return uint64_t{block[0]} * block[1] * block[2];
+}
+
+// What a kernel's metadata and binary say about launching it.
 struct LaunchInfo {
   std::string name;
   std::string arch;
   Signature signature;
   int cuda_version = 0;
   size_t slots = 0;  // The cubin's parameters.
-  uint32_t threads = 0;
+  Block block = {};  // For a caller that gives none.
+  std::optional<BlockBound> block_bound;
   uint32_t shared = 0;
   uint32_t blocks_per_program = 1;
   bool is_cooperative = false;

@@ -26,6 +26,14 @@ std::string ShortHashOf(const CompileRequest& request) {
   return ShortHash(parts);
 }
 
+// An edited header makes another candidate, and a moved folder does not.
+std::string HashOfCandidate(const Client& client,
+                            const CompileRequest& request) {
+  if (request.kind != CUBIND_INPUT_CU) return ShortHashOf(request);
+  StatusOr<CompileRequest> whole = WithHeaders(client.WithDefaults(request));
+  return ShortHashOf(whole.ok() ? *whole : request);
+}
+
 StatusOr<std::unique_ptr<Function>> LoadOutcome(StatusOr<Outcome> outcome) {
   RETURN_IF_ERROR(outcome.status());
   if (const Failure* failure = std::get_if<Failure>(&*outcome)) {
@@ -73,7 +81,7 @@ class Tuner {
         driver_.Attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     std::string candidates;
     for (const auto* request : spec_.candidates)
-      candidates += ShortHashOf(*request);
+      candidates += HashOfCandidate(client_, *request);
     return std::string("library tuning 1\n") + kVersion + '\n' + model + '\n' +
            std::to_string(processors) +
            (spec_.uses_graph ? " graph\n" : " events\n") +

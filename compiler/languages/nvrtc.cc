@@ -74,13 +74,13 @@ std::string Fetch(nvrtcProgram program, auto get_size, auto get) {
   return bytes;
 }
 
-absl::StatusOr<NvrtcOutput> CompileWith(void* library, const v1::Job& job) {
+absl::StatusOr<NvrtcOutput> CompileWith(void* library, const v1::Job& job,
+                                        const std::vector<std::string>& flags) {
   std::vector<const char*> names, contents, arguments;
   for (const v1::Header& header : job.options().headers()) {
     names.push_back(header.name().c_str());
     contents.push_back(header.content().c_str());
   }
-  const std::vector<std::string> flags = NvrtcFlags(job);
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());
 
   nvrtcProgram program = nullptr;
@@ -108,6 +108,20 @@ absl::StatusOr<NvrtcOutput> CompileWith(void* library, const v1::Job& job) {
   return output;
 }
 
+// Headers such as CUTLASS's have functions without __device__, which NVRTC
+// refuses unless it has this flag. The flag is added only when NVRTC asks for
+// it, so that all other source compiles exactly as it does with plain NVRTC.
+absl::StatusOr<NvrtcOutput> CompileAsNeeded(void* library, const v1::Job& job) {
+  constexpr char kDefaultDevice[] = "-default-device";
+  std::vector<std::string> flags = NvrtcFlags(job);
+  ASSIGN_OR_RETURN(NvrtcOutput output, CompileWith(library, job, flags));
+  if (!output.ptx.empty() ||
+      output.log.find(kDefaultDevice) == std::string::npos)
+    return output;
+  flags.emplace_back(kDefaultDevice);
+  return CompileWith(library, job, flags);
+}
+
 }  // namespace
 
 absl::StatusOr<NvrtcOutput> RunNvrtc(const v1::Job& job) {
@@ -115,7 +129,8 @@ absl::StatusOr<NvrtcOutput> RunNvrtc(const v1::Job& job) {
   absl::StatusOr<NvrtcOutput> output = absl::FailedPreconditionError(
       "CUDA C++ needs seccomp, to keep NVRTC from reading files");
   llvm::thread(kNvrtcStackBytes, [&] {
-    if (KeepThisThreadFromOpeningFiles()) output = CompileWith(library, job);
+    if (KeepThisThreadFromOpeningFiles())
+      output = CompileAsNeeded(library, job);
   }).join();
   return output;
 }

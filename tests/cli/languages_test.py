@@ -54,8 +54,8 @@ def test_each_is_compiled_once_however_it_was_saved(cold, language):
         ("llir", "%thread = call", "[" * 300, "limit exceeded", "256"),
         ("ptx", "fma.rn.f32 %to, %a", "fma.rn.f32 %to, %b", "invalid IR", "%b"),
         ("ptx", "@%outside bra done;", "what?", "invalid IR", "syntax error"),
-        ("cu", "a * x[i]", "b * x[i]", "invalid IR", 'identifier "b" is undefined'),
-        ("cu", "  const int i", '#include "absent.h"\nconst int i', "invalid IR", "absent.h"),
+        ("cu", "a * x[i]", "b * x[i]", "compile error", 'identifier "b" is undefined'),
+        ("cu", "  const int i", '#include "absent.h"\nconst int i', "compile error", "absent.h"),
     ],
     ids=lambda value: value[:20],
 )
@@ -133,7 +133,7 @@ def test_headers_are_found_as_a_c_compiler_finds_them(work):
     assert stored_value(work, *flags) == 4521
 
 
-def test_the_toolkits_headers_and_ones_that_a_macro_names(work):
+def test_the_toolkits_headers_and_one_that_is_given_by_name(work):
     work.write("value.h", b"#define VALUE sizeof(__half) + sizeof(cuda::std::int64_t)")
     includes = (
         b'#include <cuda_fp16.h>\n#include <cuda/std/cstdint>\n#define NAME "v.h"\n#include NAME\n'
@@ -145,13 +145,17 @@ def test_the_toolkits_headers_and_ones_that_a_macro_names(work):
 @pytest.mark.parametrize("sandboxed", ["on", "off"])
 def test_nvrtc_opens_no_file(cold, sandboxed):
     secret = cold.write("writable/secret.h", b"#define VALUE 5")
-    cold.write("put.cu", f'#define NAME "{secret}"\n#include NAME\n'.encode() + PUT)
+    # The client does not look for this spelling of '#', so the request lacks the header.
+    cold.write("put.cu", f'\n%:include "{secret}"\n'.encode() + PUT)
     stderr = cold.compile("put.cu", status=1, env=CUDA | {"CUBIND_SANDBOX": sandboxed}).stderr
-    assert "put.cu:2: invalid IR" in stderr
+    assert "put.cu:2: compile error" in stderr
     assert "open source file" in stderr
 
 
-@pytest.mark.parametrize("option", ["-I/etc", "--pre-include=/etc/passwd", "-D", "--std=c++98"])
+@pytest.mark.parametrize(
+    "option",
+    ["-I", "--pre-include=a.h", "-D", "--std=c++98", "-Xptxas=-o,a", "-arch=sm_80", "-dlto"],
+)
 def test_options_that_nvrtc_is_not_given_or_refuses(work, option):
     work.write("saxpy.cu", saxpy("cu"))
     stderr = work.compile("saxpy.cu", f"--nvrtc-option={option}", status=1, env=CUDA).stderr

@@ -57,7 +57,7 @@ void Scalars(const Words& words) {
   REQUIRE(Fails(CUBIND_ERROR_INVALID_ARGUMENT, "takes 9 arguments",
                 [&] { function.Launch({1}, out.get()); }));
   REQUIRE(Fails(CUBIND_ERROR_INVALID_ARGUMENT, "grid", [&] {
-    function.Launch({{1, 0}}, out.get(), 0, 0, 0, 0, 0, 0, 0, 0);
+    function.Launch({{1, 65536}}, out.get(), 0, 0, 0, 0, 0, 0, 0, 0);
   }));
 }
 

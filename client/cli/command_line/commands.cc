@@ -103,7 +103,7 @@ void AddPythonFlags(CLI::App& command, CompileFlags& flags) {
 void AddCudaFlags(CLI::App& command, CompileFlags& flags) {
   const std::string group = "For CUDA C++";
   AddRepeated(command, "-I", "DIR", "A folder of headers",
-              AppendTo(flags.include_folders))
+              AppendTo(flags.nvrtc_options, "--include-path="))
       ->check(CLI::ExistingDirectory)
       ->group(group);
   AddRepeated(command, "-D", "NAME[=VALUE]", "Defines a macro",
@@ -173,6 +173,9 @@ void AddLink(CLI::App& command, Flags& flags) {
               "Where to write STEM.c and STEM.h");
   Add(command, "--prefix", "TEXT", flags.prefix,
       "Starts each function's name; by default launch_");
+  AddRepeated(command, "--block", "KERNEL=X[,Y[,Z]]",
+              "A kernel's threads; by default those that it was compiled for",
+              AppendTo(flags.blocks));
 }
 
 void AddDisasm(CLI::App& command, Flags& flags) {

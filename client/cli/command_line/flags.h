@@ -52,7 +52,6 @@ struct CompileFlags {
   std::string kernel;
   std::vector<std::string> signatures;
   // For CUDA C++. The headers are paths, by name.
-  std::vector<std::string> include_folders;
   std::map<std::string, std::string> headers;
   std::vector<std::string> nvrtc_options;
 
@@ -71,6 +70,7 @@ struct Flags {
   CompileFlags compile;
   // link and disasm
   std::string prefix = "launch_";
+  std::vector<std::string> blocks;  // As typed.
   bool with_lines = false;
   // run
   std::string record_dir;

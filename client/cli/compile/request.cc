@@ -4,7 +4,6 @@
 
 #include "client/cli/common/files.h"
 #include "client/cli/common/variables.h"
-#include "client/cli/compile/headers.h"
 #include "client/cli/compile/python_front_end.h"
 #include "client/library/discovery/settings.h"
 
@@ -48,11 +47,14 @@ ProblemOr<CompileRequest> MakeRequest(const Input& input,
                             .emit = flags.emit};
   std::erase(request.emit, "sass");
   if (request.kind == CUBIND_INPUT_CU) {
-    ASSIGN_OR_RETURN(CudaSource source,
-                     GatherHeaders(input.path, request.ir, flags));
-    request.ir = std::move(source.text);
-    request.headers = std::move(source.headers);
     request.nvrtc_options = flags.nvrtc_options;
+    request.header_search.paths = flags.headers;
+    request.header_search.paths[""] = input.path;
+    for (const auto& [name, path] : flags.headers) {
+      StatusOr<std::string> content = ReadInput(path, kMaxCodeMiB);
+      if (!content.ok()) return Unreadable(path, content.status());
+      request.headers[name] = *std::move(content);
+    }
   }
   SetEngine(request, flags);
   SetOptions(request, options);

@@ -7,6 +7,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/common/files.h"
 #include "client/cli/common/messages.h"
+#include "client/cli/link/blocks.h"
 #include "client/cli/link/variants.h"
 #include "client/library/discovery/settings.h"
 #include "client/library/support/paths.h"
@@ -79,10 +80,10 @@ void WriteBranch(std::ostream& out, const LinkedKernel& kernel,
   };
   out << "  if (" << Condition(kernel, variant) << ") {\n"
       << "    static struct cubind_variant variant = {&cubind_image"
-      << variant.cubin << ", \"" << kernel.name << "\", " << launch.threads
-      << ", " << launch.shared << ", " << launch.blocks_per_program << ", "
-      << launch.is_cooperative << ", " << launch.is_dependent << ", {"
-      << scratch(0) << "u, " << scratch(1)
+      << variant.cubin << ", \"" << kernel.name << "\", {"
+      << BlockText(launch.block) << "}, " << launch.shared << ", "
+      << launch.blocks_per_program << ", " << launch.is_cooperative << ", "
+      << launch.is_dependent << ", {" << scratch(0) << "u, " << scratch(1)
       << "u}, NULL, 0};\n    void* parameters[] = {";
   for (size_t i = 0; i < variant.arguments.size(); ++i) {
     if (variant.arguments[i].equals) continue;
@@ -127,8 +128,10 @@ std::string HeaderFile(const LinkedKernels& linked, const std::string& prefix) {
   for (const LinkedKernel& kernel : linked.kernels) {
     body +=
         "\n/* Launches the first variant that fits, in the current context:\n";
-    for (const Variant& variant : kernel.variants)
-      body += " *   " + Condition(kernel, variant) + '\n';
+    for (const Variant& variant : kernel.variants) {
+      body += " *   " + Condition(kernel, variant) + "\n *     in blocks of (" +
+              BlockText(variant.launch.block) + ") threads\n";
+    }
     body += " * If none does, it returns CUDA_ERROR_NO_BINARY_FOR_GPU. */\n" +
             Prototype(kernel, prefix) + ";\n";
   }
@@ -149,7 +152,9 @@ StatusOr<bool> Link(const Flags& flags) {
   if (stem.extension() == ".c" || stem.extension() == ".h")
     stem.replace_extension();
   if (!stem.has_filename()) stem /= "kernels";
-  ASSIGN_OR_RETURN(const LinkedKernels linked, ReadVariants(flags.arguments));
+  ASSIGN_OR_RETURN(LinkedKernels linked, ReadVariants(flags.arguments));
+  for (const std::string& setting : flags.blocks)
+    RETURN_IF_ERROR(SetBlock(setting, linked));
   ASSIGN_OR_RETURN(const std::string tree, client::InstalledTree());
   StatusOr<std::string> runtime =
       ReadInput(tree + "/share/cubind/link_runtime.c", kMaxCodeMiB);

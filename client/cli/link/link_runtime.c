@@ -25,7 +25,7 @@ struct cubind_image {
 struct cubind_variant {
   struct cubind_image* image;
   const char* name;
-  unsigned threads;
+  unsigned block[3];
   unsigned shared;
   unsigned blocks_per_program;
   int is_cooperative;
@@ -80,9 +80,9 @@ static CUresult cubind_submit(const struct cubind_variant* variant,
   CUlaunchConfig config = {grid[0] * variant->blocks_per_program,
                            grid[1],
                            grid[2],
-                           variant->threads,
-                           1,
-                           1,
+                           variant->block[0],
+                           variant->block[1],
+                           variant->block[2],
                            variant->shared,
                            stream,
                            attributes,

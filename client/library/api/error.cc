@@ -57,6 +57,8 @@ const char* cubind_error_kind(const cubind_error* error) {
       {CUBIND_ERROR_DRIVER_TOO_OLD, "driver too old"},
       {CUBIND_ERROR_NO_CANDIDATE, "no candidate"},
   };
+  if (error->code == CUBIND_ERROR_INVALID_IR && error->is_about_cuda)
+    return "compile error";
   for (const auto& [code, kind] : kKinds) {
     if (code == error->code) return kind;
   }

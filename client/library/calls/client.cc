@@ -9,6 +9,7 @@
 #include "client/library/discovery/daemon_starter.h"
 #include "client/library/discovery/process.h"
 #include "client/library/discovery/tools.h"
+#include "client/library/includes/headers.h"
 #include "client/library/support/backoff.h"
 #include "client/library/transport/socket.h"
 
@@ -48,6 +49,17 @@ Status StillRunning(const Address& address) {
 
 }  // namespace
 
+StatusOr<CompileRequest> WithHeaders(CompileRequest request) {
+  for (std::string& folder : ToolkitHeaderFolders(request.tool_folders))
+    request.header_search.folders.push_back(std::move(folder));
+  ASSIGN_OR_RETURN(CudaSource source,
+                   GatherHeaders({request.ir, std::move(request.headers)},
+                                 request.header_search, request.nvrtc_options));
+  request.ir = std::move(source.text);
+  request.headers = std::move(source.headers);
+  return request;
+}
+
 Claim::~Claim() {
   try {
     if (connection_ && connection_->Cancel()) pool_.Put(std::move(connection_));
@@ -64,7 +76,10 @@ CompileRequest Client::WithDefaults(CompileRequest request) const {
   if (!request.driver_version)
     request.driver_version = InstalledDriverVersion();
   const bool is_cuda = request.kind == CUBIND_INPUT_CU;
-  if (is_cuda) request.nvrtc_path = NamedTool("nvrtc");
+  if (is_cuda) {
+    request.nvrtc_path = NamedTool("nvrtc");
+    request.header_search.folders = TakeIncludeFolders(request.nvrtc_options);
+  }
   const bool needs_assembler =
       request.ptxas_path->empty() && request.engine != CUBIND_ENGINE_TRITON &&
       !DriverLoads(static_cast<int>(*request.driver_version),
@@ -77,6 +92,15 @@ StatusOr<Outcome> Client::Compile(const CompileRequest& request,
                                   const Deadline* deadline) {
   std::optional<Deadline::Scope> scope;
   if (deadline != nullptr) scope.emplace(*deadline);
+  if (request.kind != CUBIND_INPUT_CU) return CompileAndRecord(request);
+  ASSIGN_OR_RETURN(const CompileRequest whole, WithHeaders(request));
+  ASSIGN_OR_RETURN(Outcome outcome, CompileAndRecord(whole));
+  if (Failure* failure = std::get_if<Failure>(&outcome))
+    failure->is_about_cuda = true;
+  return outcome;
+}
+
+StatusOr<Outcome> Client::CompileAndRecord(const CompileRequest& request) {
   StatusOr<Outcome> outcome = CompileOnDaemonOrDirectly(request);
   if (!outcome.ok()) {
     RETURN_IF_ERROR(Deadline::CheckThisThread());

@@ -23,6 +23,9 @@ struct Stats {
   std::vector<Counter> counters;
 };
 
+// Adds the files that CUDA C++ includes. `request` must come from WithDefaults.
+StatusOr<CompileRequest> WithHeaders(CompileRequest request);
+
 // Holds a claim by keeping its call open. It must not outlive its client.
 class Claim {
  public:
@@ -68,6 +71,7 @@ class Client {
       std::unique_ptr<Connection>* keep = nullptr);
 
  private:
+  StatusOr<Outcome> CompileAndRecord(const CompileRequest& request);
   // Falls back to cubind-direct if no daemon can start, or the call stalls.
   StatusOr<Outcome> CompileOnDaemonOrDirectly(const CompileRequest& request);
   // Returns null if the default daemon is absent and is not to be started.

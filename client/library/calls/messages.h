@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "client/library/includes/headers.h"
 #include "client/library/support/deadline.h"
 #include "client/library/support/status.h"
 
@@ -49,7 +50,9 @@ struct CompileRequest {
   std::map<std::string, std::string> headers;
   std::vector<std::string> nvrtc_options;
   std::string nvrtc_path;
-  Milliseconds timeout{0};  // The client enforces this; it is not sent.
+  // The client acts on these itself; they are not sent.
+  Milliseconds timeout{0};
+  HeaderSearch header_search;
 };
 
 struct Diagnostic {
@@ -62,6 +65,7 @@ struct Failure {
   int code = 0;  // A CUBIND_ERROR_ constant.
   Diagnostic cause;
   int signal = 0;
+  bool is_about_cuda = false;  // Whose source is not called IR.
 };
 
 struct Stage {

@@ -4,45 +4,15 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "server/common/failure.h"
 #include "server/engines/request/common_checks.h"
+#include "server/engines/request/nvrtc_options.h"
 
 namespace cubind {
 namespace {
-
-// The allowed flags. None can name a file, or change the target or the kind of
-// output. Each is given as NAME or NAME=VALUE.
-constexpr std::string_view kNvrtcFlags[] = {
-    "--std",
-    "--use_fast_math",
-    "--ftz",
-    "--prec-div",
-    "--prec-sqrt",
-    "--restrict",
-    "--extra-device-vectorization",
-    "--device-int128",
-    "--device-as-default-execution-space",
-    "--diag-suppress",
-    "--diag-error",
-    "--disable-warnings"};
-
-absl::Status CheckNvrtcOption(std::string_view option) {
-  const std::string_view name = option.substr(0, option.find('='));
-  const bool is_macro =
-      (option.starts_with("-D") || option.starts_with("-U")) && name.size() > 2;
-  if ((is_macro || std::ranges::count(kNvrtcFlags, name) != 0) &&
-      option.find_first_of(std::string_view("\0\n", 2)) == option.npos) {
-    return absl::OkStatus();
-  }
-  return Fail(Failure::KIND_INVALID_OPTION,
-              absl::StrCat("NVRTC may not be given ", Quoted(option),
-                           "; its options are -DNAME, -UNAME, ",
-                           absl::StrJoin(kNvrtcFlags, ", ")));
-}
 
 absl::Status CheckCudaLimits(const v1::CompileRequest& request) {
   size_t bytes = 0;
@@ -84,10 +54,7 @@ absl::Status TakeCudaFields(const v1::CompileRequest& request,
   if (!request.extern_libs().empty()) {
     return Fail(Failure::KIND_UNSUPPORTED, "CUDA C++ takes no extern_libs");
   }
-  for (const std::string& option : request.nvrtc_options()) {
-    RETURN_IF_ERROR(CheckNvrtcOption(option));
-    code.add_nvrtc_options(option);
-  }
+  RETURN_IF_ERROR(TakeNvrtcOptions(request, code));
   auto& headers = *code.mutable_headers();
   for (const v1::Header& given : request.headers()) {
     v1::Header& header = *headers.Add();
