@@ -37,7 +37,7 @@ def test_cub_needs_no_flag_and_then_hits(cold):
         "#define STD(name) <lib/name>\n#include STD(v1.h)",
         "#define S(...) #__VA_ARGS__\n#define X(x) S(x)\n#define DIR lib\n#include X(DIR/v1.h)",
         "#define P(a, b) <lib/a##b.h>\n#define Q(a, b) P(a, b)\n#include Q(v, NUMBER)",
-        "#if NUMBER == 2\n#define V v2\n#else\n#define V v1\n#endif\n#define H <lib/V.h>\n#include H",
+        "#if !NUMBER\n#define V v2\n#else\n#define V v1\n#endif\n#define H <lib/V.h>\n#include H",
         '#include "names.h"\n#include FIRST\n#include SECOND',
         "#define lib lib\n#define H \\\n <lib/v1.h> // a\n/* b */ # /* c */ include H",
         "#include FROM_FLAG",
