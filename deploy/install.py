@@ -29,6 +29,7 @@ PROGRAMS = {
     "lib/libcubind.so": "//client:libcubind.so",
     "bin/cubind": "//client/cli:cubind",
     "bin/cubind-admin": "//client/cli/admin:cubind-admin",
+    "bin/cubind-cc": "//client/cc:cubind-cc",
 }
 DATA = {
     **{f"include/{path.name}": path for path in ROOT.glob("client/include/*")},

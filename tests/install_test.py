@@ -15,6 +15,7 @@ EXAMPLE = ROOT / "examples/vector_add.ttir"
 PROGRAMS = [
     "bin/cubind",
     "bin/cubind-admin",
+    "bin/cubind-cc",
     "libexec/cubind/cubind-daemon",
     "libexec/cubind/cubind-direct",
     "libexec/cubind/cubind-native-worker",

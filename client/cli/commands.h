@@ -20,10 +20,11 @@ StatusOr<bool> PrintStatsAsJson();
 // Runs a job with the Python plug-in on, and returns its wait status.
 StatusOr<int> RunJob(const Flags& flags);
 
-// These replace the process with the daemon or cubind-admin, so they return
-// only errors.
+// These replace the process with the daemon, cubind-admin or cubind-cc, so they
+// return only errors.
 Status Serve(const Flags& flags);
 Status ExecAdmin(std::vector<std::string> arguments);
+Status ExecLauncher(std::vector<std::string> arguments);
 
 }  // namespace cubind::cli
 

@@ -53,6 +53,12 @@ Status ExecAdmin(std::vector<std::string> arguments) {
   return Exec(arguments);
 }
 
+Status ExecLauncher(std::vector<std::string> arguments) {
+  ASSIGN_OR_RETURN(const std::string tree, client::InstalledTree());
+  arguments.insert(arguments.begin(), tree + "/bin/cubind-cc");
+  return Exec(arguments);
+}
+
 StatusOr<bool> Stop() {
   ASSIGN_OR_RETURN(const auto settings, client::ResolveSettings({}));
   RETURN_IF_ERROR(client::Client(settings).Stop());

@@ -12,6 +12,7 @@ StatusOr<bool> Run(const Flags& flags, int argc, char** argv) {
   if (flags.command == "compile") return Compile(flags.compile);
   if (flags.command == "link") return Link(flags);
   if (flags.command == "disasm") return PrintSass(flags);
+  if (flags.command == "cc") return ExecLauncher(flags.arguments);
   if (flags.command == "serve") return Serve(flags);
   if (flags.command == "stop") return Stop();
   if (flags.command == "stats" && flags.as_json) return PrintStatsAsJson();

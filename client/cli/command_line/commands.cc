@@ -305,6 +305,8 @@ constexpr Definition kCommands[] = {
      AddDisasm},
     {"run", "Run a job whose Triton and torch.compile use the daemon",
      " -- torchrun --nproc-per-node 8 train.py", AddRun},
+    {"cc", "Run gcc, clang or nvcc, and build each unit only once",
+     " nvcc -c kernel.cu -o kernel.o -arch=sm_90a"},
     {"serve", "Run the daemon in the foreground",
      " --listen unix:/tmp/build.sock --workers 8", AddServe},
     {"stop", "Stop the daemon, and wait until it has exited", ""},

@@ -26,10 +26,11 @@ constexpr char kFooter[] = R"(VARIABLES:
 Example: cubind run -- python train.py
 `cubind help COMMAND` shows the flags of each command, and an example.)";
 
-// Takes the job off "run [FLAG...] [--] JOB". The parser would take some of its
-// words for flags or subcommands, and split those that look like lists.
+// Takes the job off "run [FLAG...] [--] JOB" or "cc JOB". The parser would take
+// some of its words for flags or subcommands, and split those that look like
+// lists.
 Words TakeJob(Words& words) {
-  if (words.empty() || words[0] != "run") return {};
+  if (words.empty() || (words[0] != "run" && words[0] != "cc")) return {};
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string word = words[i];
     if (word == "--record") ++i;

@@ -1,0 +1,280 @@
+#include "client/cc/command.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <string_view>
+#include <system_error>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "client/cc/dependency_file.h"
+#include "client/cc/process.h"
+
+namespace cubind::cc {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kKeyedVariables =
+    "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH GCC_EXEC_PREFIX COMPILER_PATH "
+    "SOURCE_DATE_EPOCH LANG LANGUAGE LC_ALL LC_CTYPE LC_MESSAGES COLUMNS "
+    "GCC_COLORS GCC_URLS TERM_URLS GCC_EXTRA_DIAGNOSTIC_OUTPUT "
+    "LD_LIBRARY_PATH LD_PRELOAD";
+// These add flags or outputs that the command line does not show.
+constexpr std::string_view kRefusedVariables =
+    "DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES GCC_COMPARE_DEBUG "
+    "CCC_OVERRIDE_OPTIONS CC_PRINT_OPTIONS CC_PRINT_HEADERS CC_PRINT_PROC_STAT "
+    "CC_LOG_DIAGNOSTICS";
+constexpr std::string_view kRefusedNvccVariables =
+    "INCLUDES SYSTEM_INCLUDES CUDAFE_FLAGS PTXAS_FLAGS OCG_FLAGS NVVM_FLAGS "
+    "CICC_FLAGS OPENCC_FLAGS";
+
+absl::Status NotUnderstood(std::string_view what) {
+  return absl::UnimplementedError(absl::StrCat(what, " is not understood"));
+}
+
+absl::Status CheckUnset(std::string_view names) {
+  for (const std::string& name : SplitWords(names)) {
+    if (!Variable(name).empty()) return NotUnderstood("the variable " + name);
+  }
+  return absl::OkStatus();
+}
+
+// Such as "gcc", "clang++-21" or "x86_64-linux-gnu-g++-12".
+bool HasHostCompilersName(const fs::path& path) {
+  const Words parts = absl::StrSplit(path.filename().native(), '-');
+  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+    if (part->find_first_not_of("0123456789.") != part->npos)
+      return IsListed(*part, "gcc g++ cc c++ clang clang++");
+  }
+  return false;
+}
+
+// The compilers agree on quotes in a response file, and on little else.
+absl::Status AddArguments(const Words& words, bool is_nvcc, int depth,
+                          Words& arguments) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    std::string file;
+    if (!is_nvcc && words[i].starts_with('@')) {
+      file = words[i].substr(1);
+    } else if (is_nvcc && IsListed(words[i], "-optf --options-file") &&
+               i + 1 < words.size()) {
+      file = words[++i];
+    } else {
+      arguments.push_back(words[i]);
+      continue;
+    }
+    // Reading a pipe would leave nothing for the compiler.
+    std::error_code error;
+    if (depth > 0 || !fs::is_regular_file(file, error))
+      return NotUnderstood("the response file " + file);
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+    if (text.find_first_of(is_nvcc ? "\\'" : "\\") != text.npos ||
+        absl::StrContains(text, '\0')) {
+      return NotUnderstood("the quoting in " + file);
+    }
+    RETURN_IF_ERROR(
+        AddArguments(SplitWords(text), is_nvcc, depth + 1, arguments));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Words> AllArguments(const Words& words, bool is_nvcc) {
+  Words given(words.begin() + 1, words.end());
+  if (is_nvcc) {
+    const std::string before = Variable("NVCC_PREPEND_FLAGS");
+    const std::string after = Variable("NVCC_APPEND_FLAGS");
+    if ((before + after).find_first_of("\\\"'") != std::string::npos)
+      return NotUnderstood("the quoting in nvcc's variables");
+    const Words first = SplitWords(before);
+    given.insert(given.begin(), first.begin(), first.end());
+    Append(given, SplitWords(after));
+  }
+  Words arguments;
+  RETURN_IF_ERROR(AddArguments(given, is_nvcc, 0, arguments));
+  for (const std::string& word : arguments) {
+    // nvcc hands its arguments to a shell.
+    if (word.find_first_of(is_nvcc ? "\1\n$`" : "\1\n") != word.npos)
+      return NotUnderstood("a special character in " + word);
+  }
+  return arguments;
+}
+
+// Checks the flags that nvcc passes on to another program.
+absl::Status AddForwarded(const Flag& flag, Command& command) {
+  const Words words = SplitWords(absl::StrReplaceAll(flag.value, {{",", " "}}));
+  for (size_t i = 0; i < words.size();) {
+    if (flag.role == Role::kAssemblerFlags) {
+      if (!IsKnownAssemblerFlag(words[i++])) return NotUnderstood(flag.value);
+      continue;
+    }
+    ASSIGN_OR_RETURN(const Flag inner, ReadFlag(words, i, /*is_nvcc=*/false));
+    if (inner.role != Role::kPlain && inner.role != Role::kRecordsPaths)
+      return NotUnderstood(flag.name + " " + flag.value);
+    command.records_paths |= inner.role == Role::kRecordsPaths;
+    Append(command.host_flags, inner.words);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetOnce(std::string& field, std::string_view value,
+                     std::string_view what) {
+  if (!field.empty()) return NotUnderstood(absl::StrCat("a second ", what));
+  field = value;
+  return absl::OkStatus();
+}
+
+// Notes a flag that decides the output's content.
+absl::Status AddFlag(const Flag& flag, Command& command) {
+  command.flags.push_back(flag);
+  switch (flag.role) {
+    case Role::kSource:
+      return SetOnce(command.source, flag.value, "input");
+    case Role::kMode: {
+      const std::string mode = flag.name.substr(flag.name.rfind('-') + 1);
+      return SetOnce(command.mode, IsListed(mode, "c compile") ? "o" : mode,
+                     "kind of output");
+    }
+    case Role::kLanguage:
+      if (!command.source.empty()) return NotUnderstood("-x after the input");
+      return SetOnce(command.language, flag.value, "-x");
+    case Role::kHostCompiler:
+      return SetOnce(command.host_compiler, flag.value, "host compiler");
+    case Role::kHostFlags:
+    case Role::kAssemblerFlags:
+      return AddForwarded(flag, command);
+    case Role::kIncludeFolder:
+      command.include_folders.push_back(flag.value);
+      return absl::OkStatus();
+    case Role::kForcedInclude:
+      if (absl::StrContains(flag.value, ',')) return NotUnderstood(flag.value);
+      command.forced_includes.push_back(flag.value);
+      return absl::OkStatus();
+    default:
+      command.records_paths |= flag.role == Role::kRecordsPaths;
+      if (!command.is_nvcc) {
+        Append(command.host_flags, flag.words);
+      } else if (absl::StrContains(flag.value, "native") &&
+                 !IsListed(flag.name, "-D --define-macro")) {
+        return NotUnderstood("a target that depends on the machine's GPUs");
+      }
+      return absl::OkStatus();
+  }
+}
+
+absl::Status ReadFlags(Command& command) {
+  std::string dependencies;
+  for (size_t i = 0; i < command.arguments.size();) {
+    ASSIGN_OR_RETURN(const Flag flag,
+                     ReadFlag(command.arguments, i, command.is_nvcc));
+    if (flag.role == Role::kOutput) {
+      RETURN_IF_ERROR(SetOnce(command.output, flag.value, "output"));
+    } else if (flag.role == Role::kDependencyFile) {
+      RETURN_IF_ERROR(SetOnce(command.dependency_file, flag.value, "-MF"));
+    } else if (flag.role == Role::kDependencies ||
+               flag.role == Role::kUserDependencies) {
+      RETURN_IF_ERROR(SetOnce(dependencies, flag.name, "-MD or -MMD"));
+      command.lists_system_headers = flag.role == Role::kDependencies;
+    } else if (flag.role == Role::kTarget) {
+      command.targets.push_back(flag.value);
+    } else if (flag.role == Role::kQuotedTarget) {
+      command.targets.push_back(QuoteForMake(flag.value));
+    } else if (flag.role == Role::kPhonyTargets) {
+      command.has_phony_targets = true;
+    } else {
+      RETURN_IF_ERROR(AddFlag(flag, command));
+    }
+  }
+  if (command.mode.empty() || command.source.empty())
+    return NotUnderstood("a command that does not compile one unit");
+  if (command.output.empty())
+    command.output = fs::path(command.source).stem() += "." + command.mode;
+  if (dependencies.empty()) {
+    return command.dependency_file.empty() && command.targets.empty() &&
+                   !command.has_phony_targets
+               ? absl::OkStatus()
+               : NotUnderstood("a flag for dependencies without -MD or -MMD");
+  }
+  if (command.dependency_file.empty())
+    command.dependency_file = fs::path(command.output).replace_extension("d");
+  if (command.targets.empty()) command.targets = {QuoteForMake(command.output)};
+  if (command.is_nvcc &&
+      (command.targets.size() > 1 ||
+       command.targets[0].find_first_of(" #") != std::string::npos)) {
+    return NotUnderstood("the target " + command.targets[0]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFiles(const Command& command) {
+  const std::string extension = fs::path(command.source).extension();
+  if (!(command.language.empty()
+            ? IsListed(extension, command.is_nvcc ? ".cu" : ".c .cc .cpp .cxx")
+            : IsListed(command.language, command.is_nvcc ? "cu" : "c c++"))) {
+    return NotUnderstood("the language of " + command.source);
+  }
+  std::error_code error;
+  if (!fs::is_regular_file(command.source, error))
+    return NotUnderstood("the input " + command.source);
+  for (const std::string& path : {command.output, command.dependency_file}) {
+    const fs::file_status status = fs::symlink_status(path, error);
+    if (path == "-" || (fs::exists(status) && !fs::is_regular_file(status)) ||
+        fs::equivalent(path, command.source, error)) {
+      return NotUnderstood("the output " + path);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> FindHostCompiler(const Command& command) {
+  if (!command.is_nvcc) return command.compiler;
+  std::string name = command.host_compiler;
+  if (name.empty()) name = Variable("NVCC_CCBIN");
+  if (name.empty()) name = "gcc";
+  std::error_code error;
+  if (absl::StrContains(name, '/') && fs::is_directory(name, error))
+    name += "/gcc";
+  return FindProgram(name, SearchPathOf(command));
+}
+
+}  // namespace
+
+std::string SearchPathOf(const Command& command) {
+  if (!command.is_nvcc) return Variable("PATH");
+  return absl::StrCat(fs::path(command.compiler).parent_path().native(), ":",
+                      Variable("PATH"));
+}
+
+absl::StatusOr<Command> ParseCommand(const Words& words) {
+  Command command;
+  ASSIGN_OR_RETURN(command.compiler, FindProgram(words[0], Variable("PATH")));
+  command.is_nvcc = command.compiler.ends_with("/nvcc");
+  RETURN_IF_ERROR(CheckUnset(kRefusedVariables));
+  if (command.is_nvcc) RETURN_IF_ERROR(CheckUnset(kRefusedNvccVariables));
+  ASSIGN_OR_RETURN(command.arguments, AllArguments(words, command.is_nvcc));
+  RETURN_IF_ERROR(ReadFlags(command));
+  RETURN_IF_ERROR(CheckFiles(command));
+  ASSIGN_OR_RETURN(command.host_compiler, FindHostCompiler(command));
+  // A link named gcc may lead to another launcher.
+  if (!HasHostCompilersName(command.host_compiler) ||
+      !HasHostCompilersName(Resolved(command.host_compiler)) ||
+      (command.is_nvcc && !Resolved(command.compiler).ends_with("/nvcc"))) {
+    return NotUnderstood("the compiler " + command.host_compiler);
+  }
+  return command;
+}
+
+Words RelevantVariables() {
+  Words variables;
+  for (const std::string& name : SplitWords(kKeyedVariables)) {
+    if (const char* value = std::getenv(name.c_str()))
+      variables.push_back(name + "=" + value);
+  }
+  return variables;
+}
+
+}  // namespace cubind::cc

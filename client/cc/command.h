@@ -1,0 +1,52 @@
+// A compiler's command line, taken apart.
+#ifndef CUBIND_CLIENT_CC_COMMAND_H_
+#define CUBIND_CLIENT_CC_COMMAND_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cc/flags.h"
+#include "client/cc/words.h"
+
+namespace cubind::cc {
+
+struct Command {
+  std::string compiler;  // Its path.
+  bool is_nvcc = false;
+  // All arguments, with those of response files and of nvcc's variables.
+  Words arguments;
+  // Those that decide the output's content, rather than where it goes.
+  std::vector<Flag> flags;
+
+  std::string mode;  // "o", "cubin", "ptx" or "fatbin".
+  std::string source;
+  std::string language;  // "c", "c++" or "cu"; empty if the name decides.
+  std::string output;
+  Words include_folders;
+  Words forced_includes;
+  bool records_paths = false;
+
+  // gcc or clang, and the flags that it gets. For nvcc, its host compiler.
+  std::string host_compiler;
+  Words host_flags;
+
+  std::string dependency_file;  // Empty if none is wanted.
+  Words targets;                // As the dependency file spells them.
+  bool lists_system_headers = false;
+  bool has_phony_targets = false;
+};
+
+// `words` starts with the compiler. Fails, with the cause, unless the command
+// and the environment are fully understood.
+absl::StatusOr<Command> ParseCommand(const Words& words);
+
+// The PATH on which the compiler finds its programs. nvcc puts its own first.
+std::string SearchPathOf(const Command& command);
+
+// The variables that can change the output or the diagnostics, as NAME=VALUE.
+Words RelevantVariables();
+
+}  // namespace cubind::cc
+
+#endif  // CUBIND_CLIENT_CC_COMMAND_H_

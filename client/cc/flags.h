@@ -1,0 +1,49 @@
+// The flags that are understood. A flag belongs here only if it makes the
+// compiler read no file but headers, and write none but those that it names.
+#ifndef CUBIND_CLIENT_CC_FLAGS_H_
+#define CUBIND_CLIENT_CC_FLAGS_H_
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/cc/words.h"
+
+namespace cubind::cc {
+
+enum class Role {
+  kPlain,   // Its spelling says all that it does.
+  kSource,  // Not a flag.
+  kMode,    // What to make, such as -c.
+  kLanguage,
+  kOutput,
+  kIncludeFolder,
+  kForcedInclude,
+  kRecordsPaths,  // The output names folders, as with -g.
+  kDependencies,
+  kUserDependencies,  // Without system headers.
+  kDependencyFile,
+  kTarget,
+  kQuotedTarget,
+  kPhonyTargets,
+  kHostCompiler,
+  kHostFlags,
+  kAssemblerFlags,  // For ptxas or fatbinary.
+};
+
+struct Flag {
+  Role role;
+  std::string name;
+  std::string value;  // Always the end of the last word.
+  Words words;        // As they were given.
+};
+
+// Reads the flag at `words[index]`, and moves `index` past it.
+absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc);
+
+// Whether nvcc may pass the word on to ptxas or fatbinary.
+bool IsKnownAssemblerFlag(const std::string& word);
+
+}  // namespace cubind::cc
+
+#endif  // CUBIND_CLIENT_CC_FLAGS_H_

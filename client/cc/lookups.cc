@@ -1,0 +1,249 @@
+#include "client/cc/lookups.h"
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "client/cc/process.h"
+#include "client/cc/words.h"
+
+namespace cubind::cc {
+namespace {
+
+using Paths = std::set<std::string>;
+
+// The code that nvcc generates includes these after the preprocessor has run.
+constexpr std::string_view kStubHeaders =
+    "crt/host_runtime.h crt/storage_class.h crt/common_functions.h "
+    "fatbinary_section.h";
+
+struct Directive {
+  std::string file;
+  std::string keyword;  // Empty if a comment hides it.
+  std::string rest;
+};
+
+bool IsInIdentifier(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
+// Also takes the white space around it.
+std::string_view TakeIdentifier(std::string_view& text) {
+  text = absl::StripLeadingAsciiWhitespace(text);
+  const std::string_view word = text.substr(
+      0, std::ranges::find_if_not(text, IsInIdentifier) - text.begin());
+  text = absl::StripLeadingAsciiWhitespace(text.substr(word.size()));
+  return word;
+}
+
+// The name in the "name" or <name> that `text` starts with.
+std::optional<std::string> HeaderName(std::string_view text) {
+  if (!text.starts_with('"') && !text.starts_with('<')) return std::nullopt;
+  const size_t end = text.find(text[0] == '<' ? '>' : '"', 1);
+  if (end == text.npos) return std::nullopt;
+  return std::string(text.substr(1, end - 1));
+}
+
+absl::Status CheckText(const std::string& file, std::string_view text) {
+  // The assembler reads the files of .incbin and .include.
+  for (const char* word :
+       {"__TIME__", "__DATE__", "__TIMESTAMP__", "__has_embed", ".incbin",
+        ".include \\\"", ".include \"", ".include\\", "GCC dependency",
+        "?\?=", "%:include"}) {
+    if (absl::StrContains(text, word))
+      return absl::UnimplementedError(absl::StrCat(file, " has ", word));
+  }
+  return absl::OkStatus();
+}
+
+// Comments and strings are not skipped, so that no mistake about where one ends
+// can hide a directive.
+void AddDirectives(const std::string& file, std::string_view text,
+                   std::vector<Directive>& directives) {
+  for (size_t at = text.find('#'); at != text.npos;
+       at = text.find('#', at + 1)) {
+    const std::string_view before = absl::StripTrailingAsciiWhitespace(
+        text.substr(0, at).substr(text.find_last_of("\r\n", at) + 1));
+    if (!before.empty() && !before.ends_with("*/") && before != "\xEF\xBB\xBF")
+      continue;
+    std::string_view line = text.substr(at + 1, text.find('\n', at) - at - 1);
+    // A comment can carry a directive on to later lines.
+    if (const size_t open = line.rfind("/*");
+        open != line.npos && line.find("*/", open) == line.npos) {
+      const size_t close = text.find("*/", at + 1 + open);
+      line = text.substr(at + 1, text.find('\n', close) - at - 1);
+    }
+    const std::string_view keyword = TakeIdentifier(line);
+    if (!keyword.empty() || line.starts_with("/*"))
+      directives.push_back({file, std::string(keyword), std::string(line)});
+  }
+}
+
+class LookupFinder {
+ public:
+  LookupFinder(const Preprocessed& unit, Roots& roots)
+      : unit_(unit), roots_(roots) {
+    // These are all the names by which a macro can have included a header.
+    for (const std::string& spelled : unit.search_folders) {
+      const std::string folder(absl::StripSuffix(spelled, "/"));
+      for (const std::string& start :
+           {folder + "/", Resolved(folder) + "/",
+            std::string(absl::StripPrefix(folder + "/", "./"))}) {
+        for (std::string_view file : unit.files) {
+          if (start != "/" && absl::ConsumePrefix(&file, start))
+            found_names_.emplace(absl::StripPrefix(file, "/"));
+        }
+      }
+    }
+    for (const std::string& name : found_names_)
+      Add(name, {}, lookups_.included);
+  }
+
+  // `folders` are searched as well as the search list.
+  void Add(const std::string& name, const Paths& folders, Paths& paths) {
+    if (name.starts_with('/')) {
+      roots_.PinRootOf(name);
+      paths.insert(name);
+      return;
+    }
+    for (const Paths* list : {&folders, &unit_.search_folders}) {
+      for (const std::string& folder : *list)
+        paths.insert(absl::StrCat(folder, "/", name));
+    }
+  }
+
+  // Only the source and the command line can name a precompiled header.
+  void AddTopLevel(const std::string& name, const Paths& folders) {
+    Add(name, folders, lookups_.included);
+    Add(name + ".gch", folders, lookups_.precompiled);
+    Add(name + ".pch", folders, lookups_.precompiled);
+  }
+
+  absl::Status AddInclude(const Directive& directive, bool is_in_source) {
+    if (directive.keyword == "embed")
+      return absl::UnimplementedError(directive.file + " has #embed");
+    if (!directive.keyword.empty() &&
+        !IsListed(directive.keyword, "include include_next import")) {
+      return absl::OkStatus();
+    }
+    const std::string folder = FolderOf(directive.file);
+    const std::optional<std::string> name = HeaderName(directive.rest);
+    if (!name && is_in_source)
+      return absl::UnimplementedError("the source has a computed #include");
+    if (!name) {
+      for (const std::string& each : found_names_)
+        lookups_.included.insert(absl::StrCat(folder, "/", each));
+      return absl::OkStatus();
+    }
+    const Paths own = directive.rest[0] == '"' ? Paths{folder} : Paths{};
+    if (is_in_source) AddTopLevel(*name, own);
+    Add(*name, own, lookups_.included);
+    return absl::OkStatus();
+  }
+
+  // Adds the uses of `test`, which is __has_include or a macro that stands for
+  // it. A macro that passes its argument on to `test` is added to `tests`.
+  absl::Status AddTests(const Directive& directive, const std::string& test,
+                        Words& tests) {
+    std::string_view body = directive.rest;
+    if (!absl::StrContains(body, test)) return absl::OkStatus();
+    std::string macro;
+    std::string_view parameters;
+    if (directive.keyword == "define") {
+      macro = TakeIdentifier(body);
+      if (directive.rest[macro.size()] == '(')
+        parameters = body.substr(1, body.find(')'));
+    } else if (!IsListed(directive.keyword, "if elif ")) {
+      return absl::OkStatus();
+    }
+    for (size_t at = body.find(test); at != body.npos;
+         at = body.find(test, at + 1)) {
+      std::string_view after = body.substr(at);
+      if ((at > 0 && IsInIdentifier(body[at - 1])) ||
+          TakeIdentifier(after) != test) {
+        continue;
+      }
+      const bool is_call = absl::ConsumePrefix(&after, "(");
+      if (!is_call && macro.empty() && !after.starts_with("/*")) continue;
+      after = absl::StripLeadingAsciiWhitespace(after);
+      const std::optional<std::string> name = HeaderName(after);
+      if (name && parameters.empty()) {
+        Add(*name, after[0] == '"' ? FoldersOfUse(directive) : Paths{},
+            lookups_.tested);
+      } else if (!macro.empty() &&
+                 (is_call ? !parameters.empty() && after.starts_with(parameters)
+                          : parameters.empty())) {
+        if (std::ranges::count(tests, macro) == 0) tests.push_back(macro);
+      } else {
+        return absl::UnimplementedError(directive.file +
+                                        " has a computed __has_include");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  Lookups& lookups() { return lookups_; }
+
+ private:
+  // A macro can be used in any file.
+  Paths FoldersOfUse(const Directive& directive) const {
+    Paths folders = {FolderOf(directive.file)};
+    if (directive.keyword != "define") return folders;
+    for (const std::string& file : unit_.files) folders.insert(FolderOf(file));
+    return folders;
+  }
+
+  const Preprocessed& unit_;
+  Roots& roots_;
+  Paths found_names_;
+  Lookups lookups_;
+};
+
+}  // namespace
+
+absl::StatusOr<Lookups> FindLookups(const Command& command,
+                                    const Preprocessed& unit, Roots& roots) {
+  const std::string arguments = absl::StrJoin(command.arguments, " ");
+  RETURN_IF_ERROR(CheckText("the command", arguments));
+  if (absl::StrContains(arguments, "__has_include"))
+    return absl::UnimplementedError("the command has __has_include");
+
+  LookupFinder finder(unit, roots);
+  for (const std::string& name : command.forced_includes)
+    finder.AddTopLevel(name, {"."});
+  if (command.is_nvcc) {
+    finder.AddTopLevel("cuda_runtime.h", {"."});
+    for (const std::string& name : SplitWords(kStubHeaders))
+      finder.Add(name, {}, finder.lookups().included);
+  }
+  std::vector<Directive> directives;
+  const std::string source = Resolved(command.source);
+  for (const std::string& file : unit.files) {
+    ASSIGN_OR_RETURN(std::string text, ReadFile(file));
+    absl::StrReplaceAll({{"\\\n", ""}, {"\\\r\n", ""}}, &text);
+    RETURN_IF_ERROR(CheckText(file, text));
+    roots.PinThoseIn(text);
+    const size_t first = directives.size();
+    AddDirectives(file, text, directives);
+    const bool is_source = Resolved(file) == source;
+    for (size_t i = first; i < directives.size(); ++i)
+      RETURN_IF_ERROR(finder.AddInclude(directives[i], is_source));
+  }
+  Words tests = {"__has_include", "__has_include_next"};
+  for (size_t i = 0; i < tests.size(); ++i) {
+    const std::string test = tests[i];  // The list grows.
+    for (const Directive& directive : directives)
+      RETURN_IF_ERROR(finder.AddTests(directive, test, tests));
+  }
+  return std::move(finder.lookups());
+}
+
+}  // namespace cubind::cc

@@ -1,0 +1,115 @@
+#include "client/cc/preprocess.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/file.h"
+#include "base/sha256.h"
+#include "base/status_macros.h"
+#include "base/unique_fd.h"
+#include "client/cc/dependency_file.h"
+#include "client/cc/process.h"
+
+namespace cubind::cc {
+namespace {
+
+// Reads the search list that -v prints.
+absl::Status AddSearchFolders(std::string_view log, const Command& command,
+                              Roots& roots, std::set<std::string>& folders) {
+  const auto times_named = [&](const std::string& folder) {
+    return std::ranges::count(command.include_folders, folder);
+  };
+  bool is_in_list = false;
+  for (std::string_view line : absl::StrSplit(log, '\n')) {
+    if (line == "End of search list.") return absl::OkStatus();
+    const bool is_duplicate =
+        absl::ConsumePrefix(&line, "ignoring duplicate directory \"");
+    if (is_duplicate ||
+        absl::ConsumePrefix(&line, "ignoring nonexistent directory \"")) {
+      line.remove_suffix(1);
+    } else if (!is_in_list || !absl::ConsumePrefix(&line, " ")) {
+      is_in_list |= line.ends_with("search starts here:");
+      continue;
+    } else if (line.ends_with(')')) {
+      break;  // A header map or a framework.
+    }
+    const std::string folder(line);
+    folders.insert(folder);
+    // A folder that the compiler adds does not move with the root around it.
+    // And two names for one folder may be two folders in another checkout.
+    if (times_named(folder) == 0) roots.PinRootOf(folder);
+    if (is_duplicate && times_named(folder) == 1) roots.PinAll();
+  }
+  return absl::UnimplementedError("the search list is not understood");
+}
+
+// __FILE__ has been expanded by now, so a root that the code does not name
+// cannot reach the output that way, not even as a length or a hash.
+void PinRootsOfCode(std::string_view text, Roots& roots) {
+  std::string code;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    const bool is_line_marker = line.starts_with("# ") && line.size() > 2 &&
+                                absl::ascii_isdigit(line[2]);
+    if (!is_line_marker) absl::StrAppend(&code, line, "\n");
+  }
+  roots.PinThoseIn(code);
+  if (absl::StrContains(code, "__builtin_FILE") ||
+      absl::StrContains(code, "__builtin_source_location")) {
+    roots.PinAll();
+  }
+}
+
+// gcc may resolve the links and dots in a system header's path, which can hide
+// the root that led to it.
+void PinRootsOfStrayFiles(const Preprocessed& unit, const Command& command,
+                          Roots& roots) {
+  Words known = {FolderOf(command.source)};
+  for (const std::string& folder : unit.search_folders) {
+    if (roots.IsUnderRoot(folder)) continue;
+    known.emplace_back(absl::StripSuffix(folder, "/"));
+    if (const std::string real = Resolved(folder); !real.empty())
+      known.push_back(real);
+  }
+  for (const std::string& file : unit.files) {
+    const auto has = [&](const auto& folder) { return IsWithin(file, folder); };
+    if (file.starts_with('/') && !roots.IsUnderRoot(file) &&
+        std::ranges::none_of(known, has)) {
+      roots.PinAll();
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Preprocessed> Preprocess(const Command& command,
+                                        const Toolchain& toolchain,
+                                        Roots& roots) {
+  Preprocessed unit;
+  for (Words words : toolchain.preprocessors) {
+    // The child inherits this, so a killed build leaves no file behind.
+    const UniqueFd rules(memfd_create("rules", 0));
+    const std::string path = absl::StrCat("/proc/self/fd/", rules.get());
+    Append(words, {"-w", "-v", "-MD", "-MT", "unit", "-MF", path});
+    ASSIGN_OR_RETURN(const Finished run, Ask(words, toolchain.variables));
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+    ASSIGN_OR_RETURN(const Words files, ParsePrerequisites(text));
+    unit.files.insert(files.begin(), files.end());
+    RETURN_IF_ERROR(
+        AddSearchFolders(run.err, command, roots, unit.search_folders));
+    PinRootsOfCode(run.out, roots);
+    unit.digest += AsBytes(Sha256Of(run.out));
+  }
+  PinRootsOfStrayFiles(unit, command, roots);
+  // An absolute -include stays in the key as it is, so it does not move.
+  for (const std::string& name : command.forced_includes) roots.PinRootOf(name);
+  return unit;
+}
+
+}  // namespace cubind::cc

@@ -1,0 +1,30 @@
+// Runs the preprocessor beside a build, to learn what the build reads.
+#ifndef CUBIND_CLIENT_CC_PREPROCESS_H_
+#define CUBIND_CLIENT_CC_PREPROCESS_H_
+
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/cc/command.h"
+#include "client/cc/roots.h"
+#include "client/cc/toolchain.h"
+
+namespace cubind::cc {
+
+struct Preprocessed {
+  std::set<std::string> files;           // The source and its headers.
+  std::set<std::string> search_folders;  // Also those that do not exist.
+  std::string digest;                    // Of the preprocessor's output.
+
+  bool operator==(const Preprocessed&) const = default;
+};
+
+// Also pins the roots that the preprocessed code depends on.
+absl::StatusOr<Preprocessed> Preprocess(const Command& command,
+                                        const Toolchain& toolchain,
+                                        Roots& roots);
+
+}  // namespace cubind::cc
+
+#endif  // CUBIND_CLIENT_CC_PREPROCESS_H_

@@ -1,0 +1,104 @@
+#include "client/cc/roots.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "client/cc/process.h"
+
+namespace cubind::cc {
+namespace {
+
+using Replacements = std::vector<std::pair<std::string, std::string>>;
+
+std::string Placeholder(size_t index) {
+  return absl::StrCat("\1", index, "\1");
+}
+
+// Compilers must spell a root just as the command does, with nothing to resolve
+// or to escape. They treat their own folders, under /usr, differently.
+bool CanBeRoot(const std::string& folder) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("/._-+@", c);
+  };
+  return folder.size() > 1 && std::ranges::all_of(folder, is_plain) &&
+         !IsWithin(folder, "/usr") && Resolved(folder) == folder;
+}
+
+}  // namespace
+
+bool IsWithin(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) &&
+         (path.size() == folder.size() || path[folder.size()] == '/');
+}
+
+std::string FolderOf(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == path.npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+Roots::Roots(const Command& command) : working_directory_(Resolved(".")) {
+  Words named = command.include_folders;
+  named.push_back(FolderOf(command.source));
+  std::erase_if(named, [](const auto& each) { return !CanBeRoot(each); });
+  for (const std::string& folder : named) {
+    const auto encloses = [&](const std::string& other) {
+      return other != folder && IsWithin(folder, other);
+    };
+    if (!IsUnderRoot(folder) && std::ranges::none_of(named, encloses))
+      folders_.push_back(folder);
+  }
+}
+
+size_t Roots::IndexOf(const std::string& path) const {
+  const auto has = [&](const auto& folder) { return IsWithin(path, folder); };
+  return std::ranges::find_if(folders_, has) - folders_.begin();
+}
+
+std::string Roots::Abstract(const std::string& path) const {
+  const size_t index = IndexOf(path);
+  if (index == folders_.size()) return path;
+  return Placeholder(index) + path.substr(folders_[index].size());
+}
+
+std::string Roots::AbstractAll(std::string_view text) const {
+  Replacements replacements;
+  for (size_t i = 0; i < folders_.size(); ++i)
+    replacements.emplace_back(folders_[i] + "/", Placeholder(i) + "/");
+  return absl::StrReplaceAll(text, replacements);
+}
+
+std::string Roots::Concrete(std::string_view text) const {
+  if (!absl::StrContains(text, '\1')) return std::string(text);
+  // Debug information prefers PWD, which may lead through links.
+  const std::string spelled = Variable("PWD");
+  Replacements replacements;
+  if (text == kWorkingDirectory) {
+    return Resolved(spelled) == working_directory_
+               ? Pack({working_directory_, spelled})
+               : Pack({working_directory_, working_directory_});
+  }
+  for (size_t i = 0; i < folders_.size(); ++i)
+    replacements.emplace_back(Placeholder(i), folders_[i]);
+  return absl::StrReplaceAll(text, replacements);
+}
+
+void Roots::PinRootOf(const std::string& path) {
+  if (IsUnderRoot(path)) pins_.insert(Placeholder(IndexOf(path)));
+}
+
+void Roots::PinThoseIn(std::string_view text) {
+  for (const std::string& folder : folders_) {
+    if (absl::StrContains(text, folder)) PinRootOf(folder);
+  }
+}
+
+void Roots::PinAll() {
+  for (const std::string& folder : folders_) PinRootOf(folder);
+}
+
+}  // namespace cubind::cc

@@ -1,0 +1,59 @@
+// Lets checkouts in different folders share a result.
+#ifndef CUBIND_CLIENT_CC_ROOTS_H_
+#define CUBIND_CLIENT_CC_ROOTS_H_
+
+#include <cstddef>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "client/cc/command.h"
+#include "client/cc/words.h"
+
+namespace cubind::cc {
+
+// The roots of a command are the outermost of the absolute folders that it
+// names for its source and its headers. Keys and values hold a placeholder for
+// each. A root that the output may depend on is *pinned*: it is then an input
+// of the build, as a header is. The working directory can be pinned too.
+class Roots {
+ public:
+  explicit Roots(const Command& command);
+
+  // Replace a root at the start of a path with its placeholder, and back.
+  std::string Abstract(const std::string& path) const;
+  // The same for every path in a text.
+  std::string AbstractAll(std::string_view text) const;
+  std::string Concrete(std::string_view text) const;
+
+  bool IsUnderRoot(const std::string& path) const {
+    return IndexOf(path) < folders_.size();
+  }
+
+  void PinRootOf(const std::string& path);
+  void PinThoseIn(std::string_view text);
+  void PinWorkingDirectory() { pins_.insert(kWorkingDirectory); }
+  void PinAll();
+
+  // The placeholders of what is pinned, which `Concrete` turns into folders.
+  Words pins() const { return {pins_.begin(), pins_.end()}; }
+
+ private:
+  static constexpr char kWorkingDirectory[] = "\1.\1";
+
+  size_t IndexOf(const std::string& path) const;
+
+  Words folders_;
+  std::string working_directory_;
+  std::set<std::string> pins_;
+};
+
+// Whether `path` is `folder` or is below it, going by their spelling.
+bool IsWithin(std::string_view path, std::string_view folder);
+
+// "." for a path without a slash.
+std::string FolderOf(const std::string& path);
+
+}  // namespace cubind::cc
+
+#endif  // CUBIND_CLIENT_CC_ROOTS_H_

@@ -1,0 +1,173 @@
+#include "client/cc/toolchain.h"
+
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+
+namespace cubind::cc {
+namespace {
+
+// The command without its outputs.
+Words FlagWords(const Command& command, bool with_mode) {
+  Words words = {command.compiler};
+  for (const Flag& flag : command.flags) {
+    if (with_mode || flag.role != Role::kMode) Append(words, flag.words);
+  }
+  return words;
+}
+
+bool IsC(const Command& command) {
+  if (!command.language.empty()) return command.language == "c";
+  // g++ takes a C file for C++.
+  const std::string& path = command.compiler;
+  return command.source.ends_with(".c") &&
+         !absl::StrContains(path.substr(path.rfind('/')), "++");
+}
+
+// Adds a program, and the shared libraries that the loader finds for it.
+absl::Status AddProgram(const std::string& program, Toolchain& toolchain) {
+  ASSIGN_OR_RETURN(const std::string start, ReadFileStart(program, 4));
+  if (start != "\177ELF")
+    return absl::UnimplementedError(program + " is a script");
+  toolchain.files.push_back(program);
+  Variables variables = toolchain.variables;
+  variables["LD_TRACE_LOADED_OBJECTS"] = "1";
+  // A static program ignores the variable, and prints its version.
+  ASSIGN_OR_RETURN(const Finished listed,
+                   Ask({program, "--version"}, variables));
+  for (std::string_view line : absl::StrSplit(listed.out, '\n')) {
+    if (!absl::ConsumePrefix(&line, "\t")) continue;
+    if (const size_t arrow = line.find(" => "); arrow != line.npos)
+      line.remove_prefix(arrow + 4);
+    toolchain.files.emplace_back(line.substr(0, line.rfind(" (")));
+    if (!absl::StrContains(line, '/')) toolchain.files.pop_back();
+  }
+  return absl::OkStatus();
+}
+
+// Reads the steps that `nvcc --dryrun` prints, and returns their programs.
+absl::StatusOr<std::set<std::string>> ReadNvccSteps(const Command& command,
+                                                    Toolchain& toolchain) {
+  Words dry_run = FlagWords(command, /*with_mode=*/true);
+  dry_run.emplace_back("--dryrun");
+  ASSIGN_OR_RETURN(const Finished steps, Ask(dry_run, WithoutFlagVariables()));
+  std::set<std::string> names;
+  for (std::string_view line : absl::StrSplit(steps.err, '\n')) {
+    if (!absl::ConsumePrefix(&line, "#$ ") || line.empty()) continue;
+    const size_t end = line.find_first_of("= ");
+    if (end != line.npos && line[end] == '=') {
+      toolchain.variables[std::string(line.substr(0, end))] =
+          line.substr(end + 1);
+      continue;
+    }
+    std::string name = SplitWords(line).at(0);
+    if (name == "rm" || name == "--") continue;
+    if (name.starts_with("$CICC_PATH/"))
+      name.replace(0, name.find('/'),
+                   toolchain.variables["CICC_PATH"].value_or(""));
+    names.insert(name);
+    if (absl::StrContains(line, " -E ")) {
+      const std::string_view step = line.substr(0, line.rfind(" -o "));
+      toolchain.preprocessors.push_back(
+          {"/bin/sh", "-c", absl::StrCat("exec ", step, " \"$@\""), "sh"});
+    }
+  }
+  if (toolchain.preprocessors.empty())
+    return absl::UnimplementedError("nvcc's steps are not understood");
+  return names;
+}
+
+// A hit does not run nvcc, so all that decides its steps must be in `files`.
+absl::Status AddNvcc(const Command& command, const HostDriver& host,
+                     Toolchain& toolchain) {
+  ASSIGN_OR_RETURN(std::set<std::string> names,
+                   ReadNvccSteps(command, toolchain));
+  const auto value = [&](const char* name) {
+    return toolchain.variables[name].value_or("");
+  };
+  const std::string path = value("PATH");
+  std::string_view own_path = path;
+  absl::ConsumeSuffix(&own_path, Variable("PATH"));
+  absl::ConsumeSuffix(&own_path, ":");
+  ASSIGN_OR_RETURN(const HostDriver seen, DescribeHostDriver(command, path));
+  const auto unknown = [](const std::string& program) {
+    return absl::UnimplementedError("nvcc runs an unexpected " + program);
+  };
+  if (seen.description != host.description) return unknown("assembler");
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(const std::string program, FindProgram(name, path));
+    if (Resolved(program) == Resolved(command.host_compiler)) continue;
+    if (!IsListed(program.substr(program.rfind('/') + 1),
+                  "cicc cudafe++ ptxas fatbinary") ||
+        !FindProgram(name, own_path).ok()) {
+      return unknown(program);
+    }
+    RETURN_IF_ERROR(AddProgram(program, toolchain));
+  }
+  names.insert("as");
+  for (const std::string_view folder : absl::StrSplit(own_path, ':')) {
+    for (const std::string& name : names) {
+      toolchain.files.push_back(absl::StrContains(name, '/')
+                                    ? name
+                                    : absl::StrCat(folder, "/", name));
+    }
+  }
+  Append(toolchain.files, {value("_HERE_") + "/nvcc.profile",
+                           value("NVVMIR_LIBRARY_DIR") + "/libdevice.10.bc"});
+  return AddProgram(command.compiler, toolchain);
+}
+
+}  // namespace
+
+absl::StatusOr<HostDriver> DescribeHostDriver(const Command& command,
+                                              const std::string& search_path) {
+  // With -pipe, gcc names no temporary file.
+  Words probe = {command.host_compiler, "-###", "-pipe", "-c"};
+  Append(probe, command.host_flags);
+  Append(probe, {"-x", IsC(command) ? "c" : "c++", "/dev/null"});
+  ASSIGN_OR_RETURN(const Finished steps, Ask(probe, {{"PATH", search_path}}));
+  HostDriver host = {.programs = {command.host_compiler}};
+  for (const std::string_view line : absl::StrSplit(steps.err, '\n')) {
+    Words words = SplitWords(line);
+    if (!line.starts_with(' ') || words.empty() || words[0] == "(in-process)")
+      continue;
+    ASSIGN_OR_RETURN(words[0], FindProgram(words[0], search_path));
+    host.programs.push_back(words[0]);
+    words[0] = Resolved(words[0]);
+    // clang names the working directory, but uses it only with -g.
+    std::erase_if(words, [](const std::string& word) {
+      return word.starts_with("-fdebug-compilation-dir=") ||
+             word.starts_with("-fcoverage-compilation-dir=");
+    });
+    Append(host.description, words);
+  }
+  if (host.description.empty())
+    return absl::UnimplementedError("the compiler's steps are not understood");
+  return host;
+}
+
+absl::StatusOr<Toolchain> FindToolchain(const Command& command,
+                                        const HostDriver& host) {
+  Toolchain toolchain;
+  if (command.is_nvcc) {
+    RETURN_IF_ERROR(AddNvcc(command, host, toolchain));
+  } else {
+    toolchain.preprocessors = {FlagWords(command, /*with_mode=*/false)};
+    toolchain.preprocessors[0].emplace_back("-E");
+  }
+  for (const std::string& program : host.programs)
+    RETURN_IF_ERROR(AddProgram(program, toolchain));
+  return toolchain;
+}
+
+Variables WithoutFlagVariables() {
+  return {{"NVCC_PREPEND_FLAGS", std::nullopt},
+          {"NVCC_APPEND_FLAGS", std::nullopt}};
+}
+
+}  // namespace cubind::cc

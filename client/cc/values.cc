@@ -1,0 +1,69 @@
+#include "client/cc/values.h"
+
+#include <utility>
+
+#include "base/sha256.h"
+#include "base/status_macros.h"
+
+namespace cubind::cc {
+namespace {
+
+std::string KeyOf(const Words& parts) {
+  return "cubind cc 1 " + ToHex(Sha256Of(Pack(parts)));
+}
+
+}  // namespace
+
+std::string Encode(const Manifest& manifest) {
+  return Pack({Pack(manifest.paths), Pack(manifest.pins)});
+}
+
+std::string Encode(const Result& result) {
+  return Pack(
+      {result.output, result.out, result.err, Pack(result.prerequisites)});
+}
+
+absl::StatusOr<std::variant<Manifest, Result>> Decode(std::string_view value) {
+  ASSIGN_OR_RETURN(Words parts, Unpack(value));
+  if (parts.size() != 2 && parts.size() != 4)
+    return absl::DataLossError("a stored value is of no known kind");
+  ASSIGN_OR_RETURN(Words last, Unpack(parts.back()));
+  if (parts.size() == 4) {
+    return Result{std::move(parts[0]), std::move(parts[1]), std::move(parts[2]),
+                  std::move(last)};
+  }
+  ASSIGN_OR_RETURN(Words paths, Unpack(parts[0]));
+  return Manifest{std::move(paths), std::move(last)};
+}
+
+absl::StatusOr<std::string> CommandKey(const Command& command,
+                                       const HostDriver& host,
+                                       const Roots& roots, FileStates& files) {
+  Words flags;
+  for (const Flag& flag : command.flags) {
+    const bool is_path =
+        flag.role == Role::kSource || flag.role == Role::kIncludeFolder;
+    flags.push_back(Pack(is_path ? Words{flag.name, roots.Abstract(flag.value)}
+                                 : flag.words));
+  }
+  const char* dependencies = command.dependency_file.empty() ? "none"
+                             : command.lists_system_headers  ? "all"
+                                                             : "user";
+  ASSIGN_OR_RETURN(const std::string source, files.StateOf(command.source));
+  return KeyOf({command.compiler, Pack(host.programs), Pack(host.description),
+                Pack(flags), dependencies, Pack(RelevantVariables()), source});
+}
+
+absl::StatusOr<std::string> NextKey(const std::string& key,
+                                    const Manifest& manifest,
+                                    const Roots& roots, FileStates& files) {
+  Words parts = {key, Encode(manifest)};
+  for (const std::string& path : manifest.paths) {
+    ASSIGN_OR_RETURN(parts.emplace_back(), files.StateOf(roots.Concrete(path)));
+  }
+  for (const std::string& pin : manifest.pins)
+    parts.push_back(roots.Concrete(pin));
+  return KeyOf(parts);
+}
+
+}  // namespace cubind::cc

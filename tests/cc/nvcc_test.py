@@ -1,0 +1,66 @@
+"""nvcc, which preprocesses a unit several times and runs more programs."""
+
+import pytest
+
+UNIT = {
+    "a.cu": """
+        #include "both.h"
+        #if __CUDA_ARCH__ == 800
+        #include "ampere.h"
+        #endif
+        __device__ int value = VALUE;
+    """,
+    "inc/both.h": "#ifndef VALUE\n#define VALUE 1\n#endif\n",
+    "inc/ampere.h": "__device__ int ampere = 1;\n",
+}
+
+
+@pytest.mark.parametrize("mode", ["-cubin", "-ptx", "-fatbin"])
+def test_a_hit_is_nvccs_own_result(checkout, nvcc, mode):
+    tree = checkout(UNIT)
+    command = [*nvcc, mode, "a.cu", "-Iinc", "-MD", "-Xcompiler", "-fPIC,-Wall"]
+    assert [tree.check(*command) for _ in range(2)] == ["stored", "hit"]
+
+
+def test_checkouts_share_an_object_until_a_header_of_any_target_changes(checkout, nvcc):
+    """nvcc's objects name its temporary files, so no two of them are equal."""
+
+    def build(tree, **options):
+        flags = ["-gencode", "arch=compute_80,code=sm_80", "-MMD", f"-I{tree.root}/inc"]
+        return tree.run(*nvcc, "-c", tree.root / "a.cu", *flags, **options)
+
+    first, second = (checkout(UNIT, name) for name in ("one", "another"))
+    built, found = build(first), build(second)
+    assert (first.outcome(), second.outcome()) == ("stored", "hit")
+    assert found == build(second, launcher=False) | {"unit.out": built["unit.out"]}
+    second.write("inc/ampere.h", "__device__ int ampere = 2;\n")
+    build(second)
+    assert second.outcome() == "stored"
+
+
+def test_names_that_are_made_from_the_path_are_not_shared(checkout, nvcc):
+    files = {"a.cu": "namespace { __global__ void kernel() {} } void* use = (void*)kernel;\n"}
+    trees = [checkout(files, name) for name in ("one", "another")]
+    assert [tree.check(*nvcc, "-ptx", "a.cu") for tree in trees] == ["stored"] * 2
+
+
+def test_variables_and_the_toolkits_files_are_inputs(checkout, nvcc):
+    tree = checkout(UNIT)
+    command = [*nvcc, "-cubin", "a.cu", "-Iinc"]
+    assert tree.check(*command) == "stored"
+    assert tree.check(*command, env={"NVCC_APPEND_FLAGS": "-DVALUE=2"}) == "stored"
+    assert tree.check(*command, env={"NVCC_PREPEND_FLAGS": "--keep"}) == "unchanged"
+    ptxas = nvcc[0].with_name("ptxas")
+    content = ptxas.read_bytes()
+    ptxas.unlink()
+    ptxas.write_bytes(content)
+    ptxas.chmod(0o755)
+    tree.run(*command)
+    ptxas.write_bytes(content + b"1")
+    assert [tree.check(*command) for _ in range(2)] == ["stored", "hit"]
+
+
+def test_the_target_of_this_machines_gpu_runs_unchanged(checkout, nvcc):
+    tree = checkout(UNIT)
+    tree.run(*nvcc[:-1], "-arch=native", "-ptx", "a.cu", "-Iinc")
+    assert (tree.outcome(), "GPU" in tree.cause()) == ("unchanged", True)
