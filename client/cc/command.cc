@@ -108,8 +108,8 @@ absl::StatusOr<Words> AllArguments(const Words& words, bool is_nvcc) {
 absl::Status AddForwarded(const Flag& flag, Command& command) {
   const Words words = SplitWords(absl::StrReplaceAll(flag.value, {{",", " "}}));
   for (size_t i = 0; i < words.size();) {
-    if (flag.role == Role::kAssemblerFlags) {
-      if (!IsKnownAssemblerFlag(words[i++])) return NotUnderstood(flag.value);
+    if (flag.role == Role::kToolFlags) {
+      if (!IsKnownToolFlag(words[i++])) return NotUnderstood(flag.value);
       continue;
     }
     ASSIGN_OR_RETURN(const Flag inner, ReadFlag(words, i, /*is_nvcc=*/false));
@@ -145,7 +145,7 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
     case Role::kHostCompiler:
       return SetOnce(command.host_compiler, flag.value, "host compiler");
     case Role::kHostFlags:
-    case Role::kAssemblerFlags:
+    case Role::kToolFlags:
       return AddForwarded(flag, command);
     case Role::kIncludeFolder:
       command.include_folders.push_back(flag.value);

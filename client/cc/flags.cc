@@ -85,8 +85,8 @@ constexpr Rule kNvccRules[] = {
     {Role::kForcedInclude, Form::kValue, "-include --pre-include"},
     {Role::kHostCompiler, Form::kValue, "-ccbin --compiler-bindir"},
     {Role::kHostFlags, Form::kValue, "-Xcompiler --compiler-options"},
-    {Role::kAssemblerFlags, Form::kValue,
-     "-Xptxas --ptxas-options -Xfatbin --fatbin-options"},
+    {Role::kToolFlags, Form::kValue,
+     "-Xptxas --ptxas-options -Xfatbin --fatbin-options -Xcudafe"},
     {Role::kRecordsPaths, Form::kAlone,
      "-g --debug -G --device-debug -lineinfo --generate-line-info"},
     // Relocatable code has global names that are made from the source's path.
@@ -109,7 +109,7 @@ constexpr Rule kNvccRules[] = {
      "--diag-suppress -Werror --Werror -default-stream --default-stream "
      "-static-global-template-stub --static-global-template-stub "
      "-compress-mode --compress-mode -cudart --cudart"},
-    {Role::kPlain, Form::kPrefix, "-Xcudafe=--diag_suppress= -lcu"},
+    {Role::kPlain, Form::kAlone, "-lcuda -lcudart"},
 };
 
 std::string_view BeforeEquals(std::string_view word) {
@@ -170,7 +170,7 @@ absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc) {
   return unknown();
 }
 
-bool IsKnownAssemblerFlag(const std::string& word) {
+bool IsKnownToolFlag(const std::string& word) {
   int number = 0;
   return absl::SimpleAtoi(word, &number) ||
          IsListed(
@@ -179,7 +179,8 @@ bool IsKnownAssemblerFlag(const std::string& word) {
              "--def-load-cache --def-store-cache --register-usage-level "
              "-warn-spills --warn-on-spills -warn-lmem-usage "
              "--warn-on-local-memory-usage --allow-expensive-optimizations "
-             "-maxrregcount --maxrregcount -compress-all --compress-all");
+             "-maxrregcount --maxrregcount -compress-all --compress-all "
+             "--diag_suppress");
 }
 
 }  // namespace cubind::cc

@@ -28,7 +28,7 @@ enum class Role {
   kPhonyTargets,
   kHostCompiler,
   kHostFlags,
-  kAssemblerFlags,  // For ptxas or fatbinary.
+  kToolFlags,  // For ptxas, fatbinary or cudafe++.
 };
 
 struct Flag {
@@ -41,8 +41,8 @@ struct Flag {
 // Reads the flag at `words[index]`, and moves `index` past it.
 absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc);
 
-// Whether nvcc may pass the word on to ptxas or fatbinary.
-bool IsKnownAssemblerFlag(const std::string& word);
+// Whether nvcc may pass the word on to ptxas, fatbinary or cudafe++.
+bool IsKnownToolFlag(const std::string& word);
 
 }  // namespace cubind::cc
 

@@ -20,12 +20,22 @@
 namespace cubind::cc {
 namespace {
 
+// Two names for one folder may be two folders in another checkout.
+void PinAliases(const std::string& folder, const Command& command,
+                Roots& roots) {
+  if (std::ranges::count(command.include_folders, folder) == 1)
+    roots.PinRootOf(folder);
+  for (const std::string& other : command.include_folders) {
+    if (other == folder || Resolved(other) != Resolved(folder)) continue;
+    roots.PinRootOf(other);
+    if (other.starts_with('/') != folder.starts_with('/'))
+      roots.PinWorkingDirectory();
+  }
+}
+
 // Reads the search list that -v prints.
 absl::Status AddSearchFolders(std::string_view log, const Command& command,
                               Roots& roots, std::set<std::string>& folders) {
-  const auto times_named = [&](const std::string& folder) {
-    return std::ranges::count(command.include_folders, folder);
-  };
   bool is_in_list = false;
   for (std::string_view line : absl::StrSplit(log, '\n')) {
     if (line == "End of search list.") return absl::OkStatus();
@@ -43,9 +53,9 @@ absl::Status AddSearchFolders(std::string_view log, const Command& command,
     const std::string folder(line);
     folders.insert(folder);
     // A folder that the compiler adds does not move with the root around it.
-    // And two names for one folder may be two folders in another checkout.
-    if (times_named(folder) == 0) roots.PinRootOf(folder);
-    if (is_duplicate && times_named(folder) == 1) roots.PinAll();
+    if (std::ranges::count(command.include_folders, folder) == 0)
+      roots.PinRootOf(folder);
+    if (is_duplicate) PinAliases(folder, command, roots);
   }
   return absl::UnimplementedError("the search list is not understood");
 }
@@ -72,7 +82,7 @@ void PinRootsOfStrayFiles(const Preprocessed& unit, const Command& command,
                           Roots& roots) {
   Words known = {FolderOf(command.source)};
   for (const std::string& folder : unit.search_folders) {
-    if (roots.IsUnderRoot(folder)) continue;
+    if (roots.IsUnderRoot(folder) || !folder.starts_with('/')) continue;
     known.emplace_back(absl::StripSuffix(folder, "/"));
     if (const std::string real = Resolved(folder); !real.empty())
       known.push_back(real);
@@ -82,6 +92,7 @@ void PinRootsOfStrayFiles(const Preprocessed& unit, const Command& command,
     if (file.starts_with('/') && !roots.IsUnderRoot(file) &&
         std::ranges::none_of(known, has)) {
       roots.PinAll();
+      roots.PinWorkingDirectory();
     }
   }
 }
@@ -107,8 +118,12 @@ absl::StatusOr<Preprocessed> Preprocess(const Command& command,
     unit.digest += AsBytes(Sha256Of(run.out));
   }
   PinRootsOfStrayFiles(unit, command, roots);
-  // An absolute -include stays in the key as it is, so it does not move.
-  for (const std::string& name : command.forced_includes) roots.PinRootOf(name);
+  // Other flags, such as -include and -D, are keyed as they are spelled. So a
+  // path in one does not move with its root.
+  for (const Flag& flag : command.flags) {
+    if (flag.role != Role::kSource && flag.role != Role::kIncludeFolder)
+      roots.PinThoseIn(flag.words.back());
+  }
   return unit;
 }
 

@@ -2,14 +2,17 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
+#include "proto/build_values.h"
 
 namespace cubind::cc {
 namespace {
 
 std::string KeyOf(const Words& parts) {
-  return "cubind cc 1 " + ToHex(Sha256Of(Pack(parts)));
+  return absl::StrCat(kBuildKeyPrefix, "1 ", ToHex(Sha256Of(Pack(parts))));
 }
 
 }  // namespace
@@ -19,16 +22,18 @@ std::string Encode(const Manifest& manifest) {
 }
 
 std::string Encode(const Result& result) {
-  return Pack(
-      {result.output, result.out, result.err, Pack(result.prerequisites)});
+  return absl::StrCat(kBuildResultPrefix,
+                      Pack({result.output, result.out, result.err,
+                            Pack(result.prerequisites)}));
 }
 
 absl::StatusOr<std::variant<Manifest, Result>> Decode(std::string_view value) {
+  const bool is_result = absl::ConsumePrefix(&value, kBuildResultPrefix);
   ASSIGN_OR_RETURN(Words parts, Unpack(value));
-  if (parts.size() != 2 && parts.size() != 4)
+  if (parts.size() != (is_result ? 4 : 2))
     return absl::DataLossError("a stored value is of no known kind");
   ASSIGN_OR_RETURN(Words last, Unpack(parts.back()));
-  if (parts.size() == 4) {
+  if (is_result) {
     return Result{std::move(parts[0]), std::move(parts[1]), std::move(parts[2]),
                   std::move(last)};
   }

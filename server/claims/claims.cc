@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/stopwatch.h"
+#include "proto/build_values.h"
 #include "server/common/key_builder.h"
 #include "server/common/watchdog.h"
 #include "server/workers/process/procfs.h"
@@ -44,7 +45,9 @@ CacheKey ScopedKey(std::string_view scope, std::string_view key) {
 
 Claims::Value Claims::Hit(const Entry& entry) {
   ++hits_;
-  return Value(entry.Part(kValuePart));
+  Value value(entry.Part(kValuePart));
+  if (value && value->starts_with(kBuildResultPrefix)) ++build_hits_;
+  return value;
 }
 
 absl::StatusOr<Claims::Location> Claims::LocationOf(
@@ -94,6 +97,7 @@ absl::StatusOr<Claims::Value> Claims::Claim(
   if (found.entry) return Hit(*found.entry);
 
   ++granted_;
+  if (IsBuildKey(key)) ++builds_;
   granted();
   AwaitEndOfClaim(caller, caller_left);
   const auto releasing = operations_.Begin(location.key);

@@ -77,6 +77,9 @@ class Claims {
 
   uint64_t granted() const { return granted_; }
   uint64_t hits() const { return hits_; }
+  // Those of them that are builds and hits of `cubind cc`.
+  uint64_t builds() const { return builds_; }
+  uint64_t build_hits() const { return build_hits_; }
 
  private:
   // Wakes the waiters for some keys sooner than their next poll.
@@ -130,6 +133,8 @@ class Claims {
   PendingOperations operations_;
   std::atomic<uint64_t> granted_ = 0;
   std::atomic<uint64_t> hits_ = 0;
+  std::atomic<uint64_t> builds_ = 0;
+  std::atomic<uint64_t> build_hits_ = 0;
 };
 
 }  // namespace cubind

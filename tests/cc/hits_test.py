@@ -59,7 +59,7 @@ def test_debug_information_names_the_askers_working_directory(checkout, compiler
     assert trees[0].check(compiler, *BUILD, "-g", env={"PWD": link}) == "stored"
 
 
-def test_processes_on_two_nodes_build_a_unit_once(checkout, gcc, launch, valkey):
+def test_processes_on_two_nodes_build_a_unit_once(sandbox, checkout, gcc, launch, valkey):
     tier = {
         "CUBIND_REMOTE": valkey.url,
         "CUBIND_REMOTE_TIMEOUT": "1m",
@@ -75,6 +75,17 @@ def test_processes_on_two_nodes_build_a_unit_once(checkout, gcc, launch, valkey)
     for tree, process in zip(trees, started, strict=True):
         assert tree.finish(process) == tree.run(gcc, *absolute(tree), "-MD", launcher=False)
     assert sorted(tree.outcome() for tree in trees) == ["hit"] * 7 + ["stored"]
+    stats = [sandbox.stats({"CUBIND_ADDRESS": node.address()}) for node in nodes]
+    assert [sum(each[name] for each in stats) for name in ("builds", "build_hits")] == [1, 7]
+
+
+def test_a_path_in_a_macro_does_not_move_with_the_checkout(checkout, gcc):
+    files = UNIT | {"inc/h.h": "#include NAME\n", "inc/value.h": "#define VALUE 1\n"}
+    first, second = (checkout(files, name) for name in ("one", "another"))
+    flag = f'-DNAME="{first.root}/inc/value.h"'
+    assert first.check(gcc, *absolute(first), flag) == "stored"
+    first.write("inc/value.h", "#define VALUE 2\n")
+    assert second.check(gcc, *absolute(second), flag) == "stored"
 
 
 def test_a_failure_is_the_compilers_and_is_not_stored(checkout, compiler):

@@ -11,7 +11,7 @@ UNIT = {
         __device__ int value = VALUE;
     """,
     "inc/both.h": "#ifndef VALUE\n#define VALUE 1\n#endif\n",
-    "inc/ampere.h": "__device__ int ampere = 1;\n",
+    "inc/ampere.h": "#undef VALUE\n#define VALUE 8\n",
 }
 
 
@@ -31,9 +31,9 @@ def test_checkouts_share_an_object_until_a_header_of_any_target_changes(checkout
 
     first, second = (checkout(UNIT, name) for name in ("one", "another"))
     built, found = build(first), build(second)
-    assert (first.outcome(), second.outcome()) == ("stored", "hit")
+    assert (first.outcome(), second.outcome()) == ("stored", "hit"), first.cause()
     assert found == build(second, launcher=False) | {"unit.out": built["unit.out"]}
-    second.write("inc/ampere.h", "__device__ int ampere = 2;\n")
+    second.write("inc/ampere.h", "#undef VALUE\n#define VALUE 9\n")
     build(second)
     assert second.outcome() == "stored"
 

@@ -80,6 +80,8 @@ absl::StatusOr<bool> PrintStats() {
   PrintRequests(*stats);
   PrintCounts("values",
               {{stats->value_hits(), "found"}, {stats->claims(), "claimed"}});
+  PrintCounts("builds",
+              {{stats->build_hits(), "found"}, {stats->builds(), "run"}});
   PrintCounts("to Triton",
               {{stats->fallbacks_unsupported(), "unsupported"},
                {stats->fallbacks_unmeasured(), "not known to be as fast"},

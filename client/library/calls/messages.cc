@@ -342,7 +342,9 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
                      COUNTER(remote_uploads),
                      COUNTER(remote_backlog),
                      COUNTER(remote_bytes_sent),
-                     COUNTER(remote_bytes_received)};
+                     COUNTER(remote_bytes_received),
+                     COUNTER(builds),
+                     COUNTER(build_hits)};
 #undef COUNTER
 }
 

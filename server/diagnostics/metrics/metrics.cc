@@ -60,6 +60,8 @@ class Totals final : public prometheus::Collectable {
         "Compiles that the auto engine passed to Triton.");
     add("claims_total", s.claims(), "Claims granted.");
     add("value_hits_total", s.value_hits(), "Values found.");
+    add("builds_total", s.builds(), "Misses of `cubind cc`.");
+    add("build_hits_total", s.build_hits(), "Hits of `cubind cc`.");
     add("compile_seconds_total", s.compile_milliseconds() / 1e3,
         "Time spent compiling.");
     add("saved_seconds_total", s.saved_milliseconds() / 1e3,
