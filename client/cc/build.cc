@@ -52,6 +52,9 @@ class Recorder {
       roots_.PinRootOf(path);
       RETURN_IF_ERROR(AddInput(path));
     }
+    // A compiler can warn of a folder that is missing.
+    for (const std::string& path : unit.search_folders)
+      RETURN_IF_ERROR(AddInput(path));
     for (const std::string& path : lookups.included)
       RETURN_IF_ERROR(AddInput(OutermostAbsent(path)));
     for (const std::string& path : lookups.precompiled) {
