@@ -168,6 +168,7 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
 
 absl::Status ReadFlags(Command& command) {
   std::string dependencies;
+  size_t quoted_targets = 0;
   for (size_t i = 0; i < command.arguments.size();) {
     ASSIGN_OR_RETURN(const Flag flag,
                      ReadFlag(command.arguments, i, command.is_nvcc));
@@ -183,6 +184,7 @@ absl::Status ReadFlags(Command& command) {
       command.targets.push_back(flag.value);
     } else if (flag.role == Role::kQuotedTarget) {
       command.targets.push_back(QuoteForMake(flag.value));
+      ++quoted_targets;
     } else if (flag.role == Role::kPhonyTargets) {
       command.has_phony_targets = true;
     } else {
@@ -191,7 +193,8 @@ absl::Status ReadFlags(Command& command) {
   }
   if (command.mode.empty() || command.source.empty())
     return NotUnderstood("a command that does not compile one unit");
-  if (command.output.empty())
+  const bool has_default_output = command.output.empty();
+  if (has_default_output)
     command.output = fs::path(command.source).stem() += "." + command.mode;
   if (dependencies.empty()) {
     return command.dependency_file.empty() && command.targets.empty() &&
@@ -201,7 +204,17 @@ absl::Status ReadFlags(Command& command) {
   }
   if (command.dependency_file.empty())
     command.dependency_file = fs::path(command.output).replace_extension("d");
+  // nvcc then names an object, and gcc reorders targets and drops a "./".
+  if (command.is_nvcc && command.mode != "o" && has_default_output &&
+      command.targets.empty()) {
+    return NotUnderstood("a dependency file for nvcc's default output");
+  }
+  if (quoted_targets != 0 && quoted_targets != command.targets.size())
+    return NotUnderstood("-MQ beside -MT");
   if (command.targets.empty()) command.targets = {QuoteForMake(command.output)};
+  for (const std::string& target : command.targets) {
+    if (target.starts_with("./")) return NotUnderstood("the target " + target);
+  }
   if (command.is_nvcc &&
       (command.targets.size() > 1 ||
        command.targets[0].find_first_of(" #") != std::string::npos)) {
@@ -220,6 +233,11 @@ absl::Status CheckFiles(const Command& command) {
   std::error_code error;
   if (!fs::is_regular_file(command.source, error))
     return NotUnderstood("the input " + command.source);
+  // The second preprocessor would empty a pipe before the compiler reads it.
+  for (const std::string& path : command.forced_includes) {
+    if (fs::exists(path, error) && !fs::is_regular_file(path, error))
+      return NotUnderstood("the header " + path);
+  }
   for (const std::string& path : {command.output, command.dependency_file}) {
     const fs::file_status status = fs::symlink_status(path, error);
     if (path == "-" || (fs::exists(status) && !fs::is_regular_file(status)) ||

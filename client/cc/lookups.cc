@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
@@ -55,12 +56,24 @@ std::optional<std::string> HeaderName(std::string_view text) {
 absl::Status CheckText(const std::string& file, std::string_view text) {
   // The assembler reads the files of .incbin and .include.
   for (const char* word :
-       {"__TIME__", "__DATE__", "__TIMESTAMP__", "__has_embed", ".incbin",
-        ".include \\\"", ".include \"", ".include\\", "GCC dependency",
-        "?\?=", "%:include"}) {
+       {"__TIME__", "__DATE__", "__TIMESTAMP__", "__has_embed",
+        "GCC dependency", "?\?=", "%:include"}) {
     if (absl::StrContains(text, word))
       return absl::UnimplementedError(absl::StrCat(file, " has ", word));
   }
+  // The assembler ignores case. In a C string, its quote has a backslash.
+  const std::string lower = absl::AsciiStrToLower(text);
+  bool assembler_reads = absl::StrContains(lower, ".incbin");
+  constexpr std::string_view kInclude = ".include";
+  for (size_t at = lower.find(kInclude); at != lower.npos;
+       at = lower.find(kInclude, at + 1)) {
+    const size_t next = lower.find_first_not_of(" \t", at + kInclude.size());
+    assembler_reads |=
+        next != lower.npos && (lower[next] == '"' || lower[next] == '\\');
+  }
+  if (assembler_reads)
+    return absl::UnimplementedError(
+        absl::StrCat(file, " has .incbin or .include"));
   return absl::OkStatus();
 }
 
@@ -175,7 +188,12 @@ class LookupFinder {
       if (!is_call && macro.empty() && !after.starts_with("/*")) continue;
       after = absl::StripLeadingAsciiWhitespace(after);
       const std::optional<std::string> name = HeaderName(after);
-      if (name && parameters.empty()) {
+      // Only the operator itself, outside a macro, leaves <NAME> unexpanded.
+      const bool may_expand =
+          name && after[0] == '<' &&
+          (!macro.empty() || !test.starts_with("__has_include")) &&
+          HasMacro(*name);
+      if (name && parameters.empty() && !may_expand) {
         Add(*name, after[0] == '"' ? FoldersOfUse(directive) : Paths{},
             lookups_.tested);
       } else if (!macro.empty() &&
@@ -190,9 +208,20 @@ class LookupFinder {
     return absl::OkStatus();
   }
 
+  // `definition` starts with the macro's name.
+  void AddMacro(std::string_view definition) {
+    macros_.emplace(TakeIdentifier(definition));
+  }
+
   Lookups& lookups() { return lookups_; }
 
  private:
+  bool HasMacro(const std::string& name) const {
+    const Words words = absl::StrSplit(name, absl::ByAnyChar("/.-+"));
+    return std::ranges::any_of(
+        words, [&](const std::string& word) { return macros_.contains(word); });
+  }
+
   // A macro can be used in any file.
   Paths FoldersOfUse(const Directive& directive) const {
     Paths folders = {FolderOf(directive.file)};
@@ -204,6 +233,7 @@ class LookupFinder {
   const Preprocessed& unit_;
   Roots& roots_;
   Paths found_names_;
+  std::set<std::string> macros_ = {"linux", "unix"};
   Lookups lookups_;
 };
 
@@ -237,6 +267,11 @@ absl::StatusOr<Lookups> FindLookups(const Command& command,
     for (size_t i = first; i < directives.size(); ++i)
       RETURN_IF_ERROR(finder.AddInclude(directives[i], is_source));
   }
+  for (const Directive& directive : directives) {
+    if (directive.keyword == "define") finder.AddMacro(directive.rest);
+  }
+  for (const std::string& word : command.arguments)
+    finder.AddMacro(absl::StripPrefix(word, "-D"));
   Words tests = {"__has_include", "__has_include_next"};
   for (size_t i = 0; i < tests.size(); ++i) {
     const std::string test = tests[i];  // The list grows.

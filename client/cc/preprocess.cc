@@ -70,7 +70,10 @@ void PinRootsOfCode(std::string_view text, Roots& roots) {
     if (!is_line_marker) absl::StrAppend(&code, line, "\n");
   }
   roots.PinThoseIn(code);
-  if (absl::StrContains(code, "__builtin_FILE") ||
+  // clang, which calls its flags "<command line>", names a lambda by its file.
+  const bool names_lambdas = absl::StrContains(text, "\"<command line>\"") &&
+                             absl::StrContains(code, "__PRETTY_FUNCTION__");
+  if (names_lambdas || absl::StrContains(code, "__builtin_FILE") ||
       absl::StrContains(code, "__builtin_source_location")) {
     roots.PinAll();
   }

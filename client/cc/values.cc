@@ -1,11 +1,15 @@
 #include "client/cc/values.h"
 
+#include <filesystem>
+#include <map>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
+#include "client/cc/process.h"
 #include "proto/build_values.h"
 
 namespace cubind::cc {
@@ -63,8 +67,19 @@ absl::StatusOr<std::string> NextKey(const std::string& key,
                                     const Manifest& manifest,
                                     const Roots& roots, FileStates& files) {
   Words parts = {key, Encode(manifest)};
-  for (const std::string& path : manifest.paths) {
-    ASSIGN_OR_RETURN(parts.emplace_back(), files.StateOf(roots.Concrete(path)));
+  // A compiler can tell where a link leads, and which paths are one file.
+  std::map<std::string, size_t> numbers;
+  for (const std::string& stored : manifest.paths) {
+    const std::string path = roots.Concrete(stored);
+    ASSIGN_OR_RETURN(parts.emplace_back(), files.StateOf(path));
+    if (parts.back() == "none") continue;
+    const std::string real = Resolved(path);
+    parts.push_back(
+        absl::StrCat(numbers.emplace(real, parts.size()).first->second));
+    std::error_code error;
+    if (real !=
+        std::filesystem::absolute(path, error).lexically_normal().native())
+      parts.push_back(roots.Abstract(real));
   }
   for (const std::string& pin : manifest.pins)
     parts.push_back(roots.Concrete(pin));

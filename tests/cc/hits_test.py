@@ -20,7 +20,7 @@ def absolute(tree):
 
 
 @pytest.mark.parametrize(
-    "flags", ["", "-MD", "-MMD -MP -MT x -MQ 'y$' -MF unit.d", "-g -O2 -march=native"]
+    "flags", ["", "-MD", "-MMD -MP -MQ x -MQ 'y$' -MF unit.d", "-g -O2 -march=native"]
 )
 def test_a_hit_gives_the_object_the_dependencies_and_the_warnings(checkout, compiler, flags):
     tree = checkout(UNIT)

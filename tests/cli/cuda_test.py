@@ -125,3 +125,27 @@ def test_the_assemblers_options_reach_it(work, env):
     slow = compile_with(work, "--ptxas-options=-O0", "-maxrregcount=32", env=env)[2]
     assert b"-O 0" in slow and b"-maxrregcount 32" in slow
     assert b"-O 0" not in plain
+
+
+def test_a_linked_header_includes_the_neighbours_of_the_link(cold):
+    cold.write("a/x.h", b'#include "value.h"')
+    for folder, value in ("a", 1), ("b", 2):
+        cold.write(f"{folder}/value.h", f"#define VALUE {value}".encode())
+    source = b'#if 0\n#include "a/x.h"\n#else\n#include "b/x.h"\n#endif'
+    (cold.write("put.cu", source + PUT).parent / "b/x.h").symlink_to("../a/x.h")
+    assert stored_value(cold) == 2
+
+
+def test_has_include_behind_a_macro_of_any_name(cold):
+    cold.write("i/optional.h", b"")
+    source = b"#define HAVE(x) __has_include(x)\n#if HAVE(<optional.h>)\n#define VALUE 2\n#endif"
+    cold.write("put.cu", source + PUT)
+    assert stored_value(cold, "-I", "i") == 2
+
+
+def test_include_next_is_an_error_rather_than_nothing(cold):
+    cold.write("a/x.h", b"#pragma once\n#include_next <x.h>\n")
+    cold.write("b/x.h", b"")
+    cold.write("put.cu", b"#include <x.h>\n#define VALUE 1" + PUT)
+    result = cold.compile("put.cu", "-I", "a", "-I", "b", env=CUDA, status=1)
+    assert "include_next" in result.stderr

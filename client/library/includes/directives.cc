@@ -99,12 +99,24 @@ void AddOperand(std::span<const std::string_view> operand, Directives& found) {
 void AddDirective(std::span<const std::string_view> line, Directives& found) {
   if (line.size() < 2) return;
   if (line[0] == "include") return AddOperand(line.subspan(1), found);
+  if (line[0] == "include_next") {
+    const size_t position = found.header_names.size();
+    AddOperand(line.subspan(1), found);
+    if (found.header_names.size() > position)
+      found.next_includes.push_back(position);
+    return;
+  }
   if (line[0] == "define")
     found.definitions.emplace_back(line.begin() + 1, line.end());
   for (size_t i = 1; i + 1 < line.size(); ++i) {
     // Libraries wrap the operator in macros, such as _CCCL_HAS_INCLUDE.
-    if (line[i + 1] != "(" || (!line[i].ends_with("has_include") &&
-                               !line[i].ends_with("HAS_INCLUDE"))) {
+    // In a condition, nothing else takes a header's name.
+    const bool takes_name =
+        (line[0] == "if" || line[0] == "elif") && i + 2 < line.size() &&
+        (line[i + 2] == "<" || line[i + 2].starts_with('"'));
+    if (line[i + 1] != "(" ||
+        !(takes_name || line[i].ends_with("has_include") ||
+          line[i].ends_with("HAS_INCLUDE"))) {
       continue;
     }
     size_t end = i + 2;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <deque>
 #include <filesystem>
@@ -116,7 +117,11 @@ class HeaderGatherer {
 
   void FollowWrittenNames(File& file) {
     for (const std::string_view name : file.directives.header_names) {
-      file.included.push_back(Find(name, file));
+      const bool is_next = std::ranges::count(file.directives.next_includes,
+                                              file.included.size()) > 0;
+      file.included.push_back(
+          is_next ? &Add(FailingHeader("#include_next is not supported"), {})
+                  : Find(name, file));
       if (!file.included.back()) fixed_[WithoutQuotes(name)].insert(nullptr);
     }
   }
@@ -148,9 +153,24 @@ class HeaderGatherer {
     if (!is_new || is_too_large() || !fs::is_regular_file(path, error))
       return known->second;
     const fs::path real = fs::canonical(path, error);
-    File*& file = by_real_path_[(error ? path : real).native()];
-    if (file == nullptr) file = &Add(Read(path), path);
-    return known->second = file;
+    File*& first = by_real_path_[(error ? path : real).native()];
+    if (first == nullptr) first = &Add(Read(path), path);
+    // Through a link, a file seeks its quoted names in the link's folder.
+    return known->second =
+               HasSameNeighbours(*first, path) ? first : &Add(Read(path), path);
+  }
+
+  static bool HasSameNeighbours(const File& file, const fs::path& path) {
+    if (path == file.path) return true;
+    return std::ranges::all_of(
+        file.directives.header_names, [&](std::string_view name) {
+          std::error_code missing;
+          const auto beside = [&](const fs::path& each) {
+            return fs::canonical(each.parent_path() / WithoutQuotes(name),
+                                 missing);
+          };
+          return !name.starts_with('"') || beside(file.path) == beside(path);
+        });
   }
 
   std::string Read(const fs::path& path) {

@@ -1,0 +1,60 @@
+"""Inputs of a build that are not the contents of the files that it includes."""
+
+import os
+
+import pytest
+from builds_rig import locked
+
+VALUE = "int value = V;\n"
+
+
+def test_where_a_link_leads(checkout, gcc):
+    files = {f"v{n}/x.h": '#include "y.h"\n' for n in (1, 2)}
+    files |= {f"v{n}/y.h": f"#define V {n}\n" for n in (1, 2)}
+    unit = checkout(files | {"a.c": f"#include <x.h>\n{VALUE}", "system_view/other.h": ""})
+    link = unit.root / "system_view/x.h"
+    for version in "v1", "v2":
+        link.unlink(missing_ok=True)
+        link.symlink_to(f"../{version}/x.h")
+        assert unit.check(gcc, "-isystem", link.parent, "-c", "a.c", "-MD") != "hit"
+
+
+def test_which_paths_are_one_file(checkout, compiler):
+    header = "#pragma once\n#ifdef V\n#undef V\n#define V 2\n#else\n#define V 1\n#endif\n"
+    unit = checkout({"x.h": header, "a.c": f'#include "x.h"\n#include "y.h"\n{VALUE}'})
+    (unit.root / "y.h").symlink_to("x.h")
+    assert unit.check(compiler, "-c", "a.c") == "stored"
+    (unit.root / "y.h").unlink()
+    os.utime(unit.write("y.h", header), (1, 1))
+    assert unit.check(compiler, "-c", "a.c") != "hit"
+
+
+def test_a_macro_in_a_wrapped_has_include(checkout, compiler):
+    source = "#define HAS(x) __has_include(x)\n#define D d\n#if HAS(<D/x.h>)\nint found;\n#endif\n"
+    unit = checkout({"a.c": source, "i/d/other.h": ""})
+    unit.check(compiler, "-Ii", "-c", "a.c")
+    unit.write("i/d/x.h", "")
+    assert unit.check(compiler, "-Ii", "-c", "a.c") != "hit"
+
+
+@pytest.mark.parametrize("directive", [".include  ", ".INCLUDE ", ".INCBIN "])
+def test_what_the_assembler_reads(checkout, gcc, directive):
+    unit = checkout({"a.c": f'asm("{directive}\\"x.s\\"");\n', "x.s": ".byte 1\n"})
+    assert unit.check(gcc, "-c", "a.c") == "built"
+
+
+def test_the_path_in_the_name_of_a_lambda(checkout):
+    source = """
+        template <class T> constexpr int size_of_name(T) { return sizeof(__PRETTY_FUNCTION__); }
+        int size() { constexpr int n = size_of_name([] {}); return n; }
+    """
+    for name in "short", "much_longer":
+        unit = checkout({"a.cc": source}, name)
+        assert unit.check(locked("bin/clang++"), "-std=c++17", "-c", unit.root / "a.cc") != "hit"
+
+
+@pytest.mark.parametrize(
+    "flags", [["-include", "/dev/null"], ["-MD", "-MT", "./t"], ["-MD", "-MQ", "q", "-MT", "t"]]
+)
+def test_what_a_hit_could_not_repeat_runs_unchanged(checkout, gcc, flags):
+    assert checkout({"a.c": "int x;\n"}).check(gcc, "-c", "a.c", *flags) == "unchanged"
