@@ -133,7 +133,7 @@ IN_ORDER = {
     "flattened": {"outer_hints": "flatten=True, num_stages=2"},
     "same_argument": {"target": "x"},
     "either_argument": {"target": "(x if turns > 9 else alias)"},
-    "computed_address": {"target": "alias.to(tl.int64).to(x.dtype)"},
+    "computed_address": {"target": "(alias.to(tl.int64) + turns - 5).to(x.dtype)"},
 }
 
 
@@ -172,5 +172,5 @@ def test_loads_start_no_earlier_than_in_triton(pipelining, rng, tmp_path, monkey
 
 @pytest.mark.parametrize("changes", IN_ORDER.values(), ids=IN_ORDER)
 def test_other_loads_follow_the_stores(pipelining, rng, changes):
-    """Triton may not start these early, so they may read what the last turn has stored."""
+    """They may read what the last turn has stored. For the last three, we are only cautious."""
     run_recurrence(pipelining, rng, changes, distance=1)

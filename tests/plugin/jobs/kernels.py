@@ -71,7 +71,8 @@ def tile_products(x, out, n, KIND: tl.constexpr):
     """KIND chooses one way to write it."""
     i = tl.arange(0, 4096).reshape(64, 64)
     for tile in tl.range(n, flatten=KIND == "flattened"):
-        total = tl.load(out + i)
+        weights = tl.load(out + i)
+        total = weights + 1
         for step in range(n):
             block = tl.load(x + step * 4096 + i)
             if KIND == "sum_of_products":
@@ -79,7 +80,8 @@ def tile_products(x, out, n, KIND: tl.constexpr):
             elif KIND == "fp8_chain":
                 total = tl.dot(total.to(tl.float8e4nv), block.to(tl.float8e4nv))
             else:
-                total = tl.dot(block, total, input_precision=KIND if KIND == "tf32x3" else "tf32")
+                precision: tl.constexpr = KIND if KIND == "tf32x3" else "tf32"
+                total = tl.dot(block, weights, total, precision)
             if KIND == "in_place":
                 tl.store(x + step * 4096 + i, total)
             if KIND == "branch" and step == tile:
