@@ -49,6 +49,7 @@ DATA = {
         for path in (ROOT / "client/python").glob(pattern)
     },
 }
+SCRIPTS = {"libexec/cubind/cubind-deep-gemm-nvcc": ROOT / "client/cli/run/deep_gemm_nvcc.sh"}
 TRITON_WORKER = Path("libexec/cubind/cubind-triton-worker.pyz")
 WORKER_NUMBERS = ROOT / "bazel-bin/proto/numbers.txt"
 PRIVATE_LIBRARIES = Path("lib/cubind")
@@ -129,6 +130,7 @@ def plan() -> tuple[list[File], list[File]]:
 
     support.append(File(THIRD_PARTY, ROOT / "environment.yml", write_notices))
     programs.append(File(TRITON_WORKER, ROOT / "compiler/triton_worker", pack_worker))
+    programs += [File(Path(path), source, mode=0o755) for path, source in SCRIPTS.items()]
     support += examples_and_deploy_files()
     return support + [File(Path(path), source) for path, source in DATA.items()], programs
 

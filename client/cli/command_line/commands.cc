@@ -2,9 +2,12 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "base/on_off.h"
 
 namespace cubind::cli {
 namespace {
@@ -187,8 +190,17 @@ void AddRun(CLI::App& command, Flags& flags) {
   Add(command, "--record", "DIR", flags.record_dir,
       "Keep the job's requests in this folder, for `cubind warm`")
       ->check(NotEmpty);
-  CLI::Option* strict = command.add_flag(
-      "--strict", flags.is_strict, "Fail on a kernel that is not in the cache");
+  CLI::Option* strict =
+      command
+          .add_flag("--strict",
+                    "Fail on a kernel that is not in the cache; with "
+                    "--strict=all, also on a build of C++ or CUDA")
+          ->each([&flags](const std::string& value) {
+            const std::optional<bool> is_on = ParseOnOff(value);
+            if (!is_on && value != "all")
+              throw CLI::ValidationError("'" + value + "' is not 'all'");
+            flags.strict = !is_on ? value : *is_on ? "1" : "";
+          });
   command.add_flag("--fresh", flags.is_fresh,
                    "Use no stored tuning result, graph or front-end output, "
                    "and replace them");
@@ -306,7 +318,7 @@ constexpr Definition kCommands[] = {
      " out/ -o src/kernels", AddLink},
     {"disasm", "Print the SASS of cubins", " out/kernel.cubin --lines",
      AddDisasm},
-    {"run", "Run a job whose Triton and torch.compile use the daemon",
+    {"run", "Run a job whose kernels and builds use the daemon",
      " -- torchrun --nproc-per-node 8 train.py", AddRun},
     {"cc", "Run gcc, clang or nvcc, and build each unit only once",
      " nvcc -c kernel.cu -o kernel.o -arch=sm_90a"},

@@ -74,7 +74,7 @@ struct Flags {
   bool with_lines = false;
   // run
   std::string record_dir;
-  bool is_strict = false;
+  std::string strict;  // A value for CUBIND_STRICT, or empty.
   bool is_fresh = false;
   bool verifies = false;
   // serve

@@ -21,6 +21,7 @@ constexpr char kFooter[] = R"(VARIABLES:
   CUBIND_ADDRESS        The daemon to use; by default one starts on demand
   CUBIND_ENGINE         The compiler for `cubind run`: triton, native or auto
   CUBIND_STRICT         If 1, a kernel that is not in the cache is an error
+  CUBIND_BUILDS         If 0, a job runs nvcc and g++ without `cubind cc`
   CUBIND_TRITON_PYTHON  A Python that has Triton, for the triton engine
 
 Example: cubind run -- python train.py

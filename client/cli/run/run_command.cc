@@ -7,6 +7,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/common/messages.h"
 #include "client/cli/run/child.h"
+#include "client/cli/run/launcher_variables.h"
 #include "client/cli/run/tally.h"
 #include "client/library/discovery/settings.h"
 #include "client/library/support/paths.h"
@@ -67,7 +68,8 @@ Status StartVerifying(const Tally& tally) {
 
 StatusOr<int> RunJob(const Flags& flags) {
   RETURN_IF_ERROR(TurnPluginOn());
-  if (flags.is_strict) setenv("CUBIND_STRICT", "1", 1);
+  RETURN_IF_ERROR(SetLauncherVariables());
+  if (!flags.strict.empty()) setenv("CUBIND_STRICT", flags.strict.c_str(), 1);
   RETURN_IF_ERROR(StartRecording(flags.record_dir.empty()
                                      ? client::Variable("CUBIND_RECORD")
                                      : flags.record_dir));

@@ -68,16 +68,20 @@ _FUNCTIONS: dict[str, list[Any]] = {
 }
 
 
-@functools.cache
-def load() -> ctypes.CDLL:
-    """Loads the library from the tree that holds this package, or else that of PATH's `cubind`."""
+def installed_tree() -> Path | None:
+    """The tree that holds this package, or else that of PATH's `cubind`."""
     around = Path(__file__).resolve().parents[1:5]
     trees = [tree for tree in around if (tree / "lib/libcubind.so").exists()]
     if command := shutil.which("cubind"):
         trees.append(Path(command).resolve().parent.parent)
-    if not trees:
+    return trees[0] if trees else None
+
+
+@functools.cache
+def load() -> ctypes.CDLL:
+    if (tree := installed_tree()) is None:
         raise OSError("libcubind.so cannot be found, since no `cubind` is on PATH")
-    library = ctypes.CDLL(str(trees[0] / "lib/libcubind.so"))
+    library = ctypes.CDLL(str(tree / "lib/libcubind.so"))
     for name, (result, *arguments) in _FUNCTIONS.items():
         function = getattr(library, f"cubind_{name}")
         function.restype, function.argtypes = result, arguments

@@ -13,8 +13,17 @@ ENGINES = ("triton", "native", "auto")
 
 _BOOT_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "_boot")
 _AUTOGRAD_CACHE = "torch._functorch._aot_autograd.autograd_cache"
-# Each row has a module of Triton or PyTorch, and the module and function here that patch it.
+# Each row has another package's module, and the module and function here that patch it.
 _ADAPTERS = [
+    ("deep_gemm", "_builds.deep_gemm", "launch_compilers"),
+    ("deep_gemm._C", "_builds.deep_gemm", "note_toolkit"),
+    ("vllm.third_party.deep_gemm", "_builds.deep_gemm", "launch_compilers"),
+    ("vllm.third_party.deep_gemm._C", "_builds.deep_gemm", "note_toolkit"),
+    ("flashinfer.jit.cpp_ext", "_builds.ninja", "launch_flashinfers_compilers"),
+    ("tilelang.contrib.nvcc", "_builds.tilelang", "launch_compilers"),
+    ("torch._inductor.cpp_builder", "_builds.inductor", "launch_compilers"),
+    ("torch.utils.cpp_extension", "_builds.ninja", "launch_compilers"),
+    ("tvm_ffi.cpp.extension", "_builds.ninja", "launch_compilers"),
     ("triton", "_triton.compile", "install"),
     ("triton", "_triton.launcher", "install"),
     ("triton", "_triton.autotune", "install"),

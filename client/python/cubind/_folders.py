@@ -16,7 +16,7 @@ def provide_triton_home(_: object) -> None:
             os.makedirs(cache, exist_ok=True)
         if os.path.isdir(cache) and os.access(cache, os.W_OK):
             return
-    os.environ["TRITON_HOME"] = _private_folder()
+    os.environ["TRITON_HOME"] = private_folder()
 
 
 def provide_inductor_folder(_: object) -> None:
@@ -25,12 +25,12 @@ def provide_inductor_folder(_: object) -> None:
         getpass.getuser()
     except (KeyError, OSError):
         if "TORCHINDUCTOR_CACHE_DIR" not in os.environ:
-            os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(_private_folder(), "inductor")
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(private_folder(), "inductor")
 
 
-def _private_folder() -> str:
+def private_folder(parent: str | None = None) -> str:
     """The job loads code from this folder, so no other user may own it or write to it."""
-    folder = os.path.join(tempfile.gettempdir(), f"cubind-home-{os.getuid()}")
+    folder = os.path.join(parent or tempfile.gettempdir(), f"cubind-home-{os.getuid()}")
     with contextlib.suppress(FileExistsError):
         os.mkdir(folder, 0o700)
     status = os.lstat(folder)
