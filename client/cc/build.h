@@ -7,8 +7,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "client/cc/command.h"
+#include "client/cc/digest_cache.h"
+#include "client/cc/host_driver.h"
 #include "client/cc/process.h"
-#include "client/cc/toolchain.h"
 #include "client/library/calls/client.h"
 
 namespace cubind::cc {
@@ -19,11 +20,9 @@ struct Built {
 };
 
 // `claim` is the claim on `key`. Fails only if the compiler could not be run.
-absl::StatusOr<Built> BuildAndStore(const Command& command,
-                                    const HostDriver& host,
-                                    client::Client& client,
-                                    const std::string& key,
-                                    client::Claim claim);
+absl::StatusOr<Built> BuildAndStore(
+    const Command& command, const HostDriver& host, const DigestCache& digests,
+    client::Client& client, const std::string& key, client::Claim claim);
 
 }  // namespace cubind::cc
 

@@ -1,16 +1,19 @@
 #include "client/cc/command.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <string_view>
 #include <system_error>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
 #include "client/cc/process.h"
 
@@ -23,7 +26,7 @@ constexpr std::string_view kKeyedVariables =
     "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH GCC_EXEC_PREFIX COMPILER_PATH "
     "SOURCE_DATE_EPOCH LANG LANGUAGE LC_ALL LC_CTYPE LC_MESSAGES COLUMNS "
     "GCC_COLORS GCC_URLS TERM_URLS GCC_EXTRA_DIAGNOSTIC_OUTPUT "
-    "LD_LIBRARY_PATH LD_PRELOAD";
+    "LD_PRELOAD LD_RUN_PATH LDEMULATION GNUTARGET COLLECT_NO_DEMANGLE";
 // These add flags or outputs that the command line does not show.
 constexpr std::string_view kRefusedVariables =
     "DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES GCC_COMPARE_DEBUG "
@@ -33,13 +36,14 @@ constexpr std::string_view kRefusedNvccVariables =
     "INCLUDES SYSTEM_INCLUDES CUDAFE_FLAGS PTXAS_FLAGS OCG_FLAGS NVVM_FLAGS "
     "CICC_FLAGS OPENCC_FLAGS";
 
-absl::Status NotUnderstood(std::string_view what) {
-  return absl::UnimplementedError(absl::StrCat(what, " is not understood"));
+absl::Status NotUnderstood(std::string_view what, Cause cause = Cause::kFlag) {
+  return Refusal(cause, absl::StrCat(what, " is not understood"));
 }
 
 absl::Status CheckUnset(std::string_view names) {
   for (const std::string& name : SplitWords(names)) {
-    if (!Variable(name).empty()) return NotUnderstood("the variable " + name);
+    if (!Variable(name).empty())
+      return NotUnderstood("the variable " + name, Cause::kVariable);
   }
   return absl::OkStatus();
 }
@@ -89,7 +93,7 @@ absl::StatusOr<Words> AllArguments(const Words& words, bool is_nvcc) {
     const std::string before = Variable("NVCC_PREPEND_FLAGS");
     const std::string after = Variable("NVCC_APPEND_FLAGS");
     if ((before + after).find_first_of("\\\"'") != std::string::npos)
-      return NotUnderstood("the quoting in nvcc's variables");
+      return NotUnderstood("the quoting in nvcc's variables", Cause::kVariable);
     const Words first = SplitWords(before);
     given.insert(given.begin(), first.begin(), first.end());
     Append(given, SplitWords(after));
@@ -133,7 +137,10 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
   command.flags.push_back(flag);
   switch (flag.role) {
     case Role::kSource:
-      return SetOnce(command.source, flag.value, "input");
+      if (!command.source.empty())
+        return NotUnderstood("a second input", Cause::kNotOneUnit);
+      command.source = flag.value;
+      return absl::OkStatus();
     case Role::kMode: {
       const std::string mode = flag.name.substr(flag.name.rfind('-') + 1);
       return SetOnce(command.mode, IsListed(mode, "c compile") ? "o" : mode,
@@ -150,6 +157,9 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
     case Role::kIncludeFolder:
       command.include_folders.push_back(flag.value);
       return absl::OkStatus();
+    case Role::kLibraryFolder:
+      command.library_folders.push_back(flag.value);
+      return absl::OkStatus();
     case Role::kForcedInclude:
       if (absl::StrContains(flag.value, ',')) return NotUnderstood(flag.value);
       command.forced_includes.push_back(flag.value);
@@ -164,6 +174,44 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
       }
       return absl::OkStatus();
   }
+}
+
+// Only some kinds of output have a flag of their own.
+absl::Status DeduceMode(Command& command) {
+  if (!command.is_nvcc && !command.output.empty()) {
+    if (command.language.ends_with("-header")) {
+      command.mode = "gch";
+      command.records_paths = true;
+    } else if (command.mode.empty() &&
+               std::ranges::count(command.host_flags, "-shared") != 0) {
+      command.mode = "so";
+    }
+  }
+  if (command.mode.empty() || command.source.empty()) {
+    return NotUnderstood("a command that does not compile one unit",
+                         Cause::kNotOneUnit);
+  }
+  for (const std::string& word : command.host_flags) {
+    if (command.mode == "so" && word.starts_with("-Wl,") &&
+        !IsKnownLinkerFlag(word)) {
+      return NotUnderstood("the flag " + word);
+    }
+  }
+  return absl::OkStatus();
+}
+
+int NvccThreads(const Command& command) {
+  int threads = 1;
+  int targets = 0;
+  for (const Flag& flag : command.flags) {
+    targets += IsListed(flag.name, "-gencode --generate-code");
+    if (IsListed(flag.name, "-t --threads") &&
+        !absl::SimpleAtoi(flag.value, &threads)) {
+      threads = 1;
+    }
+  }
+  // Zero stands for all cores.
+  return std::max(1, threads == 0 ? targets : std::min(threads, targets));
 }
 
 absl::Status ReadFlags(Command& command) {
@@ -191,8 +239,7 @@ absl::Status ReadFlags(Command& command) {
       RETURN_IF_ERROR(AddFlag(flag, command));
     }
   }
-  if (command.mode.empty() || command.source.empty())
-    return NotUnderstood("a command that does not compile one unit");
+  RETURN_IF_ERROR(DeduceMode(command));
   const bool has_default_output = command.output.empty();
   if (has_default_output)
     command.output = fs::path(command.source).stem() += "." + command.mode;
@@ -225,24 +272,28 @@ absl::Status ReadFlags(Command& command) {
 
 absl::Status CheckFiles(const Command& command) {
   const std::string extension = fs::path(command.source).extension();
-  if (!(command.language.empty()
-            ? IsListed(extension, command.is_nvcc ? ".cu" : ".c .cc .cpp .cxx")
-            : IsListed(command.language, command.is_nvcc ? "cu" : "c c++"))) {
-    return NotUnderstood("the language of " + command.source);
+  const char* extensions = command.is_nvcc ? ".cu" : ".c .cc .cpp .cxx";
+  const char* languages = command.is_nvcc         ? "cu"
+                          : command.mode == "gch" ? "c-header c++-header"
+                                                  : "c c++";
+  if (!(command.language.empty() ? IsListed(extension, extensions)
+                                 : IsListed(command.language, languages))) {
+    return NotUnderstood("the language of " + command.source,
+                         Cause::kNotOneUnit);
   }
   std::error_code error;
   if (!fs::is_regular_file(command.source, error))
-    return NotUnderstood("the input " + command.source);
+    return NotUnderstood("the input " + command.source, Cause::kFile);
   // The second preprocessor would empty a pipe before the compiler reads it.
   for (const std::string& path : command.forced_includes) {
     if (fs::exists(path, error) && !fs::is_regular_file(path, error))
-      return NotUnderstood("the header " + path);
+      return NotUnderstood("the header " + path, Cause::kFile);
   }
   for (const std::string& path : {command.output, command.dependency_file}) {
     const fs::file_status status = fs::symlink_status(path, error);
     if (path == "-" || (fs::exists(status) && !fs::is_regular_file(status)) ||
         fs::equivalent(path, command.source, error)) {
-      return NotUnderstood("the output " + path);
+      return NotUnderstood("the output " + path, Cause::kFile);
     }
   }
   return absl::OkStatus();
@@ -276,12 +327,14 @@ absl::StatusOr<Command> ParseCommand(const Words& words) {
   ASSIGN_OR_RETURN(command.arguments, AllArguments(words, command.is_nvcc));
   RETURN_IF_ERROR(ReadFlags(command));
   RETURN_IF_ERROR(CheckFiles(command));
+  command.threads = NvccThreads(command);
   ASSIGN_OR_RETURN(command.host_compiler, FindHostCompiler(command));
   // A link named gcc may lead to another launcher.
   if (!HasHostCompilersName(command.host_compiler) ||
       !HasHostCompilersName(Resolved(command.host_compiler)) ||
       (command.is_nvcc && !Resolved(command.compiler).ends_with("/nvcc"))) {
-    return NotUnderstood("the compiler " + command.host_compiler);
+    return NotUnderstood("the compiler " + command.host_compiler,
+                         Cause::kCompiler);
   }
   return command;
 }

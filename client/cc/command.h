@@ -19,13 +19,15 @@ struct Command {
   // Those that decide the output's content, rather than where it goes.
   std::vector<Flag> flags;
 
-  std::string mode;  // "o", "cubin", "ptx" or "fatbin".
+  std::string mode;  // "o", "so", "gch", "cubin", "ptx" or "fatbin".
   std::string source;
-  std::string language;  // "c", "c++" or "cu"; empty if the name decides.
+  std::string language;  // The value of -x; empty if the name decides.
   std::string output;
   Words include_folders;
+  Words library_folders;
   Words forced_includes;
   bool records_paths = false;
+  int threads = 1;  // How many targets nvcc compiles at once.
 
   // gcc or clang, and the flags that it gets. For nvcc, its host compiler.
   std::string host_compiler;

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "client/cc/cause.h"
 
 namespace cubind::cc {
 
@@ -15,11 +16,11 @@ absl::StatusOr<Words> ParsePrerequisites(std::string_view text) {
   rule = rule.substr(0, rule.find('\n'));
   const size_t colon = rule.find(": ");
   if (colon == rule.npos)
-    return absl::UnimplementedError("the dependency file has no rule");
+    return Refusal(Cause::kCompiler, "the dependency file has no rule");
   rule.erase(0, colon + 1);
   if (absl::StrReplaceAll(rule, {{"\\ ", ""}}).find_first_of("\\$#:\"'\t\1") !=
       rule.npos) {
-    return absl::UnimplementedError("a file's name has a special character");
+    return Refusal(Cause::kFile, "a file's name has a special character");
   }
   return SplitWords(rule);
 }

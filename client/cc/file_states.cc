@@ -1,24 +1,35 @@
 #include "client/cc/file_states.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
 #include <cerrno>
 #include <ctime>
 #include <set>
+#include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/file.h"
-#include "base/sha256.h"
 #include "base/status_macros.h"
+#include "client/cc/cause.h"
+#include "client/cc/process.h"
 #include "client/cc/roots.h"
-#include "client/cc/words.h"
 
 namespace cubind::cc {
 namespace {
 
-// Hashing a smaller file is about as quick as asking the daemon.
-constexpr off_t kLargeFileBytes = 256 << 10;
 // Some file systems round times down by this much.
 constexpr absl::Duration kCoarsestTick = absl::Seconds(2);
+constexpr int64_t kNanosInSecond = 1'000'000'000;
+
+struct Inode {
+  mode_t mode = 0;  // 0 if nothing is there.
+  FileStamp stamp;
+};
 
 absl::Time Now(clockid_t clock) {
   timespec now = {};
@@ -26,101 +37,116 @@ absl::Time Now(clockid_t clock) {
   return absl::TimeFromTimespec(now);
 }
 
-// It is the change time, because no program can set that back.
-absl::Time LatestChange(const struct stat& status) {
-  const absl::Time time = absl::TimeFromTimespec(status.st_ctim);
-  return status.st_ctim.tv_nsec == 0 ? time + kCoarsestTick : time;
+int64_t Nanos(const statx_timestamp& time) {
+  return time.tv_sec * kNanosInSecond + time.tv_nsec;
 }
 
-absl::StatusOr<std::string> StampOf(const std::string& path,
-                                    struct stat& status) {
-  if (stat(path.c_str(), &status) != 0) {
-    status.st_mode = 0;
+bool HasCoarseTimes(const FileStamp& stamp) {
+  return stamp.changed % kNanosInSecond == 0;
+}
+
+// It is the change time, because no program can set that back.
+absl::Time LatestChange(const FileStamp& stamp) {
+  const absl::Time time = absl::FromUnixNanos(stamp.changed);
+  return HasCoarseTimes(stamp) ? time + kCoarsestTick : time;
+}
+
+// stat() may answer from NFS's cache, while a compiler's open() asks the
+// server. So this asks it too.
+absl::StatusOr<Inode> InodeAt(const std::string& path, int flags = 0) {
+  struct statx found = {};
+  if (statx(AT_FDCWD, path.c_str(), flags | AT_STATX_FORCE_SYNC,
+            STATX_BASIC_STATS, &found) != 0) {
     if (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG)
-      return "none";
+      return Inode{};
     return FileError("look at", path);
   }
-  if (S_ISDIR(status.st_mode)) return "folder";
-  if (!S_ISREG(status.st_mode))
-    return absl::UnimplementedError(path + " is not a regular file");
-  return absl::StrCat(status.st_dev, " ", status.st_ino, " ", status.st_size,
-                      " ", status.st_mtim.tv_sec, ".", status.st_mtim.tv_nsec,
-                      " ", status.st_ctim.tv_sec, ".", status.st_ctim.tv_nsec);
+  return Inode{
+      found.stx_mode,
+      {makedev(found.stx_dev_major, found.stx_dev_minor), found.stx_ino,
+       found.stx_size, Nanos(found.stx_mtime), Nanos(found.stx_ctime)}};
+}
+
+bool IsAsSeen(const Inode& inode, const FileState& seen) {
+  switch (seen.kind) {
+    case FileState::Kind::kAbsent:
+      return inode.mode == 0;
+    case FileState::Kind::kFolder:
+      return S_ISDIR(inode.mode);
+    case FileState::Kind::kFile:
+      return inode.stamp == seen.stamp;
+  }
 }
 
 // Whether a link was made, or a folder moved, at this path. A folder that only
 // got new entries has equal change and modification times.
 bool WasPutThereSince(const std::string& path, absl::Time start) {
-  struct stat status = {};
-  return lstat(path.c_str(), &status) != 0 ||
-         (LatestChange(status) >= start &&
-          (!S_ISDIR(status.st_mode) ||
-           absl::TimeFromTimespec(status.st_mtim) !=
-               absl::TimeFromTimespec(status.st_ctim)));
+  const Inode inode = InodeAt(path, AT_SYMLINK_NOFOLLOW).value_or(Inode{});
+  return inode.mode == 0 || (LatestChange(inode.stamp) >= start &&
+                             (!S_ISDIR(inode.mode) ||
+                              inode.stamp.modified != inode.stamp.changed));
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> FileStates::StateOf(const std::string& path) {
+absl::StatusOr<const FileState*> FileStates::StateOf(const std::string& path) {
   if (const auto seen = paths_.find(path); seen != paths_.end())
-    return seen->second.state;
-  struct stat status = {};
-  ASSIGN_OR_RETURN(const std::string stamp, StampOf(path, status));
-  std::string state = stamp;
-  if (S_ISREG(status.st_mode)) {
-    if (!digests_.contains(stamp)) {
-      ASSIGN_OR_RETURN(digests_[stamp], DigestOf(path, status));
-    }
-    state = digests_[stamp];
+    return &seen->second;
+  ASSIGN_OR_RETURN(Inode inode, InodeAt(path, AT_SYMLINK_NOFOLLOW));
+  const bool is_link = S_ISLNK(inode.mode);
+  if (is_link) {
+    ASSIGN_OR_RETURN(inode, InodeAt(path));
   }
-  paths_[path] = {stamp, state};
-  return state;
+  FileState state;
+  if (S_ISDIR(inode.mode)) {
+    state = {.kind = FileState::Kind::kFolder, .real_path = Resolved(path)};
+  } else if (S_ISREG(inode.mode)) {
+    ASSIGN_OR_RETURN(const Digest digest, DigestOf(path, inode.stamp));
+    state = {FileState::Kind::kFile, inode.stamp, digest,
+             RealPathOf(path, is_link)};
+  } else if (inode.mode != 0) {
+    return Refusal(Cause::kFile, path + " is not a regular file");
+  }
+  return &(paths_[path] = std::move(state));
 }
 
-absl::StatusOr<std::string> FileStates::DigestOf(const std::string& path,
-                                                 const struct stat& status) {
-  // A stamp means nothing on another machine, and a file that has only just
-  // changed could change again without getting a new one.
-  static const absl::StatusOr<std::string> boot =
-      ReadFile("/proc/sys/kernel/random/boot_id");
-  std::string key;
-  struct stat again = {};
-  const auto key_now = [&]() -> std::string {
-    const absl::StatusOr<std::string> stamp = StampOf(path, again);
-    return Pack({"cubind cc digest 1", *boot, path, stamp.value_or("")});
-  };
-  if (status.st_size >= kLargeFileBytes && boot.ok()) {
-    key = key_now();
-    if (LatestChange(again) + kCoarsestTick > absl::Now()) key.clear();
-  }
-  if (!key.empty()) {
-    auto found = client_.Find(key);
-    if (!found.ok()) return absl::UnavailableError(found.status().message());
-    if (const client::Value& value = *found) return *value;
-  }
+absl::StatusOr<Digest> FileStates::DigestOf(const std::string& path,
+                                            const FileStamp& stamp) const {
+  if (const std::optional<Digest> known = digests_.Find(stamp)) return *known;
+  // A file that has only just changed could change again within the same tick.
+  // Images such as SquashFS have whole seconds, and often one time for all.
+  const bool is_settled = !HasCoarseTimes(stamp) &&
+                          LatestChange(stamp) + kCoarsestTick < absl::Now();
   ASSIGN_OR_RETURN(const Digest digest, Sha256OfFile(path));
-  if (!key.empty() && key == key_now()) {
-    const auto stored = client_.Store(key, AsBytes(digest));
-    if (!stored.ok()) return absl::UnavailableError(stored.status().message());
-  }
-  return std::string(AsBytes(digest));
+  if (is_settled && InodeAt(path).value_or(Inode{}).stamp == stamp)
+    digests_.Add(stamp, digest);
+  return digest;
+}
+
+// Resolving a path takes a call for each of its parts, and a unit's thousands
+// of headers are in a few dozen folders.
+std::string FileStates::RealPathOf(const std::string& path, bool is_link) {
+  if (is_link) return Resolved(path);
+  const auto [folder, is_new] = real_folders_.try_emplace(FolderOf(path));
+  if (is_new) folder->second = Resolved(folder->first);
+  return absl::StrCat(absl::StripSuffix(folder->second, "/"), "/",
+                      std::string_view(path).substr(path.rfind('/') + 1));
 }
 
 absl::Status FileStates::CheckUnchangedSince(absl::Time start) const {
   std::set<std::string> checked = {".", "/"};
   for (const auto& [path, seen] : paths_) {
-    struct stat status = {};
-    ASSIGN_OR_RETURN(const std::string stamp, StampOf(path, status));
-    bool has_changed = stamp != seen.stamp;
-    if (S_ISREG(status.st_mode)) {
-      has_changed |= LatestChange(status) >= start;
+    ASSIGN_OR_RETURN(const Inode inode, InodeAt(path));
+    bool has_changed = !IsAsSeen(inode, seen);
+    if (S_ISREG(inode.mode)) {
+      has_changed |= LatestChange(inode.stamp) >= start;
       for (std::string part = path; checked.insert(part).second;
            part = FolderOf(part)) {
         has_changed |= WasPutThereSince(part, start);
       }
     }
     if (has_changed)
-      return absl::AbortedError(path + " changed during the build");
+      return Refusal(Cause::kInputChanged, path + " changed during the build");
   }
   return absl::OkStatus();
 }
@@ -139,8 +165,8 @@ absl::Time NextFileTime() {
 }
 
 bool HasChangedSince(const std::string& path, absl::Time start) {
-  struct stat status = {};
-  return stat(path.c_str(), &status) != 0 || LatestChange(status) >= start;
+  const Inode inode = InodeAt(path).value_or(Inode{});
+  return inode.mode == 0 || LatestChange(inode.stamp) >= start;
 }
 
 }  // namespace cubind::cc

@@ -2,42 +2,48 @@
 #ifndef CUBIND_CLIENT_CC_FILE_STATES_H_
 #define CUBIND_CLIENT_CC_FILE_STATES_H_
 
-#include <sys/stat.h>
-
-#include <map>
 #include <string>
+#include <unordered_map>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "client/library/calls/client.h"
+#include "client/cc/digest_cache.h"
 
 namespace cubind::cc {
+
+struct FileState {
+  enum class Kind : char { kAbsent = '-', kFolder = 'd', kFile = 'f' };
+
+  Kind kind = Kind::kAbsent;
+  // Only a file has these.
+  FileStamp stamp;
+  Digest digest = {};
+  // The path without links. Empty if nothing is there.
+  std::string real_path;
+};
 
 // Looks at each path once, and remembers what it saw.
 class FileStates {
  public:
-  // `client` keeps the digests of large files, and must outlive this.
-  explicit FileStates(client::Client& client) : client_(client) {}
+  // `digests` must outlive this.
+  explicit FileStates(const DigestCache& digests) : digests_(digests) {}
 
-  // A regular file's digest, or a short word for a folder or for nothing.
-  absl::StatusOr<std::string> StateOf(const std::string& path);
+  // Fails if something other than a regular file or a folder is there. The
+  // result lives as long as this does.
+  absl::StatusOr<const FileState*> StateOf(const std::string& path);
 
   // Fails unless every path that was looked at is as it was then, and every
   // file among them has been there, unchanged, since `start`.
   absl::Status CheckUnchangedSince(absl::Time start) const;
 
  private:
-  struct Seen {
-    std::string stamp;  // Changes whenever the state may have.
-    std::string state;
-  };
+  absl::StatusOr<Digest> DigestOf(const std::string& path,
+                                  const FileStamp& stamp) const;
+  std::string RealPathOf(const std::string& path, bool is_link);
 
-  absl::StatusOr<std::string> DigestOf(const std::string& path,
-                                       const struct stat& status);
-
-  client::Client& client_;
-  std::map<std::string, Seen> paths_;
-  std::map<std::string, std::string> digests_;  // By stamp.
+  const DigestCache& digests_;
+  std::unordered_map<std::string, FileState> paths_;
+  std::unordered_map<std::string, std::string> real_folders_;
 };
 
 bool Exists(const std::string& path);

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "client/cc/cause.h"
 
 namespace cubind::cc {
 namespace {
@@ -34,6 +35,7 @@ constexpr Rule kHostRules[] = {
     {Role::kOutput, Form::kValue, "-o"},
     {Role::kLanguage, Form::kValue, "-x"},
     {Role::kIncludeFolder, Form::kValue, "-I -isystem -iquote -idirafter"},
+    {Role::kLibraryFolder, Form::kValue, "-L"},
     {Role::kForcedInclude, Form::kValue, "-include -imacros"},
     {Role::kRecordsPaths, Form::kAlone,
      "-g -g1 -g2 -g3 -ggdb -ggdb3 -gdwarf-4 -gdwarf-5 -gline-tables-only"},
@@ -42,7 +44,7 @@ constexpr Rule kHostRules[] = {
     {Role::kPlain, Form::kAlone,
      "-g0 -w -pipe -pthread -ansi -pedantic -pedantic-errors -nostdinc "
      "-nostdinc++ -shared -rdynamic"},
-    {Role::kPlain, Form::kValue, "-D -U -B -L -l --param --sysroot"},
+    {Role::kPlain, Form::kValue, "-D -U -B -l --param --sysroot"},
     {Role::kPlain, Form::kPrefix, "-O -W -m -std= --std= -stdlib= --target="},
 };
 
@@ -82,6 +84,7 @@ constexpr Rule kNvccRules[] = {
     {Role::kLanguage, Form::kValue, "-x --x"},
     {Role::kIncludeFolder, Form::kValue,
      "-I --include-path -isystem --system-include"},
+    {Role::kLibraryFolder, Form::kValue, "-L --library-path"},
     {Role::kForcedInclude, Form::kValue, "-include --pre-include"},
     {Role::kHostCompiler, Form::kValue, "-ccbin --compiler-bindir"},
     {Role::kHostFlags, Form::kValue, "-Xcompiler --compiler-options"},
@@ -102,7 +105,7 @@ constexpr Rule kNvccRules[] = {
      "--extra-device-vectorization -restrict --restrict -res-usage "
      "--resource-usage"},
     {Role::kPlain, Form::kValue,
-     "-D --define-macro -U --undefine-macro -O --optimize -L -std --std -arch "
+     "-D --define-macro -U --undefine-macro -O --optimize -std --std -arch "
      "--gpu-architecture -code --gpu-code -gencode --generate-code "
      "-maxrregcount --maxrregcount -ftz --ftz -fmad --fmad -prec-div "
      "--prec-div -prec-sqrt --prec-sqrt -t --threads -diag-suppress "
@@ -139,7 +142,7 @@ bool IsLookalike(std::string_view word) {
 absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc) {
   const std::string& word = words[index++];
   const auto unknown = [&] {
-    return absl::UnimplementedError("the flag " + word + " is not understood");
+    return Refusal(Cause::kFlag, "the flag " + word + " is not understood");
   };
   if (!word.starts_with('-')) return Flag{Role::kSource, "", word, {word}};
   if (!is_nvcc && IsFeature(word)) return Flag{Role::kPlain, word, "", {word}};
@@ -181,6 +184,23 @@ bool IsKnownToolFlag(const std::string& word) {
              "--warn-on-local-memory-usage --allow-expensive-optimizations "
              "-maxrregcount --maxrregcount -compress-all --compress-all "
              "--diag_suppress");
+}
+
+bool IsKnownLinkerFlag(const std::string& word) {
+  const Words words = absl::StrSplit(word, ',');
+  for (size_t i = 1; i < words.size(); ++i) {
+    const std::string_view name = BeforeEquals(words[i]);
+    if (IsListed(name, "-rpath --rpath -rpath-link -soname -z --hash-style")) {
+      if (name == words[i] && ++i == words.size()) return false;
+    } else if (!IsListed(words[i],
+                         "--as-needed --no-as-needed --gc-sections -s -O1 -O2 "
+                         "--sort-common --enable-new-dtags --disable-new-dtags "
+                         "-Bsymbolic -Bsymbolic-functions -Bstatic -Bdynamic "
+                         "--no-undefined --allow-shlib-undefined")) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace cubind::cc

@@ -1,5 +1,6 @@
 // The flags that are understood. A flag belongs here only if it makes the
-// compiler read no file but headers, and write none but those that it names.
+// compiler read no file but headers and libraries, and write none but those
+// that it names.
 #ifndef CUBIND_CLIENT_CC_FLAGS_H_
 #define CUBIND_CLIENT_CC_FLAGS_H_
 
@@ -18,6 +19,7 @@ enum class Role {
   kLanguage,
   kOutput,
   kIncludeFolder,
+  kLibraryFolder,
   kForcedInclude,
   kRecordsPaths,  // The output names folders, as with -g.
   kDependencies,
@@ -38,11 +40,20 @@ struct Flag {
   Words words;        // As they were given.
 };
 
+// Whether the flag's value is a path that may differ between checkouts.
+inline bool NamesRoot(Role role) {
+  return role == Role::kSource || role == Role::kIncludeFolder ||
+         role == Role::kLibraryFolder;
+}
+
 // Reads the flag at `words[index]`, and moves `index` past it.
 absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc);
 
 // Whether nvcc may pass the word on to ptxas, fatbinary or cudafe++.
 bool IsKnownToolFlag(const std::string& word);
+
+// Whether a command that links may have this word, which starts with "-Wl,".
+bool IsKnownLinkerFlag(const std::string& word);
 
 }  // namespace cubind::cc
 

@@ -15,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "client/cc/cause.h"
 #include "client/cc/process.h"
 #include "client/cc/words.h"
 
@@ -54,14 +55,13 @@ std::optional<std::string> HeaderName(std::string_view text) {
 }
 
 absl::Status CheckText(const std::string& file, std::string_view text) {
-  // The assembler reads the files of .incbin and .include.
   for (const char* word :
-       {"__TIME__", "__DATE__", "__TIMESTAMP__", "__has_embed",
-        "GCC dependency", "?\?=", "%:include"}) {
+       {"__has_embed", "GCC dependency", "?\?=", "%:include"}) {
     if (absl::StrContains(text, word))
-      return absl::UnimplementedError(absl::StrCat(file, " has ", word));
+      return Refusal(Cause::kUnknownInput, absl::StrCat(file, " has ", word));
   }
-  // The assembler ignores case. In a C string, its quote has a backslash.
+  // The assembler reads the files of .incbin and .include, and ignores case. In
+  // a C string, its quote has a backslash.
   const std::string lower = absl::AsciiStrToLower(text);
   bool assembler_reads = absl::StrContains(lower, ".incbin");
   constexpr std::string_view kInclude = ".include";
@@ -72,8 +72,8 @@ absl::Status CheckText(const std::string& file, std::string_view text) {
         next != lower.npos && (lower[next] == '"' || lower[next] == '\\');
   }
   if (assembler_reads)
-    return absl::UnimplementedError(
-        absl::StrCat(file, " has .incbin or .include"));
+    return Refusal(Cause::kUnknownInput,
+                   absl::StrCat(file, " has .incbin or .include"));
   return absl::OkStatus();
 }
 
@@ -142,7 +142,7 @@ class LookupFinder {
 
   absl::Status AddInclude(const Directive& directive, bool is_in_source) {
     if (directive.keyword == "embed")
-      return absl::UnimplementedError(directive.file + " has #embed");
+      return Refusal(Cause::kUnknownInput, directive.file + " has #embed");
     if (!directive.keyword.empty() &&
         !IsListed(directive.keyword, "include include_next import")) {
       return absl::OkStatus();
@@ -150,7 +150,8 @@ class LookupFinder {
     const std::string folder = FolderOf(directive.file);
     const std::optional<std::string> name = HeaderName(directive.rest);
     if (!name && is_in_source)
-      return absl::UnimplementedError("the source has a computed #include");
+      return Refusal(Cause::kUnknownInput,
+                     "the source has a computed #include");
     if (!name) {
       for (const std::string& each : found_names_)
         lookups_.included.insert(absl::StrCat(folder, "/", each));
@@ -201,8 +202,8 @@ class LookupFinder {
                           : parameters.empty())) {
         if (std::ranges::count(tests, macro) == 0) tests.push_back(macro);
       } else {
-        return absl::UnimplementedError(directive.file +
-                                        " has a computed __has_include");
+        return Refusal(Cause::kUnknownInput,
+                       directive.file + " has a computed __has_include");
       }
     }
     return absl::OkStatus();
@@ -244,7 +245,7 @@ absl::StatusOr<Lookups> FindLookups(const Command& command,
   const std::string arguments = absl::StrJoin(command.arguments, " ");
   RETURN_IF_ERROR(CheckText("the command", arguments));
   if (absl::StrContains(arguments, "__has_include"))
-    return absl::UnimplementedError("the command has __has_include");
+    return Refusal(Cause::kUnknownInput, "the command has __has_include");
 
   LookupFinder finder(unit, roots);
   for (const std::string& name : command.forced_includes)
@@ -257,6 +258,11 @@ absl::StatusOr<Lookups> FindLookups(const Command& command,
   std::vector<Directive> directives;
   const std::string source = Resolved(command.source);
   for (const std::string& file : unit.files) {
+    // Each process finds something else there, as at /dev/stdin.
+    if (IsWithin(file, "/proc") ||
+        (IsWithin(file, "/dev") && !IsWithin(file, "/dev/shm"))) {
+      return Refusal(Cause::kFile, "the unit includes " + file);
+    }
     ASSIGN_OR_RETURN(std::string text, ReadFile(file));
     absl::StrReplaceAll({{"\\\n", ""}, {"\\\r\n", ""}}, &text);
     RETURN_IF_ERROR(CheckText(file, text));

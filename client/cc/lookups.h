@@ -23,8 +23,8 @@ struct Lookups {
   std::set<std::string> precompiled;  // A file here would be used.
 };
 
-// Fails if the unit depends on more than files, as with __TIME__, or on files
-// that cannot be told from its text. Pins the roots that the text names.
+// Fails if the unit depends on files that cannot be told from its text. Pins
+// the roots that the text names.
 absl::StatusOr<Lookups> FindLookups(const Command& command,
                                     const Preprocessed& unit, Roots& roots);
 

@@ -23,11 +23,12 @@
 #include "base/status_macros.h"
 #include "client/cc/build.h"
 #include "client/cc/command.h"
-#include "client/cc/dependency_file.h"
+#include "client/cc/digest_cache.h"
 #include "client/cc/file_states.h"
+#include "client/cc/host_driver.h"
 #include "client/cc/process.h"
+#include "client/cc/result.h"
 #include "client/cc/roots.h"
-#include "client/cc/toolchain.h"
 #include "client/cc/values.h"
 #include "client/library/calls/client.h"
 #include "client/library/discovery/settings.h"
@@ -50,28 +51,6 @@ void Log(const Words& words, std::string_view outcome,
   }
 }
 
-absl::Status Replace(const std::string& path, std::string_view bytes) {
-  StagedFile file(path);
-  if (file.fd() < 0 || !WriteFully(file.fd(), bytes) || !file.Close() ||
-      !file.Publish()) {
-    return FileError("write", path);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Finished> Deliver(Result result, const Command& command,
-                                 const Roots& roots) {
-  if (!command.dependency_file.empty()) {
-    for (std::string& path : result.prerequisites) path = roots.Concrete(path);
-    RETURN_IF_ERROR(
-        Replace(command.dependency_file,
-                FormatDependencies(command.targets, result.prerequisites,
-                                   command.has_phony_targets)));
-  }
-  RETURN_IF_ERROR(Replace(command.output, result.output));
-  return Finished{0, roots.Concrete(result.out), roots.Concrete(result.err)};
-}
-
 // After a failure, the command is still to be run.
 absl::StatusOr<Finished> FindOrBuild(const Words& words) {
   ASSIGN_OR_RETURN(const Command command, ParseCommand(words));
@@ -80,16 +59,18 @@ absl::StatusOr<Finished> FindOrBuild(const Words& words) {
   auto settings = client::ResolveSettings({});
   if (!settings.ok())
     return absl::InvalidArgumentError(settings.status().message());
+  const DigestCache digests(FolderOf(settings->state_dir));
   client::Client client(*std::move(settings));
   const Roots roots(command);
-  FileStates files(client);
+  FileStates files(digests);
   ASSIGN_OR_RETURN(std::string key, CommandKey(command, host, roots, files));
   for (int i = 0; i < kMaxManifests; ++i) {
     auto answer = client.FindOrClaim(key);
     if (!answer.ok()) return absl::UnavailableError(answer.status().message());
     if (auto* claim = std::get_if<client::Claim>(&*answer)) {
-      ASSIGN_OR_RETURN(Built built, BuildAndStore(command, host, client, key,
-                                                  std::move(*claim)));
+      ASSIGN_OR_RETURN(Built built,
+                       BuildAndStore(command, host, digests, client, key,
+                                     std::move(*claim)));
       Log(words, built.stored.ok() ? "stored" : "built", built.stored);
       return std::move(built.compiler);
     }

@@ -14,11 +14,14 @@
 #include "base/sha256.h"
 #include "base/status_macros.h"
 #include "base/unique_fd.h"
+#include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
 #include "client/cc/process.h"
 
 namespace cubind::cc {
 namespace {
+
+constexpr const char* kTimeMacros[] = {"__TIME__", "__DATE__", "__TIMESTAMP__"};
 
 // Two names for one folder may be two folders in another checkout.
 void PinAliases(const std::string& folder, const Command& command,
@@ -52,12 +55,11 @@ absl::Status AddSearchFolders(std::string_view log, const Command& command,
     }
     const std::string folder(line);
     folders.insert(folder);
-    // A folder that the compiler adds does not move with the root around it.
     if (std::ranges::count(command.include_folders, folder) == 0)
-      roots.PinRootOf(folder);
+      roots.PinUnlessNvccsOwn(folder);
     if (is_duplicate) PinAliases(folder, command, roots);
   }
-  return absl::UnimplementedError("the search list is not understood");
+  return Refusal(Cause::kCompiler, "the search list is not understood");
 }
 
 // __FILE__ has been expanded by now, so a root that the code does not name
@@ -100,16 +102,16 @@ void PinRootsOfStrayFiles(const Preprocessed& unit, const Command& command,
   }
 }
 
-}  // namespace
-
-absl::StatusOr<Preprocessed> Preprocess(const Command& command,
-                                        const Toolchain& toolchain,
-                                        Roots& roots) {
+absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
+                                              const Toolchain& toolchain,
+                                              const Words& flags,
+                                              Roots& roots) {
   Preprocessed unit;
   for (Words words : toolchain.preprocessors) {
     // The child inherits this, so a killed build leaves no file behind.
     const UniqueFd rules(memfd_create("rules", 0));
     const std::string path = absl::StrCat("/proc/self/fd/", rules.get());
+    Append(words, flags);
     Append(words, {"-w", "-v", "-MD", "-MT", "unit", "-MF", path});
     ASSIGN_OR_RETURN(const Finished run, Ask(words, toolchain.variables));
     ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
@@ -117,6 +119,10 @@ absl::StatusOr<Preprocessed> Preprocess(const Command& command,
     unit.files.insert(files.begin(), files.end());
     RETURN_IF_ERROR(
         AddSearchFolders(run.err, command, roots, unit.search_folders));
+    for (const char* macro : kTimeMacros) {
+      if (absl::StrContains(run.out, macro))
+        return Refusal(Cause::kTimeMacro, absl::StrCat("the unit has ", macro));
+    }
     PinRootsOfCode(run.out, roots);
     unit.digest += AsBytes(Sha256Of(run.out));
   }
@@ -124,10 +130,26 @@ absl::StatusOr<Preprocessed> Preprocess(const Command& command,
   // Other flags, such as -include and -D, are keyed as they are spelled. So a
   // path in one does not move with its root.
   for (const Flag& flag : command.flags) {
-    if (flag.role != Role::kSource && flag.role != Role::kIncludeFolder)
-      roots.PinThoseIn(flag.words.back());
+    if (!NamesRoot(flag.role)) roots.PinThoseIn(flag.words.back());
   }
   return unit;
+}
+
+}  // namespace
+
+absl::StatusOr<Preprocessed> Preprocess(const Command& command,
+                                        const Toolchain& toolchain,
+                                        Roots& roots) {
+  // A macro that stands for itself stays in the output wherever it is used.
+  Words flags;
+  for (const char* macro : kTimeMacros)
+    flags.push_back(absl::StrCat("-D", macro, "=", macro));
+  return RunPreprocessors(command, toolchain, flags, roots);
+}
+
+absl::StatusOr<Preprocessed> PreprocessAfterPrecompiledHeader(
+    const Command& command, const Toolchain& toolchain, Roots& roots) {
+  return RunPreprocessors(command, toolchain, {"-fpch-preprocess"}, roots);
 }
 
 }  // namespace cubind::cc

@@ -25,6 +25,11 @@ absl::StatusOr<Preprocessed> Preprocess(const Command& command,
                                         const Toolchain& toolchain,
                                         Roots& roots);
 
+// The same, but gcc loads a precompiled header where it would in the build, and
+// lists only the files that it reads besides.
+absl::StatusOr<Preprocessed> PreprocessAfterPrecompiledHeader(
+    const Command& command, const Toolchain& toolchain, Roots& roots);
+
 }  // namespace cubind::cc
 
 #endif  // CUBIND_CLIENT_CC_PREPROCESS_H_

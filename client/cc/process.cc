@@ -16,6 +16,7 @@
 #include "base/file.h"
 #include "base/spawn.h"
 #include "base/status_macros.h"
+#include "client/cc/cause.h"
 
 namespace cubind::cc {
 namespace {
@@ -41,7 +42,8 @@ absl::StatusOr<std::string> Captured(const UniqueFd& file) {
 }  // namespace
 
 absl::StatusOr<Child> Child::Start(const Words& command,
-                                   const Variables& changes) {
+                                   const Variables& changes, Input input) {
+  ASSIGN_OR_RETURN(const UniqueFd empty, OpenFile("/dev/null", O_RDONLY));
   Child child;
   child.out_.reset(memfd_create("out", MFD_CLOEXEC));
   child.err_.reset(memfd_create("err", MFD_CLOEXEC));
@@ -52,7 +54,9 @@ absl::StatusOr<Child> Child::Start(const Words& command,
   }
   // Unlike SIGKILL, SIGTERM lets a compiler remove its temporary files.
   const auto prepare = [&] {
-    return dup2(child.out_.get(), STDOUT_FILENO) >= 0 &&
+    return (input == Input::kInherited ||
+            dup2(empty.get(), STDIN_FILENO) >= 0) &&
+           dup2(child.out_.get(), STDOUT_FILENO) >= 0 &&
            dup2(child.err_.get(), STDERR_FILENO) >= 0 &&
            prctl(PR_SET_PDEATHSIG, SIGTERM) == 0;
   };
@@ -73,10 +77,11 @@ absl::StatusOr<Finished> Child::Wait() {
 
 absl::StatusOr<Finished> Ask(const Words& command, Variables changes) {
   changes["LC_ALL"] = "C";
-  ASSIGN_OR_RETURN(Child child, Child::Start(command, changes));
+  ASSIGN_OR_RETURN(Child child,
+                   Child::Start(command, changes, Child::Input::kEmpty));
   ASSIGN_OR_RETURN(Finished finished, child.Wait());
   if (finished.wait_status != 0)
-    return absl::UnknownError(command[0] + " failed");
+    return Refusal(Cause::kCompilerFailed, command[0] + " failed");
   return finished;
 }
 
@@ -97,7 +102,7 @@ absl::StatusOr<std::string> FindProgram(const std::string& name,
       return path.native();
     }
   }
-  return absl::NotFoundError("there is no program " + name);
+  return Refusal(Cause::kCompiler, "there is no program " + name);
 }
 
 std::string Resolved(const std::string& path) {

@@ -27,8 +27,11 @@ struct Finished {
 // A program whose output is captured. It gets SIGTERM if this process dies.
 class Child {
  public:
+  enum class Input { kInherited, kEmpty };
+
   static absl::StatusOr<Child> Start(const Words& command,
-                                     const Variables& changes);
+                                     const Variables& changes,
+                                     Input input = Input::kInherited);
   absl::StatusOr<Finished> Wait();
 
  private:
@@ -38,7 +41,7 @@ class Child {
   UniqueFd err_;
 };
 
-// Runs a program in the C locale, and fails unless it succeeds.
+// Runs a program in the C locale with no input, and fails unless it succeeds.
 absl::StatusOr<Finished> Ask(const Words& command, Variables changes = {});
 
 // Empty if it is not set.

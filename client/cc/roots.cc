@@ -1,6 +1,7 @@
 #include "client/cc/roots.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "client/cc/process.h"
 
 namespace cubind::cc {
@@ -19,13 +21,14 @@ std::string Placeholder(size_t index) {
   return absl::StrCat("\1", index, "\1");
 }
 
+bool IsPlainInPath(char c) {
+  return absl::ascii_isalnum(c) || absl::StrContains("/._-+@", c);
+}
+
 // Compilers must spell a root just as the command does, with nothing to resolve
 // or to escape. They treat their own folders, under /usr, differently.
 bool CanBeRoot(const std::string& folder) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("/._-+@", c);
-  };
-  return folder.size() > 1 && std::ranges::all_of(folder, is_plain) &&
+  return folder.size() > 1 && std::ranges::all_of(folder, IsPlainInPath) &&
          !IsWithin(folder, "/usr") && Resolved(folder) == folder;
 }
 
@@ -44,6 +47,13 @@ std::string FolderOf(const std::string& path) {
 Roots::Roots(const Command& command) : working_directory_(Resolved(".")) {
   Words named = command.include_folders;
   named.push_back(FolderOf(command.source));
+  Append(named, command.library_folders);
+  if (command.is_nvcc) {
+    nvcc_folder_ = FolderOf(command.compiler);
+    // A root around the checkout would keep other checkouts from sharing.
+    const std::string toolkit = FolderOf(nvcc_folder_);
+    if (!IsWithin(command.source, toolkit)) named.push_back(toolkit);
+  }
   std::erase_if(named, [](const auto& each) { return !CanBeRoot(each); });
   for (const std::string& folder : named) {
     const auto encloses = [&](const std::string& other) {
@@ -66,10 +76,18 @@ std::string Roots::Abstract(const std::string& path) const {
 }
 
 std::string Roots::AbstractAll(std::string_view text) const {
-  Replacements replacements;
-  for (size_t i = 0; i < folders_.size(); ++i)
-    replacements.emplace_back(folders_[i] + "/", Placeholder(i) + "/");
-  return absl::StrReplaceAll(text, replacements);
+  std::string abstract;
+  while (!text.empty()) {
+    // A color's escape sequence ends in a letter, which is no part of a path.
+    size_t end =
+        text.starts_with("\33[") ? text.find_first_not_of("0123456789;", 2) : 0;
+    if (end == 0 && IsPlainInPath(text[0]))
+      end = std::ranges::find_if_not(text, IsPlainInPath) - text.begin() - 1;
+    const size_t length = std::min(end, text.size() - 1) + 1;
+    abstract += Abstract(std::string(text.substr(0, length)));
+    text.remove_prefix(length);
+  }
+  return abstract;
 }
 
 std::string Roots::Concrete(std::string_view text) const {
@@ -85,6 +103,28 @@ std::string Roots::Concrete(std::string_view text) const {
   for (size_t i = 0; i < folders_.size(); ++i)
     replacements.emplace_back(Placeholder(i), folders_[i]);
   return absl::StrReplaceAll(text, replacements);
+}
+
+std::string Roots::Shorten(std::string_view text) const {
+  Replacements replacements = {{kWorkingDirectory, "."}};
+  for (size_t i = 0; i < folders_.size(); ++i) {
+    replacements.emplace_back(
+        Placeholder(i), "..." + folders_[i].substr(folders_[i].rfind('/')));
+  }
+  return absl::StrReplaceAll(text, replacements);
+}
+
+std::string Roots::DescribeTarget(const std::string& path,
+                                  const std::string& real) const {
+  if (real == path) return "";
+  if (path.starts_with('/')) return Abstract(real);
+  const std::string spelled =
+      (std::filesystem::path(working_directory_) / path).lexically_normal();
+  return absl::StripSuffix(spelled, "/") == real ? "" : Abstract(real);
+}
+
+void Roots::PinUnlessNvccsOwn(const std::string& path) {
+  if (nvcc_folder_.empty() || !IsWithin(path, nvcc_folder_)) PinRootOf(path);
 }
 
 void Roots::PinRootOf(const std::string& path) {

@@ -13,9 +13,10 @@
 namespace cubind::cc {
 
 // The roots of a command are the outermost of the absolute folders that it
-// names for its source and its headers. Keys and values hold a placeholder for
-// each. A root that the output may depend on is *pinned*: it is then an input
-// of the build, as a header is. The working directory can be pinned too.
+// names for its source, its headers, its libraries and nvcc's toolkit. Keys and
+// values hold a placeholder for each. A root that the output may depend on is
+// *pinned*: it is then an input of the build, as a header is. The working
+// directory can be pinned too.
 class Roots {
  public:
   explicit Roots(const Command& command);
@@ -25,12 +26,22 @@ class Roots {
   // The same for every path in a text.
   std::string AbstractAll(std::string_view text) const;
   std::string Concrete(std::string_view text) const;
+  // For people: each placeholder becomes the last name of its folder.
+  std::string Shorten(std::string_view text) const;
+
+  // Describes where a path leads, without what differs between checkouts.
+  // `real` is the path without links.
+  std::string DescribeTarget(const std::string& path,
+                             const std::string& real) const;
 
   bool IsUnderRoot(const std::string& path) const {
     return IndexOf(path) < folders_.size();
   }
 
   void PinRootOf(const std::string& path);
+  // For a path that the compiler chose. nvcc finds its toolkit from its own
+  // place, so those paths move with their root. Others need not.
+  void PinUnlessNvccsOwn(const std::string& path);
   void PinThoseIn(std::string_view text);
   void PinWorkingDirectory() { pins_.insert(kWorkingDirectory); }
   void PinAll();
@@ -44,6 +55,7 @@ class Roots {
   size_t IndexOf(const std::string& path) const;
 
   Words folders_;
+  std::string nvcc_folder_;  // Empty for other compilers.
   std::string working_directory_;
   std::set<std::string> pins_;
 };

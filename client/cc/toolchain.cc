@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "client/cc/cause.h"
 
 namespace cubind::cc {
 namespace {
@@ -21,19 +22,12 @@ Words FlagWords(const Command& command, bool with_mode) {
   return words;
 }
 
-bool IsC(const Command& command) {
-  if (!command.language.empty()) return command.language == "c";
-  // g++ takes a C file for C++.
-  const std::string& path = command.compiler;
-  return command.source.ends_with(".c") &&
-         !absl::StrContains(path.substr(path.rfind('/')), "++");
-}
-
 // Adds a program, and the shared libraries that the loader finds for it.
-absl::Status AddProgram(const std::string& program, Toolchain& toolchain) {
+absl::Status AddProgram(const std::string& program, Toolchain& toolchain,
+                        Roots& roots) {
   ASSIGN_OR_RETURN(const std::string start, ReadFileStart(program, 4));
   if (start != "\177ELF")
-    return absl::UnimplementedError(program + " is a script");
+    return Refusal(Cause::kCompiler, program + " is a script");
   toolchain.files.push_back(program);
   Variables variables = toolchain.variables;
   variables["LD_TRACE_LOADED_OBJECTS"] = "1";
@@ -42,10 +36,14 @@ absl::Status AddProgram(const std::string& program, Toolchain& toolchain) {
                    Ask({program, "--version"}, variables));
   for (std::string_view line : absl::StrSplit(listed.out, '\n')) {
     if (!absl::ConsumePrefix(&line, "\t")) continue;
-    if (const size_t arrow = line.find(" => "); arrow != line.npos)
+    if (const size_t arrow = line.find(" => "); arrow != line.npos) {
+      toolchain.libraries.emplace(line.substr(0, arrow));
       line.remove_prefix(arrow + 4);
+    }
+    if (!absl::StrContains(line, '/')) continue;
     toolchain.files.emplace_back(line.substr(0, line.rfind(" (")));
-    if (!absl::StrContains(line, '/')) toolchain.files.pop_back();
+    // The program may name the library's folder by its absolute path.
+    roots.PinRootOf(toolchain.files.back());
   }
   return absl::OkStatus();
 }
@@ -78,13 +76,13 @@ absl::StatusOr<std::set<std::string>> ReadNvccSteps(const Command& command,
     }
   }
   if (toolchain.preprocessors.empty())
-    return absl::UnimplementedError("nvcc's steps are not understood");
+    return Refusal(Cause::kCompiler, "nvcc's steps are not understood");
   return names;
 }
 
 // A hit does not run nvcc, so all that decides its steps must be in `files`.
 absl::Status AddNvcc(const Command& command, const HostDriver& host,
-                     Toolchain& toolchain) {
+                     Toolchain& toolchain, Roots& roots) {
   ASSIGN_OR_RETURN(std::set<std::string> names,
                    ReadNvccSteps(command, toolchain));
   const auto value = [&](const char* name) {
@@ -96,7 +94,7 @@ absl::Status AddNvcc(const Command& command, const HostDriver& host,
   absl::ConsumeSuffix(&own_path, ":");
   ASSIGN_OR_RETURN(const HostDriver seen, DescribeHostDriver(command, path));
   const auto unknown = [](const std::string& program) {
-    return absl::UnimplementedError("nvcc runs an unexpected " + program);
+    return Refusal(Cause::kCompiler, "nvcc runs an unexpected " + program);
   };
   if (seen.description != host.description) return unknown("assembler");
   for (const std::string& name : names) {
@@ -107,7 +105,7 @@ absl::Status AddNvcc(const Command& command, const HostDriver& host,
         !FindProgram(name, own_path).ok()) {
       return unknown(program);
     }
-    RETURN_IF_ERROR(AddProgram(program, toolchain));
+    RETURN_IF_ERROR(AddProgram(program, toolchain, roots));
   }
   names.insert("as");
   for (const std::string_view folder : absl::StrSplit(own_path, ':')) {
@@ -117,51 +115,28 @@ absl::Status AddNvcc(const Command& command, const HostDriver& host,
                                     : absl::StrCat(folder, "/", name));
     }
   }
-  Append(toolchain.files, {value("_HERE_") + "/nvcc.profile",
-                           value("NVVMIR_LIBRARY_DIR") + "/libdevice.10.bc"});
-  return AddProgram(command.compiler, toolchain);
+  const std::string profile = value("_HERE_") + "/nvcc.profile";
+  roots.PinThoseIn(ReadFile(profile).value_or(""));
+  Append(toolchain.files,
+         {profile, value("NVVMIR_LIBRARY_DIR") + "/libdevice.10.bc"});
+  return AddProgram(command.compiler, toolchain, roots);
 }
 
 }  // namespace
 
-absl::StatusOr<HostDriver> DescribeHostDriver(const Command& command,
-                                              const std::string& search_path) {
-  // With -pipe, gcc names no temporary file.
-  Words probe = {command.host_compiler, "-###", "-pipe", "-c"};
-  Append(probe, command.host_flags);
-  Append(probe, {"-x", IsC(command) ? "c" : "c++", "/dev/null"});
-  ASSIGN_OR_RETURN(const Finished steps, Ask(probe, {{"PATH", search_path}}));
-  HostDriver host = {.programs = {command.host_compiler}};
-  for (const std::string_view line : absl::StrSplit(steps.err, '\n')) {
-    Words words = SplitWords(line);
-    if (!line.starts_with(' ') || words.empty() || words[0] == "(in-process)")
-      continue;
-    ASSIGN_OR_RETURN(words[0], FindProgram(words[0], search_path));
-    host.programs.push_back(words[0]);
-    words[0] = Resolved(words[0]);
-    // clang names the working directory, but uses it only with -g.
-    std::erase_if(words, [](const std::string& word) {
-      return word.starts_with("-fdebug-compilation-dir=") ||
-             word.starts_with("-fcoverage-compilation-dir=");
-    });
-    Append(host.description, words);
-  }
-  if (host.description.empty())
-    return absl::UnimplementedError("the compiler's steps are not understood");
-  return host;
-}
-
 absl::StatusOr<Toolchain> FindToolchain(const Command& command,
-                                        const HostDriver& host) {
+                                        const HostDriver& host, Roots& roots) {
   Toolchain toolchain;
   if (command.is_nvcc) {
-    RETURN_IF_ERROR(AddNvcc(command, host, toolchain));
+    RETURN_IF_ERROR(AddNvcc(command, host, toolchain, roots));
   } else {
     toolchain.preprocessors = {FlagWords(command, /*with_mode=*/false)};
     toolchain.preprocessors[0].emplace_back("-E");
   }
-  for (const std::string& program : host.programs)
-    RETURN_IF_ERROR(AddProgram(program, toolchain));
+  for (const std::string& program : host.programs) {
+    roots.PinRootOf(program);
+    RETURN_IF_ERROR(AddProgram(program, toolchain, roots));
+  }
   return toolchain;
 }
 

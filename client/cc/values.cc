@@ -1,66 +1,116 @@
 #include "client/cc/values.h"
 
-#include <filesystem>
-#include <map>
-#include <system_error>
+#include <unordered_map>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/compression.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
+#include "client/cc/cause.h"
 #include "client/cc/process.h"
 #include "proto/build_values.h"
 
 namespace cubind::cc {
 namespace {
 
+// The daemon's limit for a value. A precompiled header of PyTorch's has 120
+// MiB, and fits only because it is compressed.
+constexpr size_t kMaxStoredBytes = size_t{64} << 20;
+constexpr int kQuickestCompression = 1;
+
+// Beside each folder of its path, glibc's loader searches these.
+constexpr std::string_view kLoaderSubfolders =
+    "glibc-hwcaps tls x86_64 haswell xeon_phi avx512_1";
+
 std::string KeyOf(const Words& parts) {
   return absl::StrCat(kBuildKeyPrefix, "1 ", ToHex(Sha256Of(Pack(parts))));
+}
+
+std::string ContentOf(const FileState& state) {
+  std::string content(1, static_cast<char>(state.kind));
+  if (state.kind == FileState::Kind::kFile) content += AsBytes(state.digest);
+  return content;
+}
+
+// Each environment has an LD_LIBRARY_PATH of its own. Only its folders that
+// offer one of the compiler's libraries make a difference.
+absl::StatusOr<Words> LibrariesOnPath(Words names, FileStates& files) {
+  Words found;
+  const std::string search_path = Variable("LD_LIBRARY_PATH");
+  if (search_path.empty()) return found;
+  Append(names, SplitWords(kLoaderSubfolders));
+  for (const std::string_view folder :
+       absl::StrSplit(search_path, absl::ByAnyChar(":;"))) {
+    // The loader expands $ORIGIN and the like.
+    if (absl::StrContains(folder, '$')) found.emplace_back(folder);
+    for (const std::string& name : names) {
+      const std::string path =
+          absl::StrCat(folder.empty() ? "." : folder, "/", name);
+      ASSIGN_OR_RETURN(const FileState* state, files.StateOf(path));
+      if (state->kind != FileState::Kind::kAbsent)
+        Append(found, {state->real_path, ContentOf(*state)});
+    }
+  }
+  return found;
 }
 
 }  // namespace
 
 std::string Encode(const Manifest& manifest) {
-  return Pack({Pack(manifest.paths), Pack(manifest.pins)});
+  return Pack(
+      {Pack(manifest.paths), Pack(manifest.libraries), Pack(manifest.pins)});
 }
 
-std::string Encode(const Result& result) {
-  return absl::StrCat(kBuildResultPrefix,
-                      Pack({result.output, result.out, result.err,
-                            Pack(result.prerequisites)}));
+absl::StatusOr<std::string> Encode(const Result& result) {
+  ASSIGN_OR_RETURN(std::string output,
+                   Compress(result.output, kQuickestCompression));
+  std::string value = absl::StrCat(
+      kBuildResultPrefix, Pack({std::move(output), result.out, result.err,
+                                Pack(result.prerequisites)}));
+  if (value.size() <= kMaxStoredBytes) return value;
+  return Refusal(Cause::kTooLarge, "the result is larger than 64 MiB");
 }
 
 absl::StatusOr<std::variant<Manifest, Result>> Decode(std::string_view value) {
   const bool is_result = absl::ConsumePrefix(&value, kBuildResultPrefix);
   ASSIGN_OR_RETURN(Words parts, Unpack(value));
-  if (parts.size() != (is_result ? 4 : 2))
+  if (parts.size() != (is_result ? 4 : 3))
     return absl::DataLossError("a stored value is of no known kind");
-  ASSIGN_OR_RETURN(Words last, Unpack(parts.back()));
   if (is_result) {
-    return Result{std::move(parts[0]), std::move(parts[1]), std::move(parts[2]),
-                  std::move(last)};
+    Result result = {.out = std::move(parts[1]), .err = std::move(parts[2])};
+    ASSIGN_OR_RETURN(result.output, Decompress(parts[0], kMaxOutputBytes));
+    ASSIGN_OR_RETURN(result.prerequisites, Unpack(parts[3]));
+    return result;
   }
-  ASSIGN_OR_RETURN(Words paths, Unpack(parts[0]));
-  return Manifest{std::move(paths), std::move(last)};
+  Manifest manifest;
+  ASSIGN_OR_RETURN(manifest.paths, Unpack(parts[0]));
+  ASSIGN_OR_RETURN(manifest.libraries, Unpack(parts[1]));
+  ASSIGN_OR_RETURN(manifest.pins, Unpack(parts[2]));
+  return manifest;
+}
+
+Words KeyedWords(const Flag& flag, const Roots& roots) {
+  if (!NamesRoot(flag.role)) return flag.words;
+  return {flag.name, roots.Abstract(flag.value)};
 }
 
 absl::StatusOr<std::string> CommandKey(const Command& command,
                                        const HostDriver& host,
                                        const Roots& roots, FileStates& files) {
   Words flags;
-  for (const Flag& flag : command.flags) {
-    const bool is_path =
-        flag.role == Role::kSource || flag.role == Role::kIncludeFolder;
-    flags.push_back(Pack(is_path ? Words{flag.name, roots.Abstract(flag.value)}
-                                 : flag.words));
-  }
+  for (const Flag& flag : command.flags)
+    flags.push_back(Pack(KeyedWords(flag, roots)));
   const char* dependencies = command.dependency_file.empty() ? "none"
                              : command.lists_system_headers  ? "all"
                                                              : "user";
-  ASSIGN_OR_RETURN(const std::string source, files.StateOf(command.source));
-  return KeyOf({command.compiler, Pack(host.programs), Pack(host.description),
-                Pack(flags), dependencies, Pack(RelevantVariables()), source});
+  ASSIGN_OR_RETURN(const FileState* source, files.StateOf(command.source));
+  return KeyOf({roots.Abstract(command.compiler), Pack(host.programs),
+                Pack(host.description), Pack(flags), dependencies,
+                Pack(RelevantVariables()), ContentOf(*source)});
 }
 
 absl::StatusOr<std::string> NextKey(const std::string& key,
@@ -68,19 +118,20 @@ absl::StatusOr<std::string> NextKey(const std::string& key,
                                     const Roots& roots, FileStates& files) {
   Words parts = {key, Encode(manifest)};
   // A compiler can tell where a link leads, and which paths are one file.
-  std::map<std::string, size_t> numbers;
+  std::unordered_map<std::string_view, size_t> first_with_real_path;
   for (const std::string& stored : manifest.paths) {
     const std::string path = roots.Concrete(stored);
-    ASSIGN_OR_RETURN(parts.emplace_back(), files.StateOf(path));
-    if (parts.back() == "none") continue;
-    const std::string real = Resolved(path);
-    parts.push_back(
-        absl::StrCat(numbers.emplace(real, parts.size()).first->second));
-    std::error_code error;
-    if (real !=
-        std::filesystem::absolute(path, error).lexically_normal().native())
-      parts.push_back(roots.Abstract(real));
+    ASSIGN_OR_RETURN(const FileState* state, files.StateOf(path));
+    std::string& part = parts.emplace_back(ContentOf(*state));
+    if (state->kind == FileState::Kind::kAbsent) continue;
+    const std::string& real = state->real_path;
+    absl::StrAppend(
+        &part, first_with_real_path.emplace(real, parts.size()).first->second);
+    absl::StrAppend(&part, " ", roots.DescribeTarget(path, real));
   }
+  ASSIGN_OR_RETURN(const Words libraries,
+                   LibrariesOnPath(manifest.libraries, files));
+  parts.push_back(Pack(libraries));
   for (const std::string& pin : manifest.pins)
     parts.push_back(roots.Concrete(pin));
   return KeyOf(parts);

@@ -15,28 +15,27 @@
 #include "absl/status/statusor.h"
 #include "client/cc/command.h"
 #include "client/cc/file_states.h"
+#include "client/cc/host_driver.h"
+#include "client/cc/result.h"
 #include "client/cc/roots.h"
-#include "client/cc/toolchain.h"
 #include "client/cc/words.h"
 
 namespace cubind::cc {
 
-// The paths in both have placeholders for roots.
+// Its paths have placeholders for roots.
 struct Manifest {
   Words paths;
+  // The names of the shared libraries that the compiler's programs load.
+  Words libraries;
   Words pins;
 };
 
-struct Result {
-  std::string output;
-  std::string out;
-  std::string err;
-  Words prerequisites;  // For the dependency file.
-};
-
 std::string Encode(const Manifest& manifest);
-std::string Encode(const Result& result);
+absl::StatusOr<std::string> Encode(const Result& result);
 absl::StatusOr<std::variant<Manifest, Result>> Decode(std::string_view value);
+
+// A flag as a key holds it.
+Words KeyedWords(const Flag& flag, const Roots& roots);
 
 absl::StatusOr<std::string> CommandKey(const Command& command,
                                        const HostDriver& host,

@@ -41,6 +41,7 @@ def test_a_new_header_is_noticed(checkout, compiler, header, new):
     ("code", "cause"),
     [
         ("const char* now = __TIME__;", "__TIME__"),
+        ("#define JOIN(a, b) a##b\nconst char* now = JOIN(__TI, ME__);", "__TIME__"),
         ("const char* now = __DATE__;", "__DATE__"),
         ("const char* now = __TIMESTAMP__;", "__TIMESTAMP__"),
         ('__asm__(".incbin \\"src/a.c\\"");', ".incbin"),
@@ -54,13 +55,9 @@ def test_a_unit_with_other_inputs_is_built_every_time(checkout, gcc, code, cause
         assert cause in tree.cause()
 
 
-def test_a_precompiled_header_is_never_cached(checkout, gcc):
-    tree = checkout({"src/a.c": "#include <h.h>\n", "second/h.h": "int old;\n"})
-    assert tree.check(gcc, *BUILD) == "stored"
-    made = tree.run(gcc, "-xc-header", tree.write("other.h", "int other;\n"), launcher=False)
-    (tree.root / "second/h.h.gch").write_bytes(made["unit.out"])
-    assert tree.check(gcc, *BUILD) == "built"
-    assert "precompiled" in tree.cause()
+def test_a_time_macro_that_is_not_used_does_no_harm(checkout, compiler):
+    tree = checkout({"src/a.c": "/* __DATE__ */\n#define NOW __TIME__\nint x;\n"})
+    assert [tree.check(compiler, *BUILD) for _ in range(2)] == ["stored", "hit"]
 
 
 @pytest.mark.parametrize("change", ["edit", "shadow", "swap"])

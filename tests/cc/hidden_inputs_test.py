@@ -1,6 +1,9 @@
 """Inputs of a build that are not the contents of the files that it includes."""
 
 import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 from builds_rig import locked
@@ -58,3 +61,30 @@ def test_the_path_in_the_name_of_a_lambda(checkout):
 )
 def test_what_a_hit_could_not_repeat_runs_unchanged(checkout, gcc, flags):
     assert checkout({"a.c": "int x;\n"}).check(gcc, "-c", "a.c", *flags) == "unchanged"
+
+
+def test_only_the_compilers_own_libraries_count_on_the_loaders_path(checkout, gcc):
+    unit = checkout({"a.c": "int x;\n", "lib/libother.so": ""})
+    env = {"LD_LIBRARY_PATH": unit.root / "lib"}
+    assert [unit.check(gcc, "-c", "a.c", env=each) for each in ({}, env)] == ["stored", "hit"]
+    mapped = Path("/proc/self/maps").read_text().split()
+    libm = next(path for path in mapped if "/libm." in path or "/libm-" in path)
+    shutil.copy(libm, unit.root / "lib/libm.so.6")
+    assert unit.check(gcc, "-c", "a.c", env=env) == "stored"
+
+
+def test_the_standard_input_is_left_to_the_compiler(checkout, gcc, sandbox):
+    unit = checkout({"a.c": f'#include "/dev/stdin"\n{VALUE}'})
+    for _ in range(2):
+        command = [sandbox.command, "cc", gcc, "-c", "a.c"]
+        env = sandbox.environment(unit.env)
+        subprocess.run(command, input=b"#define V 1\n", cwd=unit.root, env=env, check=True)
+        assert unit.outcome() == "built"
+
+
+def test_a_path_that_only_ends_as_a_root_does_is_not_rewritten(checkout, gcc):
+    first, second = (checkout({"a.c": "#include <h.h>\n"}, name) for name in ("one", "another"))
+    outer = checkout({f"{str(first.root)[1:]}/h.h": "#warning here\n"}, "outer")
+    folder = f"-I{outer.root}{first.root}/"
+    for unit in first, second:
+        assert unit.check(gcc, "-c", unit.root / "a.c", folder) in ("stored", "hit")

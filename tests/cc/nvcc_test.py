@@ -1,5 +1,7 @@
 """nvcc, which preprocesses a unit several times and runs more programs."""
 
+import shutil
+
 import pytest
 
 UNIT = {
@@ -64,3 +66,19 @@ def test_the_target_of_this_machines_gpu_runs_unchanged(checkout, nvcc):
     tree = checkout(UNIT)
     tree.run(*nvcc[:-1], "-arch=native", "-ptx", "a.cu", "-Iinc")
     assert (tree.outcome(), "GPU" in tree.cause()) == ("unchanged", True)
+
+
+def test_environments_with_their_own_toolkits_share_a_result(checkout, nvcc):
+    toolkit = nvcc[0].parents[1]
+    profile = toolkit / "bin/nvcc.profile"
+    profile.write_text(profile.read_text().replace(str(toolkit), "$(_HERE_)/.."))
+    copy = shutil.copytree(toolkit, toolkit.with_name("another-toolkit"), symlinks=True)
+    tree = checkout(UNIT)
+
+    def build(toolkit):
+        flags = [*nvcc[1:], "-cubin", "a.cu", "-Iinc", "-MD"]
+        return tree.check(toolkit / "bin/nvcc", *flags, env={"LD_LIBRARY_PATH": toolkit / "lib"})
+
+    assert [build(toolkit), build(copy)] == ["stored", "hit"]
+    (copy / "include/vector_types.h").write_text("")  # Not found first, but could be.
+    assert build(copy) == "stored"

@@ -1,0 +1,210 @@
+#include "client/cc/recorder.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "base/file.h"
+#include "base/sha256.h"
+#include "base/status_macros.h"
+#include "client/cc/cause.h"
+#include "client/cc/dependency_file.h"
+#include "client/cc/link_inputs.h"
+
+namespace cubind::cc {
+namespace {
+
+constexpr size_t kShortDigestDigits = 12;
+
+// One absent folder stands for all the paths below it.
+std::string OutermostAbsent(std::string path) {
+  if (Exists(path)) return path;
+  while (FolderOf(path) != path && !Exists(FolderOf(path)))
+    path = FolderOf(path);
+  return path;
+}
+
+std::string Normal(const std::string& path) {
+  return std::filesystem::path(path).lexically_normal();
+}
+
+std::string Short(const Digest& digest) {
+  return ToHex(digest).substr(0, kShortDigestDigits);
+}
+
+}  // namespace
+
+absl::Status Recorder::FindInputs(const HostDriver& host) {
+  host_description_ = host.description;
+  // These are keyed as they are spelled, so a path in one does not move with
+  // its root.
+  roots_.PinThoseIn(Pack(host.description) + Pack(RelevantVariables()));
+  ASSIGN_OR_RETURN(const const Toolchain& tools,
+                   FindToolchain(command_, host, roots_));
+  ASSIGN_OR_RETURN(const Preprocessed unit,
+                   Preprocess(command_, tools, roots_));
+  ASSIGN_OR_RETURN(const Lookups lookups, FindLookups(command_, unit, roots_));
+  for (const std::string& path : unit.files) {
+    RETURN_IF_ERROR(AddInput(path));
+    if (!Exists(path)) return Refusal(Cause::kInputChanged, path + " is gone");
+    read_.insert(Normal(path));
+  }
+  RETURN_IF_ERROR(AddTools(tools));
+  // A compiler can warn of a folder that is missing.
+  for (const std::string& path : unit.search_folders)
+    RETURN_IF_ERROR(AddInput(path));
+  for (const std::string& path : lookups.included)
+    RETURN_IF_ERROR(AddInput(OutermostAbsent(path)));
+  if (command_.mode == "so") {
+    ASSIGN_OR_RETURN(const Words paths, FindLinkInputs(command_, host, roots_));
+    for (const std::string& path : paths)
+      RETURN_IF_ERROR(AddInput(OutermostAbsent(path)));
+  }
+  RETURN_IF_ERROR(AddPrecompiledHeaders(lookups, host, tools, unit));
+  return AddTestedPaths(lookups, tools, unit);
+}
+
+absl::Status Recorder::AddInput(const std::string& path) {
+  inputs_.insert(roots_.Abstract(path));
+  return files_.StateOf(path).status();
+}
+
+absl::Status Recorder::AddTools(const Toolchain& tools) {
+  libraries_ = tools.libraries;
+  for (const std::string& path : tools.files) {
+    roots_.PinUnlessNvccsOwn(path);
+    RETURN_IF_ERROR(AddInput(path));
+  }
+  return absl::OkStatus();
+}
+
+// gcc takes a precompiled header in place of the text if it fits the flags. So
+// both are inputs. clang's also depend on the times of their headers.
+absl::Status Recorder::AddPrecompiledHeaders(const Lookups& lookups,
+                                             const HostDriver& host,
+                                             const Toolchain& tools,
+                                             const Preprocessed& unit) {
+  bool has_any = false;
+  for (const std::string& path : lookups.precompiled) {
+    RETURN_IF_ERROR(AddInput(OutermostAbsent(path)));
+    if (!Exists(path)) continue;
+    has_any = true;
+    ASSIGN_OR_RETURN(const FileState* state, files_.StateOf(path));
+    if (host.is_clang || command_.is_nvcc ||
+        state->kind != FileState::Kind::kFile) {
+      return Refusal(Cause::kPrecompiledHeader,
+                     path + " is a precompiled header");
+    }
+  }
+  if (!has_any) return absl::OkStatus();
+  // One that is older than its text has other macros, and so the rest of the
+  // unit may include other files.
+  ASSIGN_OR_RETURN(const Preprocessed rest,
+                   PreprocessAfterPrecompiledHeader(command_, tools, roots_));
+  if (std::ranges::includes(unit.files, rest.files)) return absl::OkStatus();
+  return Refusal(Cause::kPrecompiledHeader,
+                 "a precompiled header differs from its text");
+}
+
+// A file that __has_include saw may have been removed since, which leaves no
+// trace but the time of its folder.
+absl::Status Recorder::AddTestedPaths(const Lookups& lookups,
+                                      const Toolchain& tools,
+                                      const Preprocessed& unit) {
+  bool is_in_doubt = false;
+  for (const std::string& tested : lookups.tested) {
+    const std::string path = OutermostAbsent(tested);
+    RETURN_IF_ERROR(AddInput(path));
+    is_in_doubt |= !Exists(path) && HasChangedSince(FolderOf(path), start_);
+  }
+  if (!is_in_doubt) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Preprocessed again,
+                   Preprocess(command_, tools, roots_));
+  if (again == unit) return absl::OkStatus();
+  return Refusal(Cause::kInputChanged, "a header moved during the build");
+}
+
+absl::StatusOr<std::vector<KeyedValue>> Recorder::Finish(
+    const std::string& key, const Finished& compiler) {
+  // A failure may be the machine's, such as a full disk.
+  if (compiler.wait_status != 0)
+    return Refusal(Cause::kCompilerFailed, "the compiler failed");
+  ASSIGN_OR_RETURN(const Result result, ReadResult(compiler));
+  PinRootsOfOutput(result.output);
+  const Manifest manifest = {{inputs_.begin(), inputs_.end()},
+                             {libraries_.begin(), libraries_.end()},
+                             roots_.pins()};
+  std::vector<KeyedValue> values(1);
+  ASSIGN_OR_RETURN(values[0].key, NextKey(key, manifest, roots_, files_));
+  RETURN_IF_ERROR(files_.CheckUnchangedSince(start_));
+  ASSIGN_OR_RETURN(values[0].value, Encode(result));
+  // The manifest wakes the waiters, so it comes last.
+  values.push_back({key, Encode(manifest)});
+  return values;
+}
+
+absl::StatusOr<Result> Recorder::ReadResult(const Finished& compiler) const {
+  if (absl::StrContains(compiler.out + compiler.err, '\1'))
+    return Refusal(Cause::kFile, "the diagnostics are not text");
+  if (!HasChangedSince(command_.output, start_))
+    return Refusal(Cause::kCompilerFailed, "the compiler wrote no output");
+  Result result = {.out = roots_.AbstractAll(compiler.out),
+                   .err = roots_.AbstractAll(compiler.err)};
+  ASSIGN_OR_RETURN(result.output, ReadOutput(command_.output));
+  if (command_.dependency_file.empty()) return result;
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(command_.dependency_file));
+  ASSIGN_OR_RETURN(result.prerequisites, ParsePrerequisites(text));
+  for (std::string& path : result.prerequisites) {
+    if (!read_.contains(Normal(path)))
+      return Refusal(Cause::kInputChanged, "only the compiler read " + path);
+    path = roots_.Abstract(path);
+  }
+  return result;
+}
+
+void Recorder::PinRootsOfOutput(const std::string& output) {
+  // clang names a lambda by its file, for one.
+  roots_.PinThoseIn(output);
+  if (command_.records_paths) {
+    roots_.PinAll();
+    roots_.PinWorkingDirectory();
+  }
+  // nvcc puts a hash of the source's path in the names of internal symbols.
+  // They are private to an object, but a program can look them up in the
+  // other outputs. A fatbin's compression hides them.
+  if (command_.is_nvcc && command_.mode != "o" &&
+      (command_.mode == "fatbin" || absl::StrContains(output, "_GLOBAL__N_") ||
+       absl::StrContains(output, "_INTERNAL_") ||
+       absl::StrContains(output, "__nv_static_"))) {
+    roots_.PinRootOf(command_.source);
+    if (!command_.source.starts_with('/')) roots_.PinWorkingDirectory();
+  }
+}
+
+std::map<std::string, std::string> Recorder::DescribeInputs() {
+  std::map<std::string, std::string> inputs;
+  for (const Flag& flag : command_.flags) {
+    if (flag.role == Role::kSource) continue;
+    const std::string spelled = absl::StrJoin(KeyedWords(flag, roots_), " ");
+    inputs["flag " + roots_.Shorten(spelled)] = "given";
+  }
+  for (const std::string& variable : RelevantVariables()) {
+    const size_t equals = variable.find('=');
+    inputs["variable " + variable.substr(0, equals)] =
+        variable.substr(equals + 1);
+  }
+  inputs["steps of the host compiler"] =
+      Short(Sha256Of(Pack(host_description_)));
+  for (const std::string& path : inputs_) {
+    const auto state = files_.StateOf(roots_.Concrete(path));
+    if (state.ok() && (*state)->kind == FileState::Kind::kFile)
+      inputs["file " + roots_.Shorten(path)] = Short((*state)->digest);
+  }
+  for (const std::string& pin : roots_.pins())
+    inputs["folder " + roots_.Shorten(pin)] = roots_.Concrete(pin);
+  return inputs;
+}
+
+}  // namespace cubind::cc
