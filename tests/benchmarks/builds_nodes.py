@@ -10,8 +10,7 @@ import subprocess
 from pathlib import Path
 
 from benchmarks.builds_watch import NODE_VARIABLE
-from sandbox import Sandbox
-from service.service_rig import Daemon
+from sandbox import Sandbox, wait_until
 from valkey_rig import Valkey
 
 ALONE, CUBIND = "alone", "cubind"
@@ -80,10 +79,17 @@ class Node:
             "CUBIND_TENANT": "benchmark",
             "CUBIND_WORKER_MEMORY_BUDGET": f"{BUDGET_MEGABYTES}MB",
         }
-        flags, env = (["--workers", str(WORKERS)], settings) if remote else ([], {})
-        daemon = Daemon(sandbox, self.folder.name, *flags, env=env, alone=True)
-        self.cluster.callback(daemon.close)
-        self.env["CUBIND_ADDRESS"] = daemon.address()
+        flags, env = (["--workers", WORKERS], settings) if remote else ([], {})
+        env["CUBIND_CACHE_DIR"] = self.folder / "cache"
+        socket = self.folder / "socket"
+        with (self.folder / "log").open("w") as log:
+            daemon = sandbox.start(
+                "serve", "--listen", f"unix:{socket}", *flags, env=env, stderr=log
+            )
+        self.cluster.callback(daemon.wait)
+        self.cluster.callback(daemon.terminate)
+        self.env["CUBIND_ADDRESS"] = f"unix:{socket}"
+        wait_until(socket.exists, "the daemon to listen")
         self.launcher = [str(sandbox.command), "cc"]
         self.runner = [str(sandbox.command), "run", "--"]
 

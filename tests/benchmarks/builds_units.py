@@ -15,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(256) total(const float* x, float* o
   if (threadIdx.x == 0) out[blockIdx.x] = sum + NUMBER;
 }
 """
-_HITS = 21
+_HITS = 11
 
 
 def hits(nodes: list[Node]) -> list[float]:
