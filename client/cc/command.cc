@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
+#include "base/on_off.h"
 #include "base/status_macros.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
@@ -26,7 +27,8 @@ constexpr std::string_view kKeyedVariables =
     "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH GCC_EXEC_PREFIX COMPILER_PATH "
     "SOURCE_DATE_EPOCH LANG LANGUAGE LC_ALL LC_CTYPE LC_MESSAGES COLUMNS "
     "GCC_COLORS GCC_URLS TERM_URLS GCC_EXTRA_DIAGNOSTIC_OUTPUT "
-    "LD_PRELOAD LD_RUN_PATH LDEMULATION GNUTARGET COLLECT_NO_DEMANGLE";
+    "CUBIND_CC_TEMPORARY_SOURCE LD_PRELOAD LD_RUN_PATH LDEMULATION GNUTARGET "
+    "COLLECT_NO_DEMANGLE";
 // These add flags or outputs that the command line does not show.
 constexpr std::string_view kRefusedVariables =
     "DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES GCC_COMPARE_DEBUG "
@@ -328,6 +330,8 @@ absl::StatusOr<Command> ParseCommand(const Words& words) {
   RETURN_IF_ERROR(ReadFlags(command));
   RETURN_IF_ERROR(CheckFiles(command));
   command.threads = NvccThreads(command);
+  command.has_temporary_source =
+      ParseOnOff(Variable("CUBIND_CC_TEMPORARY_SOURCE")).value_or(false);
   ASSIGN_OR_RETURN(command.host_compiler, FindHostCompiler(command));
   // A link named gcc may lead to another launcher.
   if (!HasHostCompilersName(command.host_compiler) ||

@@ -50,7 +50,8 @@ constexpr Rule kHostRules[] = {
 
 // Each also stands for its forms with "no-" and with "=VALUE".
 constexpr std::string_view kFeatures =
-    "PIC PIE pic pie plt common builtin exceptions rtti permissive openmp "
+    "concepts schedule-insns PIC PIE pic pie plt common builtin exceptions "
+    "rtti permissive openmp "
     "openmp-simd visibility visibility-inlines-hidden semantic-interposition "
     "strict-aliasing strict-overflow wrapv trapv signed-char unsigned-char "
     "omit-frame-pointer asynchronous-unwind-tables unwind-tables "
@@ -111,7 +112,9 @@ constexpr Rule kNvccRules[] = {
      "--prec-div -prec-sqrt --prec-sqrt -t --threads -diag-suppress "
      "--diag-suppress -Werror --Werror -default-stream --default-stream "
      "-static-global-template-stub --static-global-template-stub "
-     "-compress-mode --compress-mode -cudart --cudart"},
+     "-compress-mode --compress-mode -cudart --cudart --machine "
+     "-device-entity-has-hidden-visibility "
+     "--device-entity-has-hidden-visibility"},
     {Role::kPlain, Form::kAlone, "-lcuda -lcudart"},
 };
 
@@ -183,7 +186,7 @@ bool IsKnownToolFlag(const std::string& word) {
              "-warn-spills --warn-on-spills -warn-lmem-usage "
              "--warn-on-local-memory-usage --allow-expensive-optimizations "
              "-maxrregcount --maxrregcount -compress-all --compress-all "
-             "--diag_suppress");
+             "--diag_suppress --minnctapersm");
 }
 
 bool IsKnownLinkerFlag(const std::string& word) {

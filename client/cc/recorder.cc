@@ -41,7 +41,7 @@ absl::Status Recorder::FindInputs(const HostDriver& host) {
   // These are keyed as they are spelled, so a path in one does not move with
   // its root.
   roots_.PinThoseIn(Pack(host.description) + Pack(RelevantVariables()));
-  ASSIGN_OR_RETURN(const const Toolchain& tools,
+  ASSIGN_OR_RETURN(const Toolchain tools,
                    FindToolchain(command_, host, roots_));
   ASSIGN_OR_RETURN(const Preprocessed unit,
                    Preprocess(command_, tools, roots_));
@@ -133,6 +133,7 @@ absl::StatusOr<std::vector<KeyedValue>> Recorder::Finish(
     return Refusal(Cause::kCompilerFailed, "the compiler failed");
   ASSIGN_OR_RETURN(const Result result, ReadResult(compiler));
   PinRootsOfOutput(result.output);
+  if (IsAloneInTemporaryFolder()) roots_.UnpinTemporaryFolders();
   const Manifest manifest = {{inputs_.begin(), inputs_.end()},
                              {libraries_.begin(), libraries_.end()},
                              roots_.pins()};
@@ -181,6 +182,16 @@ void Recorder::PinRootsOfOutput(const std::string& output) {
     roots_.PinRootOf(command_.source);
     if (!command_.source.starts_with('/')) roots_.PinWorkingDirectory();
   }
+}
+
+// If the unit read another file there, the pin may be what makes a hit check
+// the right one.
+bool Recorder::IsAloneInTemporaryFolder() const {
+  const std::string source = Normal(command_.source);
+  return command_.has_temporary_source &&
+         std::ranges::none_of(read_, [&](const std::string& path) {
+           return path != source && IsWithin(path, FolderOf(source));
+         });
 }
 
 std::map<std::string, std::string> Recorder::DescribeInputs() {

@@ -56,6 +56,7 @@ class Recorder {
                               const Preprocessed& unit);
   absl::StatusOr<Result> ReadResult(const Finished& compiler) const;
   void PinRootsOfOutput(const std::string& output);
+  bool IsAloneInTemporaryFolder() const;
 
   const Command& command_;
   const absl::Time start_ = NextFileTime();

@@ -55,6 +55,12 @@ Roots::Roots(const Command& command) : working_directory_(Resolved(".")) {
     if (!IsWithin(command.source, toolkit)) named.push_back(toolkit);
   }
   std::erase_if(named, [](const auto& each) { return !CanBeRoot(each); });
+  // Wherever its links lead, nothing else is in such a folder.
+  if (command.has_temporary_source && command.source.starts_with('/') &&
+      std::ranges::all_of(command.source, IsPlainInPath)) {
+    temporary_folder_ = FolderOf(command.source);
+    named.insert(named.begin(), temporary_folder_);
+  }
   for (const std::string& folder : named) {
     const auto encloses = [&](const std::string& other) {
       return other != folder && IsWithin(folder, other);
@@ -116,7 +122,7 @@ std::string Roots::Shorten(std::string_view text) const {
 
 std::string Roots::DescribeTarget(const std::string& path,
                                   const std::string& real) const {
-  if (real == path) return "";
+  if (real == path || FolderOf(path) == temporary_folder_) return "";
   if (path.starts_with('/')) return Abstract(real);
   const std::string spelled =
       (std::filesystem::path(working_directory_) / path).lexically_normal();
@@ -135,6 +141,11 @@ void Roots::PinThoseIn(std::string_view text) {
   for (const std::string& folder : folders_) {
     if (absl::StrContains(text, folder)) PinRootOf(folder);
   }
+}
+
+void Roots::UnpinTemporaryFolders() {
+  pins_.erase(Abstract(temporary_folder_));
+  pins_.erase(kWorkingDirectory);
 }
 
 void Roots::PinAll() {

@@ -45,6 +45,8 @@ class Roots {
   void PinThoseIn(std::string_view text);
   void PinWorkingDirectory() { pins_.insert(kWorkingDirectory); }
   void PinAll();
+  // Frees the folder of a temporary source, and the working directory.
+  void UnpinTemporaryFolders();
 
   // The placeholders of what is pinned, which `Concrete` turns into folders.
   Words pins() const { return {pins_.begin(), pins_.end()}; }
@@ -55,7 +57,8 @@ class Roots {
   size_t IndexOf(const std::string& path) const;
 
   Words folders_;
-  std::string nvcc_folder_;  // Empty for other compilers.
+  std::string temporary_folder_;  // Empty unless the source is temporary.
+  std::string nvcc_folder_;       // Empty for other compilers.
   std::string working_directory_;
   std::set<std::string> pins_;
 };

@@ -82,3 +82,15 @@ def test_environments_with_their_own_toolkits_share_a_result(checkout, nvcc):
     assert [build(toolkit), build(copy)] == ["stored", "hit"]
     (copy / "include/vector_types.h").write_text("")  # Not found first, but could be.
     assert build(copy) == "stored"
+
+
+def test_a_temporary_source_hits_from_any_folder_and_serves_no_other_command(checkout, nvcc):
+    files = {"a.cu": "namespace { __global__ void kernel() {} } void* use = (void*)kernel;\n"}
+    first, second = (checkout(files, name) for name in ("one", "another"))
+    link = second.root.with_name("link")
+    link.symlink_to(second.root)
+    command, env = [*nvcc, "-cubin", "-lineinfo"], {"CUBIND_CC_TEMPORARY_SOURCE": 1}
+    built = first.run(*command, first.root / "a.cu", env=env)
+    assert (second.run(*command, link / "a.cu", env=env), second.outcome()) == (built, "hit")
+    second.run(*command, second.root / "a.cu")
+    assert second.outcome() == "stored"

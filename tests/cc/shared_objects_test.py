@@ -77,14 +77,14 @@ def test_a_link_whose_inputs_are_not_all_known_is_never_cached(checkout, gcc):
     add_library(tree, "libvalue.a", 1, archive_flags="rcT")
     assert (tree.check(gcc, *LINK, "-L."), "thin" in tree.cause()) == ("built", True)
     assert tree.check(gcc, *LINK, "-L.", "-Wl,--version-script=exports") == "unchanged"
-    assert tree.check(gcc, *LINK, "-L.", "libvalue.o") == "unchanged"
+    assert tree.check(gcc, "a.c", "value.c", "-shared", "-fPIC") == "unchanged"
 
 
 HEADER = {"h.h": '#include "inner.h"\n', "inner.h": "#define V 1\n", "a.c": "int value = V;\n"}
 
 
-def precompile(tree, compiler, header="h.h", **options):
-    made = tree.run(compiler, "-x", "c-header", header, **options)["unit.out"]
+def precompile(tree, compiler, header="h.h"):
+    made = tree.run(compiler, "-c", "-x", "c-header", header)["unit.out"]
     (tree.root / "h.h.gch").write_bytes(made)
 
 
