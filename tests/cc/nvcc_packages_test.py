@@ -1,8 +1,5 @@
 """Stand-ins for the packages that run nvcc themselves: DeepGEMM and TileLang."""
 
-import shutil
-from pathlib import Path
-
 import pytest
 from packages_rig import Job, install_elsewhere
 
@@ -16,10 +13,9 @@ DEEP_GEMM = """
 """
 
 TILELANG = """
-    import hashlib, re, sys
+    import sys
     from tilelang.contrib.nvcc import compile_cuda
-    cubin = compile_cuda(sys.argv[1])
-    print(hashlib.sha256(cubin).hexdigest(), re.search(rb"/[-\\w/]+/tilelang-\\w+", cubin)[0].decode())
+    print(compile_cuda(sys.argv[1]).hex())
 """
 
 
@@ -63,13 +59,7 @@ def test_deep_gemms_variable_finds_nvcc_in_deep_gemms_order(sandbox, first):
 
 def test_a_tilelang_kernel_hits_although_its_cubin_names_its_source(sandbox, nvcc):
     job = Job(sandbox, TILELANG, CUDA_HOME=nvcc[0].parents[1])
-    kernel = f"{KERNEL}  // {sandbox.root}"
-    built = job.run(kernel)
-    folder = Path(built.split()[1])
-    try:
-        assert job.outcomes == ["stored"]
-        assert (folder / "tvm_kernels.cu").read_text() == kernel
-        shutil.rmtree(folder)  # As on another node.
-        assert (job.run(kernel, TMPDIR=sandbox.writable), job.outcomes) == (built, ["hit"])
-    finally:
-        shutil.rmtree(folder)
+    built = job.run(KERNEL)
+    assert (job.outcomes, b"tvm_kernels.cu".hex() in built) == (["stored"], True)
+    assert (job.run(KERNEL, TMPDIR=sandbox.writable), job.outcomes) == (built, ["hit"])
+    assert job.run(KERNEL.replace("= 1", "= 2")) != built

@@ -49,6 +49,7 @@ class Job:
             "CUBIND_CC_LOG": self.log,
         } | env
         self.outcomes = []
+        self.stderr = ""
 
     def run(self, *arguments, under=None, **env):
         """Returns what it printed. `under` replaces `cubind run --`."""
@@ -64,5 +65,6 @@ class Job:
         )
         assert result.returncode == 0, result.stderr
         assert "cannot adapt" not in result.stderr
+        self.stderr = result.stderr
         self.outcomes = [line.split("\t")[0] for line in self.log.read_text().splitlines()]
         return result.stdout.strip()

@@ -20,4 +20,6 @@ fi
 
 [ "$*" = --version ] && exec "$nvcc" --version
 script=$(command -p readlink -f "$0") || exec "$nvcc" "$@"
+# DeepGEMM writes each kernel to a folder with a random name.
+export CUBIND_CC_TEMPORARY_SOURCE=1
 exec "${script%/*/*/*}/bin/cubind-cc" "$nvcc" "$@"

@@ -28,9 +28,9 @@ def provide_inductor_folder(_: object) -> None:
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(private_folder(), "inductor")
 
 
-def private_folder(parent: str | None = None) -> str:
+def private_folder() -> str:
     """The job loads code from this folder, so no other user may own it or write to it."""
-    folder = os.path.join(parent or tempfile.gettempdir(), f"cubind-home-{os.getuid()}")
+    folder = os.path.join(tempfile.gettempdir(), f"cubind-home-{os.getuid()}")
     with contextlib.suppress(FileExistsError):
         os.mkdir(folder, 0o700)
     status = os.lstat(folder)

@@ -10,7 +10,7 @@ from typing import Any
 _OWN_PACKAGES = sys.stdlib_module_names | {
     *("torch", "torchgen", "functorch", "triton", "cubind", "typing_extensions", "sympy", "mpmath"),
     *("numpy", "networkx", "jinja2", "filelock", "optree", "opt_einsum", "tqdm", "tabulate"),
-    *("packaging", "pybind11_builtins", "dill", "pydot", "yaml"),
+    *("packaging", "pybind11_builtins", "dill", "pydot", "yaml", "z3"),
 }
 
 _TRITON_JIT = "triton.runtime.jit"

@@ -1,0 +1,28 @@
+"""Inductor's C++ under `cubind run`."""
+
+import pytest
+from packages_rig import Job
+from plugin.jobs_rig import python_with
+
+# Prints the result, and the names of the shared objects, which are Inductor's own keys.
+JOB = """
+    import os, pathlib, torch
+    from torch._inductor import config
+    config.cpp.vec_isa_ok = False  # Saves half a minute of probing.
+    config.cpp_cache_precompile_headers = False
+    config.compile_threads = 1
+    print(torch.compile(lambda x: x * x + 1)(torch.arange(3.0)).tolist())
+    print([path.name for path in pathlib.Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]).rglob("*.so")])
+"""
+
+
+@pytest.mark.parametrize("triton", ["3.6", "3.9"])
+def test_a_rank_with_an_empty_folder_builds_nothing(sandbox, triton):
+    job = Job(sandbox, JOB, python_with(triton))
+    first = job.run(TORCHINDUCTOR_CACHE_DIR=sandbox.root / "rank0")
+    assert (first.splitlines()[0], job.outcomes) == ("[1.0, 2.0, 5.0]", ["stored"])
+    assert job.run(TORCHINDUCTOR_CACHE_DIR=sandbox.root / "rank1") == first
+    assert job.outcomes == ["hit"]
+    assert "reused" in job.stderr
+    # With another key, Inductor would build a second shared object.
+    assert job.run(under=[], TORCHINDUCTOR_CACHE_DIR=sandbox.root / "rank1") == first
