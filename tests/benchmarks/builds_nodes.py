@@ -56,6 +56,8 @@ class Node:
         elif self.side == "ccache":
             self.launcher = [shutil.which("ccache")]
             self.env |= {"CCACHE_DIR": str(self.folder), "CCACHE_REMOTE_STORAGE": remote or ""}
+            # By default, FlashInfer's ranks miss because their working directories differ.
+            self.env["CCACHE_NOHASHDIR"] = "1"
         elif self.side == "sccache":
             self._start_sccache(remote)
 
