@@ -42,6 +42,10 @@ absl::Status NotUnderstood(std::string_view what, Cause cause = Cause::kFlag) {
   return Refusal(cause, absl::StrCat(what, " is not understood"));
 }
 
+absl::Status NotOneUnit() {
+  return Refusal(Cause::kNotOneUnit, "the command does not compile one unit");
+}
+
 absl::Status CheckUnset(std::string_view names) {
   for (const std::string& name : SplitWords(names)) {
     if (!Variable(name).empty())
@@ -139,8 +143,7 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
   command.flags.push_back(flag);
   switch (flag.role) {
     case Role::kSource:
-      if (!command.source.empty())
-        return NotUnderstood("a second input", Cause::kNotOneUnit);
+      if (!command.source.empty()) return NotOneUnit();
       command.source = flag.value;
       return absl::OkStatus();
     case Role::kMode: {
@@ -189,10 +192,7 @@ absl::Status DeduceMode(Command& command) {
       command.mode = "so";
     }
   }
-  if (command.mode.empty() || command.source.empty()) {
-    return NotUnderstood("a command that does not compile one unit",
-                         Cause::kNotOneUnit);
-  }
+  if (command.mode.empty() || command.source.empty()) return NotOneUnit();
   for (const std::string& word : command.host_flags) {
     if (command.mode == "so" && word.starts_with("-Wl,") &&
         !IsKnownLinkerFlag(word)) {
@@ -216,7 +216,18 @@ int NvccThreads(const Command& command) {
   return std::max(1, threads == 0 ? targets : std::min(threads, targets));
 }
 
+// A probe such as --version, or a link, is not refused for its flags.
+bool MayCompile(const Words& arguments) {
+  return std::ranges::any_of(arguments, [](const std::string& word) {
+    return word.ends_with("-header") ||
+           IsListed(word,
+                    "-c --compile -cubin --cubin -ptx --ptx -fatbin --fatbin "
+                    "-shared");
+  });
+}
+
 absl::Status ReadFlags(Command& command) {
+  if (!MayCompile(command.arguments)) return NotOneUnit();
   std::string dependencies;
   size_t quoted_targets = 0;
   for (size_t i = 0; i < command.arguments.size();) {

@@ -69,7 +69,7 @@ constexpr std::string_view kFeatures =
 // These start as an understood flag does, and mean something else.
 constexpr std::string_view kLookalikes =
     "-Wa, -Wp, -mllvm -module -mthread-model -meabi -multi -include- -isystem- "
-    "-object -objc -Obj --warning-suppression -lto -ldir";
+    "-object -objc -Obj --warning-suppression -lto_ -lto-";
 
 constexpr Rule kNvccRules[] = {
     {Role::kMode, Form::kAlone,

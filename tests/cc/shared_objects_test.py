@@ -7,7 +7,7 @@ import pytest
 from builds_rig import locked
 
 UNIT = {"a.c": "int value(void);\nint twice(void) { return 2 * value(); }\n"}
-LINK = ["a.c", "-shared", "-fPIC", "-lvalue"]
+LINK = ["a.c", "-shared", "-fPIC", "-ltotal"]
 
 
 def add_library(tree, path, value, archive_flags="rcD"):
@@ -28,7 +28,7 @@ def test_checkouts_share_a_shared_object(checkout, compiler):
     trees = [checkout(UNIT, name) for name in ("one", "another")]
     outcomes = []
     for tree in trees:
-        add_library(tree, "lib/libvalue.a", 1)
+        add_library(tree, "lib/libtotal.a", 1)
         outcomes.append(tree.check(compiler, *LINK, f"-L{tree.root}/lib", "-Wl,-z,now", "-MD"))
     assert outcomes == ["stored", "hit"], trees[0].cause()
 
@@ -44,11 +44,11 @@ def test_a_hit_is_executable_as_the_linkers_output_is(checkout, gcc):
     assert (tree.outcome(), modes[1]) == ("hit", modes[0])
 
 
-@pytest.mark.parametrize("path", ["second/libvalue.a", "second/libvalue.so", "first/libvalue.a"])
+@pytest.mark.parametrize("path", ["second/libtotal.a", "second/libtotal.so", "first/libtotal.a"])
 def test_a_library_that_changes_or_shadows_another_is_a_miss(checkout, compiler, path):
     tree = checkout(UNIT)
     command = [compiler, *LINK, "-Lfirst", "-Lsecond"]
-    add_library(tree, "second/libvalue.a", 1)
+    add_library(tree, "second/libtotal.a", 1)
     assert [tree.check(*command) for _ in range(2)] == ["stored", "hit"]
     add_library(tree, path, 2)
     assert tree.check(*command) == "stored"
@@ -58,7 +58,7 @@ def test_a_linker_script_that_names_another_checkout_is_followed(checkout, gcc):
     first, second = (checkout(UNIT, name) for name in ("one", "another"))
     for tree in first, second:
         add_library(tree, "lib/libreal.a", 1)
-        tree.write("lib/libvalue.so", f"INPUT({first.root}/lib/libreal.a)")
+        tree.write("lib/libtotal.so", f"INPUT({first.root}/lib/libreal.a)")
     assert first.check(gcc, *LINK, f"-L{first.root}/lib") == "stored"
     add_library(first, "lib/libreal.a", 2)
     assert second.check(gcc, *LINK, f"-L{second.root}/lib") == "stored"
@@ -67,14 +67,14 @@ def test_a_linker_script_that_names_another_checkout_is_followed(checkout, gcc):
 def test_the_variables_of_a_link_are_inputs(checkout, gcc):
     tree = checkout(UNIT)
     for value in 1, 2:
-        add_library(tree, f"lib{value}/libvalue.a", value)
+        add_library(tree, f"lib{value}/libtotal.a", value)
         assert tree.check(gcc, *LINK, env={"LIBRARY_PATH": f"lib{value}"}) == "stored"
     assert tree.check(gcc, *LINK, env={"LIBRARY_PATH": "lib2", "LD_RUN_PATH": "/x"}) == "stored"
 
 
 def test_a_link_whose_inputs_are_not_all_known_is_never_cached(checkout, gcc):
     tree = checkout(UNIT | {"exports": "{ global: twice; local: *; };"})
-    add_library(tree, "libvalue.a", 1, archive_flags="rcT")
+    add_library(tree, "libtotal.a", 1, archive_flags="rcT")
     assert (tree.check(gcc, *LINK, "-L."), "thin" in tree.cause()) == ("built", True)
     assert tree.check(gcc, *LINK, "-L.", "-Wl,--version-script=exports") == "unchanged"
     assert tree.check(gcc, "a.c", "value.c", "-shared", "-fPIC") == "unchanged"
