@@ -85,13 +85,14 @@ class Cache::Impl {
     return found;
   }
 
-  Lookup FindOrLease(const CacheKey& key, Sharing sharing) {
+  Lookup FindOrLease(const CacheKey& key, Sharing sharing,
+                     absl::Duration longest_work) {
     SharedTier* shared = sharing == Sharing::kNone ? nullptr : options_.shared;
     if (shared && shared->IsBackingOff(key)) return FindInMemory(key);
     Lookup found = FindOrLeaseLocally(key);
     if (!shared || !found.lease) return found;
 
-    SharedTier::EntryOrLease answer = shared->FindOrLease(key);
+    SharedTier::EntryOrLease answer = shared->FindOrLease(key, longest_work);
     if (!answer.lease) return AnswerFromShared(key, std::move(answer.entry));
     return {.lease = std::make_unique<LeasePair>(std::move(found.lease),
                                                  std::move(answer.lease))};
@@ -329,8 +330,9 @@ EntryPtr Cache::FindInSeeds(const CacheKey& key) {
 
 Lookup Cache::Fetch(const CacheKey& key) { return impl_->Fetch(key); }
 
-Lookup Cache::FindOrLease(const CacheKey& key, Sharing sharing) {
-  return impl_->FindOrLease(key, sharing);
+Lookup Cache::FindOrLease(const CacheKey& key, Sharing sharing,
+                          absl::Duration longest_work) {
+  return impl_->FindOrLease(key, sharing, longest_work);
 }
 
 EntryPtr Cache::Publish(const CacheKey& key, Entry entry, Sharing sharing) {

@@ -83,7 +83,11 @@ class Cache {
   // The result has an entry, or a lease, or neither while someone else holds
   // the lease. Calling again soon leads to one of the first two: at once if the
   // holder finishes or dies, and after `lease_timeout` if it freezes.
-  Lookup FindOrLease(const CacheKey& key, Sharing sharing = Sharing::kNone);
+  //
+  // `longest_work` is for entries that may take longer to make than the shared
+  // tier usually waits for a live holder.
+  Lookup FindOrLease(const CacheKey& key, Sharing sharing = Sharing::kNone,
+                     absl::Duration longest_work = absl::ZeroDuration());
 
   // Stores the entry, and returns the one to answer with, never null: this one,
   // or a valid one that was there first. Other daemons can see it on return.

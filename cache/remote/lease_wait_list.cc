@@ -28,7 +28,7 @@ bool LeaseWaitList::IsBackingOff(const CacheKey& key, Duration now) const {
 }
 
 bool LeaseWaitList::WaitFor(const CacheKey& key, std::string_view lease,
-                            Duration now) {
+                            Duration now, Duration longest_work) {
   MutexLock lock(mutex_);
   if (now >= next_sweep_) {
     next_sweep_ = now + kAbandonedAfter;
@@ -42,7 +42,8 @@ bool LeaseWaitList::WaitFor(const CacheKey& key, std::string_view lease,
   const Duration waited = now - watch.since;
   watch.next_poll =
       now + std::clamp(waited / kWaitsPerPause, kShortestPause, kLongestPause);
-  return watch.holders <= kMaxHolders && waited < longest_wait_;
+  return watch.holders <= kMaxHolders &&
+         waited < std::max(longest_wait_, longest_work);
 }
 
 void LeaseWaitList::Forget(const CacheKey& key) {

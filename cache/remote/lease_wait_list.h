@@ -28,7 +28,9 @@ class LeaseWaitList {
   bool IsBackingOff(const CacheKey& key, Duration now) const;
 
   // Notes that another machine holds `lease`. Returns whether to wait for it.
-  bool WaitFor(const CacheKey& key, std::string_view lease, Duration now);
+  // A `longest_work` above `longest_wait` takes its place.
+  bool WaitFor(const CacheKey& key, std::string_view lease, Duration now,
+               Duration longest_work = absl::ZeroDuration());
 
   void Forget(const CacheKey& key);
 

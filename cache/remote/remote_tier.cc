@@ -130,11 +130,12 @@ absl::StatusOr<KeyState> RemoteTier::ReadOrTake(const CacheKey& key,
   return Ask(key, [&] { return store_.Take(key, lease); });
 }
 
-SharedTier::EntryOrLease RemoteTier::FindOrLease(const CacheKey& key) {
+SharedTier::EntryOrLease RemoteTier::FindOrLease(const CacheKey& key,
+                                                 absl::Duration longest_work) {
   std::string ours = Store::NewLease();
   KeyState state = ReadOrTake(key, ours).value_or(KeyState());
   if (!state.lease.empty() && state.lease != ours &&
-      waits_.WaitFor(key, state.lease, health_.Now())) {
+      waits_.WaitFor(key, state.lease, health_.Now(), longest_work)) {
     return {};
   }
   waits_.Forget(key);

@@ -48,7 +48,8 @@ class RemoteTier final : public SharedTier {
   absl::Status ForEach(std::string_view key_prefix,
                        EntryVisitor visit) override;
   bool CancelUploads(const CacheKey& key) override;
-  EntryOrLease FindOrLease(const CacheKey& key) override;
+  EntryOrLease FindOrLease(const CacheKey& key,
+                           absl::Duration longest_work) override;
   bool IsBackingOff(const CacheKey& key) const override;
   void PutLater(const CacheKey& key, EntryPtr entry) override;
 

@@ -96,12 +96,13 @@ TEST_F(RemoteTierTest, ARemovedEntryDoesNotComeBackFromAnUpload) {
 
 TEST_F(RemoteTierTest, ALeaseThatIsGivenUpPassesOnAtOnce) {
   options_.lease_timeout = absl::Hours(1);
-  std::unique_ptr<Lease> lease = AddMachine().tier.FindOrLease(KeyOf(1)).lease;
+  std::unique_ptr<Lease> lease =
+      AddMachine().tier.FindOrLease(KeyOf(1), {}).lease;
   RemoteTier& waiter = AddMachine().tier;
-  EXPECT_EQ(waiter.FindOrLease(KeyOf(1)).lease, nullptr);
+  EXPECT_EQ(waiter.FindOrLease(KeyOf(1), {}).lease, nullptr);
   lease.reset();
   EXPECT_TRUE(Eventually(
-      [&] { return waiter.FindOrLease(KeyOf(1)).lease != nullptr; }));
+      [&] { return waiter.FindOrLease(KeyOf(1), {}).lease != nullptr; }));
 }
 
 TEST_F(RemoteTierTest, UploadsThatWaitAreMadeBeforeTheTierCloses) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "absl/time/time.h"
 #include "cache/lease/lease.h"
 #include "cache/tiers/tier.h"
 
@@ -19,7 +20,8 @@ class SharedTier : public Tier {
   };
 
   // If the tier is bypassed, it gives a lease that excludes nobody.
-  virtual EntryOrLease FindOrLease(const CacheKey& key) = 0;
+  virtual EntryOrLease FindOrLease(const CacheKey& key,
+                                   absl::Duration longest_work) = 0;
 
   // Whether FindOrLease recently found the lease taken, and should not be
   // called again yet.

@@ -31,6 +31,8 @@ const char* NameOf(Cause cause) {
       return "compiler_failed";
     case Cause::kTooLarge:
       return "too_large";
+    case Cause::kNested:
+      return "nested";
   }
 }
 

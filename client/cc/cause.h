@@ -21,6 +21,7 @@ enum class Cause {
   kInputChanged,
   kCompilerFailed,
   kTooLarge,
+  kNested,  // The compiler of another `cubind cc` started the command.
 };
 
 // `detail` is a sentence for the log.

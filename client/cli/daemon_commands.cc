@@ -70,7 +70,7 @@ StatusOr<bool> PrintStatsAsJson() {
   ASSIGN_OR_RETURN(const auto stats, client::Client(settings).GetStats());
   std::printf("{\"running\": %d", stats.daemon_running);
   for (const auto& [name, value] : stats.counters)
-    std::printf(", \"%s\": %" PRIu64, name, value);
+    std::printf(", \"%s\": %" PRIu64, name.c_str(), value);
   std::puts("}");
   return true;
 }

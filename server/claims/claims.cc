@@ -43,11 +43,13 @@ CacheKey ScopedKey(std::string_view scope, std::string_view key) {
 
 }  // namespace
 
+std::string_view Claims::ValueOf(const Entry& entry) {
+  return entry.Part(kValuePart);
+}
+
 Claims::Value Claims::Hit(const Entry& entry) {
   ++hits_;
-  Value value(entry.Part(kValuePart));
-  if (value && value->starts_with(kBuildResultPrefix)) ++build_hits_;
-  return value;
+  return Value(ValueOf(entry));
 }
 
 absl::StatusOr<Claims::Location> Claims::LocationOf(
@@ -65,21 +67,43 @@ absl::StatusOr<Claims::Location> Claims::LocationOf(
       is_owners};
 }
 
-EntryPtr Claims::FindOnThisMachine(const Location& location,
-                                   std::string_view key) {
-  if (EntryPtr own = cache_.Find(location.key).entry) return own;
+Lookup Claims::FindOnThisMachine(const Location& location,
+                                 std::string_view key) {
+  if (Lookup own = cache_.Find(location.key); own.entry) return own;
   // Every identity may read a seed's values, because the operator trusts
   // whoever made the seed.
-  return cache_.FindInSeeds(ScopedKey(kOwnersScope, key));
+  return {cache_.FindInSeeds(ScopedKey(kOwnersScope, key)),
+          Lookup::Source::kSeed};
+}
+
+Lookup Claims::FindAnywhere(const Location& location, std::string_view key) {
+  Lookup found = FindOnThisMachine(location, key);
+  if (found.entry || location.sharing == Sharing::kNone) return found;
+  return cache_.Fetch(location.key);
+}
+
+Lookup Claims::FindOrLease(const Location& location,
+                           absl::Duration longest_work) {
+  const auto looking = operations_.Begin(location.key);
+  return cache_.FindOrLease(location.key, location.sharing, longest_work);
+}
+
+void Claims::Release(const Location& location, std::unique_ptr<Lease> lease) {
+  const auto releasing = operations_.Begin(location.key);
+  lease.reset();
+  NotifierFor(location.key).Notify();
+}
+
+bool Claims::IsStuck(const Location& location,
+                     std::optional<uint64_t>& oldest) const {
+  const std::optional<uint64_t> now = operations_.Oldest(location.key);
+  return std::exchange(oldest, now) == now && now;
 }
 
 absl::StatusOr<Claims::Value> Claims::Find(const Identity& identity,
                                            std::string_view key) {
   ASSIGN_OR_RETURN(const Location location, LocationOf(identity, key));
-  EntryPtr entry = FindOnThisMachine(location, key);
-  if (!entry && location.sharing != Sharing::kNone) {
-    entry = cache_.Fetch(location.key).entry;
-  }
+  const EntryPtr entry = FindAnywhere(location, key).entry;
   return entry ? Hit(*entry) : std::nullopt;
 }
 
@@ -88,7 +112,7 @@ absl::StatusOr<Claims::Value> Claims::Claim(
     absl::FunctionRef<void()> granted, absl::FunctionRef<bool()> caller_left) {
   const std::string_view key = request.key();
   ASSIGN_OR_RETURN(const Location location, LocationOf(caller.identity, key));
-  if (const EntryPtr entry = FindOnThisMachine(location, key))
+  if (const EntryPtr entry = FindOnThisMachine(location, key).entry)
     return Hit(*entry);
   const absl::Duration wait_limit =
       request.may_ask_again() ? kAskAgainAfter : absl::InfiniteDuration();
@@ -97,12 +121,9 @@ absl::StatusOr<Claims::Value> Claims::Claim(
   if (found.entry) return Hit(*found.entry);
 
   ++granted_;
-  if (IsBuildKey(key)) ++builds_;
   granted();
   AwaitEndOfClaim(caller, caller_left);
-  const auto releasing = operations_.Begin(location.key);
-  found.lease.reset();
-  NotifierFor(location.key).Notify();
+  Release(location, std::move(found.lease));
   return std::nullopt;
 }
 
@@ -115,16 +136,11 @@ absl::StatusOr<Lookup> Claims::AwaitValueOrLease(
     const uint64_t count = notifier.count();
     // A stopped caller gets no claim, since others would wait for it in vain.
     if (!ProcessIsStopped(caller)) {
-      const auto looking = operations_.Begin(location.key);
-      Lookup found = cache_.FindOrLease(location.key, location.sharing);
+      Lookup found = FindOrLease(location);
       if (found.entry || found.lease) return found;
     }
     if (caller_left()) return absl::CancelledError("the caller left");
-    // While one cache operation on the key stays unfinished, report no
-    // progress. The next holder's Store would get stuck too, so all waiters
-    // should time out together instead of one after another.
-    const std::optional<uint64_t> oldest = operations_.Oldest(location.key);
-    if (std::exchange(pending, oldest) != oldest || !oldest) {
+    if (!IsStuck(location, pending)) {
       Watch::NoteProgress();
       if (waited.Elapsed() > wait_limit) return absl::AbortedError("ask again");
     }
@@ -155,9 +171,12 @@ absl::StatusOr<Claims::Value> Claims::Store(const Identity& identity,
                             kMaxValueKernelNameBytes));
   Entry entry;
   entry.parts[kValuePart] = request.value();
-  if (!request.kernel_name().empty()) {
-    entry.parts[kValueKernelNamePart] = request.kernel_name();
+  std::string_view name = request.kernel_name();
+  if (IsBuildKey(request.key())) {
+    entry.parts[kValueBuildPart] = "";
+    name = UnitOfBuildKey(request.key()).substr(0, kMaxValueKernelNameBytes);
   }
+  if (!name.empty()) entry.parts[kValueKernelNamePart] = name;
   // A value that belongs to the cache names no UID.
   if (!location.belongs_to_cache) entry.parts[kValueOwnerPart] = identity.name;
   const auto storing = operations_.Begin(location.key);
@@ -166,7 +185,7 @@ absl::StatusOr<Claims::Value> Claims::Store(const Identity& identity,
           ? cache_.Replace(location.key, std::move(entry), location.sharing)
           : cache_.Publish(location.key, std::move(entry), location.sharing);
   NotifierFor(location.key).Notify();
-  return Value(winner->Part(kValuePart));
+  return Value(ValueOf(*winner));
 }
 
 }  // namespace cubind

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +28,8 @@ inline constexpr size_t kMaxValueKernelNameBytes = size_t{4} << 10;
 
 // The part of a value's entry that holds `StoreRequest.kernel_name`, if any.
 inline constexpr char kValueKernelNamePart[] = "kernel_name";
+// The part that a build's value has. It is empty.
+inline constexpr char kValueBuildPart[] = "build";
 // The part that names the identity which the value belongs to. Only an
 // administrator sees a value that lacks it.
 inline constexpr char kValueOwnerPart[] = "owner";
@@ -75,11 +78,32 @@ class Claims {
   absl::StatusOr<Value> Store(const Identity& identity,
                               const v1::StoreRequest& request);
 
+  // The steps of Find and Claim, for callers that wait in their own way. These
+  // count nothing, and never wait for a claim's holder.
+
+  // Where an identity's value for a key is kept.
+  struct Location {
+    CacheKey key;
+    Sharing sharing;
+    bool belongs_to_cache;  // Rather than to the identity.
+  };
+
+  absl::StatusOr<Location> LocationOf(const Identity& identity,
+                                      std::string_view key) const;
+  Lookup FindOnThisMachine(const Location& location, std::string_view key);
+  Lookup FindAnywhere(const Location& location, std::string_view key);
+  // As Cache::FindOrLease.
+  Lookup FindOrLease(const Location& location,
+                     absl::Duration longest_work = absl::ZeroDuration());
+  void Release(const Location& location, std::unique_ptr<Lease> lease);
+  // Whether one cache operation on the key has stayed unfinished since the last
+  // call with this `oldest`. The next holder's Store would get stuck too, so
+  // all waiters should then time out together instead of one after another.
+  bool IsStuck(const Location& location, std::optional<uint64_t>& oldest) const;
+  static std::string_view ValueOf(const Entry& entry);
+
   uint64_t granted() const { return granted_; }
   uint64_t hits() const { return hits_; }
-  // Those of them that are builds and hits of `cubind cc`.
-  uint64_t builds() const { return builds_; }
-  uint64_t build_hits() const { return build_hits_; }
 
  private:
   // Wakes the waiters for some keys sooner than their next poll.
@@ -107,17 +131,6 @@ class Claims {
     uint64_t count_ ABSL_GUARDED_BY(mutex_) = 0;
   };
 
-  // Where an identity's value for a key is kept.
-  struct Location {
-    CacheKey key;
-    Sharing sharing;
-    bool belongs_to_cache;  // Rather than to the identity.
-  };
-
-  absl::StatusOr<Location> LocationOf(const Identity& identity,
-                                      std::string_view key) const;
-  EntryPtr FindOnThisMachine(const Location& location, std::string_view key);
-
   Notifier& NotifierFor(const CacheKey& key) { return notifiers_[key[0]]; }
   Value Hit(const Entry& entry);
   // The result has an entry or a lease.
@@ -133,8 +146,6 @@ class Claims {
   PendingOperations operations_;
   std::atomic<uint64_t> granted_ = 0;
   std::atomic<uint64_t> hits_ = 0;
-  std::atomic<uint64_t> builds_ = 0;
-  std::atomic<uint64_t> build_hits_ = 0;
 };
 
 }  // namespace cubind

@@ -48,6 +48,13 @@ class FairQueue {
   // recently, or null. The item stays queued, and its requester counts as
   // served.
   Item* Next(absl::FunctionRef<bool(const Item&)> is_ready) {
+    Item* next = Peek(is_ready);
+    if (next) NoteServed(next);
+    return next;
+  }
+
+  // The two halves of Next.
+  Item* Peek(absl::FunctionRef<bool(const Item&)> is_ready) const {
     const Slot* next = nullptr;
     for (const Slot& slot : slots_) {
       if ((!next || LastServed(slot) < LastServed(*next)) &&
@@ -55,10 +62,13 @@ class FairQueue {
         next = &slot;
       }
     }
-    if (!next) return nullptr;
-    next->identity->second.last_served = next->process->second.last_served =
+    return next ? next->item : nullptr;
+  }
+
+  void NoteServed(Item* item) {
+    const auto slot = std::ranges::find(slots_, item, &Slot::item);
+    slot->identity->second.last_served = slot->process->second.last_served =
         ++serve_count_;
-    return next->item;
   }
 
   // If the queue is over its capacity, the item to reject: the newest of the

@@ -11,6 +11,8 @@ namespace {
 
 constexpr absl::Duration kCallerPollInterval = absl::Milliseconds(100);
 
+}  // namespace
+
 v1::Origin OriginOf(Lookup::Source source) {
   switch (source) {
     case Lookup::Source::kMemory:
@@ -23,8 +25,6 @@ v1::Origin OriginOf(Lookup::Source source) {
       return v1::ORIGIN_DISK;
   }
 }
-
-}  // namespace
 
 // An entry that at least one caller has asked for. `mutex_` guards the members
 // that are not atomic.
@@ -201,6 +201,12 @@ std::optional<Scheduler::Assignment> Scheduler::NextAssignment(
 std::optional<Scheduler::Outcome> Scheduler::Attempt(
     const Assignment& assignment) {
   Task& task = *assignment.task;
+  std::optional<NodeBudget::KernelSlot> slot;
+  if (options_.budget) slot.emplace(*options_.budget);
+  while (slot && !slot->Await(kCallerPollInterval)) {
+    if (assignment.pending->cancelled) return std::nullopt;
+    Watch::NoteProgress();
+  }
   const bool needs_lease = options_.coordinates_with_others;
   const Sharing sharing = needs_lease ? Sharing::kLater : Sharing::kNone;
   Lookup found = needs_lease ? cache_.FindOrLease(task.key, sharing)

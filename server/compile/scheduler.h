@@ -18,8 +18,11 @@
 #include "proto/service.pb.h"
 #include "server/common/watchdog.h"
 #include "server/compile/fair_queue.h"
+#include "server/compile/node_budget.h"
 
 namespace cubind {
+
+v1::Origin OriginOf(Lookup::Source source);
 
 // Makes each cache entry once, however many callers and daemons want it:
 //
@@ -33,7 +36,7 @@ namespace cubind {
 // - `pending_` has a key exactly while some waiter wants it.
 // - A key has at most one thread, so one stuck file cannot occupy them all.
 //
-// The lease is taken only when a thread is free to make the entry. So daemons
+// The lease is taken only when a core is free to make the entry. So daemons
 // that share a directory or a tier split a batch, and none holds a lease for
 // work that it has not begun. Thread-safe.
 class Scheduler {
@@ -67,6 +70,8 @@ class Scheduler {
     uint32_t queue_limit;
     // If false, it takes no leases and uploads nothing to the shared tier.
     bool coordinates_with_others = true;
+    // If set, each entry is made on one of its cores. It must outlive this.
+    NodeBudget* budget = nullptr;
   };
 
   // `cache` and `watchdog` must outlive this.
@@ -121,7 +126,8 @@ class Scheduler {
   void RunTasks(Watchdog& watchdog);
   // Blocks until there is work. Returns nothing when it is time to stop.
   std::optional<Assignment> NextAssignment(const Watch& watch);
-  // Returns nothing while another daemon holds the lease.
+  // Returns nothing while another daemon holds the lease, and if the last
+  // waiter leaves before there is a core.
   std::optional<Outcome> Attempt(const Assignment& assignment);
   void FinishAssignment(const Assignment& assignment,
                         const std::optional<Outcome>& outcome);

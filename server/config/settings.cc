@@ -154,6 +154,9 @@ absl::Status ApplyConfig(const v1::Config& config,
   APPLY(memory_cache_size, ParseSize, cache.memory_bytes);
   APPLY(lease_timeout, Positive<ParseDuration>, cache.lease_timeout);
   APPLY(claim_time_limit, Positive<ParseDuration>, claim_time_limit);
+  APPLY(build_time_limit, Positive<ParseDuration>, build_time_limit);
+  APPLY(build_memory, ParseSize, build_memory);
+  APPLY(cuda_build_memory, ParseSize, cuda_build_memory);
   APPLY(queue_limit, CheckPositive, queue_limit);
   APPLY(quarantine_time, ParseDuration, quarantine_time);
   APPLY(drain_time_limit, ParseDuration, drain_time_limit);
@@ -192,6 +195,10 @@ absl::Status ApplyVariable(const std::string& name, const std::string& value,
     return Set(name, ParseBudget(value, resources.memory_bytes),
                settings.worker.memory_budget);
   }
+  if (name == "CUBIND_BUILD_MEMORY")
+    return Set(name, ParseSize(value), settings.build_memory);
+  if (name == "CUBIND_CUDA_BUILD_MEMORY")
+    return Set(name, ParseSize(value), settings.cuda_build_memory);
   if (name == "CUBIND_SEED_DIRS")
     return AddPaths(name, paths, settings.cache.seeds);
   if (name == "CUBIND_LOG_FORMAT")

@@ -55,6 +55,11 @@ struct Settings {
   uint32_t workers = 1;
   uint32_t queue_limit = 4096;
   absl::Duration claim_time_limit = absl::Minutes(5);
+  absl::Duration build_time_limit = absl::Hours(1);
+  // With the default budget of 75%, the machine has room even if every gcc
+  // takes 2 GiB and every nvcc 8 GiB.
+  uint64_t build_memory = uint64_t{1536} << 20;
+  uint64_t cuda_build_memory = uint64_t{6} << 30;
   absl::Duration quarantine_time = absl::Minutes(5);
   std::filesystem::path command;  // The installed `cubind`.
   std::filesystem::path program;  // The daemon's executable.

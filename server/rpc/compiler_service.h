@@ -59,6 +59,8 @@ class CompilerService final : public v1::Compiler::Service {
                     const v1::FindRequest* request,
                     v1::ValueResponse* response) override {
     const auto find = [&](const Caller& caller) {
+      if (request->has_build())
+        return components_.builds.Find(caller.identity, *request, *response);
       return SetValue(
           components_.storage.claims().Find(caller.identity, request->key()),
           *response);
@@ -72,11 +74,14 @@ class CompilerService final : public v1::Compiler::Service {
     const auto claim = [&](const Caller& caller) {
       if (draining_) return Stopping();
       v1::ValueResponse response;
+      const auto granted = [&] { writer->Write(response); };
+      const auto left = [&] { return draining_ || context->IsCancelled(); };
       const absl::Status status =
-          SetValue(components_.storage.claims().Claim(
-                       caller, *request, [&] { writer->Write(response); },
-                       [&] { return draining_ || context->IsCancelled(); }),
-                   response);
+          request->has_build() ? components_.builds.Claim(
+                                     caller, *request, granted, left, response)
+                               : SetValue(components_.storage.claims().Claim(
+                                              caller, *request, granted, left),
+                                          response);
       response.set_ask_again(absl::IsAborted(status));
       if (response.has_value() || response.ask_again()) {
         writer->WriteLast(response, {});
@@ -84,7 +89,8 @@ class CompilerService final : public v1::Compiler::Service {
       }
       return draining_ && !status.ok() ? Stopping() : status;
     };
-    return authorizer_.Serve(*context, Role::kCompile, "a claim", claim);
+    const Role role = request->has_build() ? Role::kRead : Role::kCompile;
+    return authorizer_.Serve(*context, role, "a claim", claim);
   }
 
   grpc::Status Store(grpc::ServerContext* context,
@@ -97,6 +103,25 @@ class CompilerService final : public v1::Compiler::Service {
     };
     return authorizer_.Serve(*context, Role::kCompile, "storing a value",
                              store);
+  }
+
+  grpc::Status Heartbeat(grpc::ServerContext* context,
+                         const v1::HeartbeatRequest* request,
+                         v1::HeartbeatResponse*) override {
+    const auto note = [&](const Caller& caller) {
+      components_.builds.NoteHeartbeat(caller.identity, *request);
+      return absl::OkStatus();
+    };
+    return authorizer_.Serve(*context, Role::kRead, "a heartbeat", note);
+  }
+
+  grpc::Status Report(grpc::ServerContext* context,
+                      const v1::WorkReport* request,
+                      v1::ReportResponse* response) override {
+    const auto add = [&](const Caller& caller) {
+      return components_.reports.Add(caller, *request);
+    };
+    return authorizer_.Serve(*context, Role::kRead, "a report", *response, add);
   }
 
   grpc::Status Stats(grpc::ServerContext* context, const v1::StatsRequest*,

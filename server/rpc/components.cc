@@ -14,8 +14,12 @@ std::optional<ForwardingEngine> ForwardingFor(const Settings& settings,
   return std::make_optional<ForwardingEngine>(local, *settings.upstream);
 }
 
-Scheduler::Options SchedulingFor(const Settings& settings) {
-  if (!settings.upstream) return {settings.workers, settings.queue_limit};
+Scheduler::Options SchedulingFor(const Settings& settings, NodeBudget& budget) {
+  if (!settings.upstream) {
+    return {.threads = settings.workers,
+            .queue_limit = settings.queue_limit,
+            .budget = &budget};
+  }
   // The central daemon takes the leases and uploads. If it shares this daemon's
   // directory or tier, it would wait for any lease that this one held.
   return {.threads = kForwardingThreads,
@@ -32,6 +36,9 @@ Components::Components(const Settings& settings,
       engines(settings.worker, settings.workers),
       forwarding(ForwardingFor(settings, engines)),
       reproducers(settings, engines.tools()),
+      budget({.cores = settings.workers,
+              .longest_compile = settings.worker.time_limit},
+             engines.pool().memory_budget()),
       handler(
           {.engine = forwarding ? static_cast<Engine&>(*forwarding) : engines,
            .cache = storage.cache(),
@@ -44,12 +51,20 @@ Components::Components(const Settings& settings,
                  observe(record.event);
                  journal.Add(std::move(record));
                }},
-          SchedulingFor(settings), settings.quarantine_time) {}
+          SchedulingFor(settings, budget), settings.quarantine_time),
+      builds(storage.claims(), budget,
+             {.memory = settings.build_memory,
+              .cuda_memory = settings.cuda_build_memory,
+              .time_limit = settings.build_time_limit,
+              .silence_limit = settings.cache.lease_timeout}),
+      reports(storage.claims(), journal) {}
 
 v1::StatsResponse Components::Stats() {
   v1::StatsResponse stats;
   storage.Report(stats);
   handler.Report(stats);
+  builds.Report(stats);
+  reports.Report(stats);
   return stats;
 }
 

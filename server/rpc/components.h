@@ -4,7 +4,10 @@
 #include <functional>
 #include <optional>
 
+#include "server/builds/build_handler.h"
+#include "server/builds/work_reports.h"
 #include "server/compile/compile_handler.h"
+#include "server/compile/node_budget.h"
 #include "server/config/settings.h"
 #include "server/engines/forwarding/forwarding_engine.h"
 #include "server/engines/local/local_engines.h"
@@ -30,7 +33,10 @@ struct Components {
   LocalEngines engines;
   std::optional<ForwardingEngine> forwarding;
   Reproducers reproducers;
+  NodeBudget budget;
   CompileHandler handler;
+  BuildHandler builds;
+  WorkReports reports;
 };
 
 }  // namespace cubind

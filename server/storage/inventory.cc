@@ -84,6 +84,8 @@ v1::CacheEntry DescribeEntry(const CacheKey& key, const Entry& entry) {
     for (const auto& name : KernelNamesIn(*kernel)) described.add_names(name);
     return described;
   }
+  if (entry.parts.contains(kValueBuildPart))
+    described.set_work_kind(v1::WORK_KIND_BUILD);
   described.set_owner(AsUtf8(entry.Part(kValueOwnerPart)));
   for (const std::string_view name : absl::StrSplit(
            entry.Part(kValueKernelNamePart), '\n', absl::SkipEmpty())) {

@@ -98,8 +98,6 @@ void Storage::Report(v1::StatsResponse& stats) {
   stats.set_cache_bytes(cache.bytes);
   stats.set_claims(claims_.granted());
   stats.set_value_hits(claims_.hits());
-  stats.set_builds(claims_.builds());
-  stats.set_build_hits(claims_.build_hits());
   if (!remote_) return;
   const remote::RemoteTier::Stats tier = remote_->stats();
   stats.set_remote_configured(true);

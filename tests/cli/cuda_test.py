@@ -149,3 +149,10 @@ def test_include_next_is_an_error_rather_than_nothing(cold):
     cold.write("put.cu", b"#include <x.h>\n#define VALUE 1" + PUT)
     result = cold.compile("put.cu", "-I", "a", "-I", "b", env=CUDA, status=1)
     assert "include_next" in result.stderr
+
+
+def test_the_journal_does_not_call_an_error_in_cpp_invalid_ir(cold):
+    cold.write("put.cu", PUT)
+    cold.compile("put.cu", env=CUDA, status=1)
+    trace = cold.sandbox.run("trace", "-o", "-").stdout
+    assert "put (compile error)" in trace and "invalid ir" not in trace

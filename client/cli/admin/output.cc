@@ -43,16 +43,25 @@ std::string InWords(std::string_view enumerator) {
   return words;
 }
 
+std::string InWords(v1::Failure::Kind kind, bool is_about_cpp) {
+  if (kind == v1::Failure::KIND_UNSPECIFIED) return "unanswered";
+  if (kind == v1::Failure::KIND_INVALID_IR && is_about_cpp)
+    return "compile error";
+  return InWords(v1::Failure::Kind_Name(kind));
+}
+
 std::string NameOf(const v1::Event& event) {
   return event.name().empty() ? "(unnamed)" : Printable(event.name());
 }
 
 std::string OutcomeOf(const v1::Event& event) {
-  if (!event.has_failure()) return InWords(v1::Origin_Name(event.origin()));
-  const v1::Failure::Kind kind = event.failure().kind();
-  return kind == v1::Failure::KIND_UNSPECIFIED
-             ? "unanswered"
-             : InWords(v1::Failure::Kind_Name(kind));
+  if (event.has_failure()) {
+    return InWords(event.failure().kind(),
+                   IsBuild(event) || event.input_kind() == v1::INPUT_KIND_CU);
+  }
+  if (IsBuild(event) && event.origin() == v1::ORIGIN_COMPILED)
+    return event.not_stored().empty() ? "built" : "built, but not stored";
+  return InWords(v1::Origin_Name(event.origin()));
 }
 
 std::string LocalTime(int64_t since_1970) {

@@ -22,12 +22,19 @@ std::string Printable(std::string_view text);
 // KIND_INVALID_IR gives "invalid ir", and ORIGIN_DISK "disk".
 std::string InWords(std::string_view enumerator);
 
+// "timed out" and so on. An error in C++ is a "compile error".
+std::string InWords(v1::Failure::Kind kind, bool is_about_cpp);
+
+inline bool IsBuild(const v1::Event& event) {
+  return event.kind() == v1::WORK_KIND_BUILD;
+}
+
 // The digits of a key that are shown to people.
 inline std::string ShortKey(const std::string& key) {
   return key.substr(0, 12);
 }
 
-// Returns the kernel's name, or "(unnamed)".
+// Returns the name of the kernel or the unit, or "(unnamed)".
 std::string NameOf(const v1::Event& event);
 
 // "memory", "compiled", "timed out" and so on.

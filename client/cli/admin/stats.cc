@@ -29,6 +29,32 @@ void PrintCounts(
   if (!parts.empty()) PrintRow(label, absl::StrJoin(parts, ", "));
 }
 
+void PrintCauses(
+    std::string_view label,
+    const google::protobuf::RepeatedPtrField<v1::CauseCount>& causes) {
+  const auto format = [](std::string* out, const v1::CauseCount& each) {
+    absl::StrAppend(out, each.count(), " ", Printable(each.cause()));
+  };
+  if (!causes.empty()) PrintRow(label, absl::StrJoin(causes, ", ", format));
+}
+
+void PrintBuilds(const v1::StatsResponse& stats) {
+  if (stats.builds() + stats.build_hits() + stats.builds_waiting() == 0 &&
+      stats.builds_unchanged().empty()) {
+    return;
+  }
+  PrintRow("builds", absl::StrCat(stats.build_hits(), " found, ",
+                                  stats.builds(), " run"));
+  PrintCounts("  now", {{stats.builds_running(), "running"},
+                        {stats.builds_waiting(), "waiting"}});
+  PrintRow("  time",
+           absl::StrCat(
+               TimeSpan(stats.build_milliseconds() * 1000), " building, ",
+               TimeSpan(stats.build_saved_milliseconds() * 1000), " saved"));
+  PrintCauses("  not stored", stats.builds_not_stored());
+  PrintCauses("  unchanged", stats.builds_unchanged());
+}
+
 void PrintRequests(const v1::StatsResponse& stats) {
   const uint64_t requests = stats.requests();
   const int width = static_cast<int>(absl::StrCat(requests).size());
@@ -80,8 +106,7 @@ absl::StatusOr<bool> PrintStats() {
   PrintRequests(*stats);
   PrintCounts("values",
               {{stats->value_hits(), "found"}, {stats->claims(), "claimed"}});
-  PrintCounts("builds",
-              {{stats->build_hits(), "found"}, {stats->builds(), "run"}});
+  PrintBuilds(*stats);
   PrintCounts("to Triton",
               {{stats->fallbacks_unsupported(), "unsupported"},
                {stats->fallbacks_unmeasured(), "not known to be as fast"},

@@ -35,6 +35,44 @@ std::string ByCause(const Counts& causes) {
   return list;
 }
 
+// The first few texts, such as "a.cu, b.cu and 3 more".
+std::string Examples(const Counts& counts) {
+  constexpr size_t kMaxExamples = 3;
+  std::string list;
+  size_t listed = 0;
+  for (const auto& [text, count] : counts) {
+    if (listed == kMaxExamples)
+      return list + " and " + std::to_string(counts.size() - listed) + " more";
+    list += (listed++ == 0 ? "" : ", ") + text;
+  }
+  return list;
+}
+
+// Build tools often hide what their commands print, so this repeats strict
+// mode's messages.
+void SummarizeBuilds(std::map<std::string, Counts>& by_kind,
+                     std::vector<std::string>& lines) {
+  for (const auto& [error, count] : by_kind["forbidden"])
+    lines.push_back(error);
+  if (const Counts& units = by_kind["allowed"]; !units.empty()) {
+    lines.push_back("warning: strict mode allowed " +
+                    Count(Total(units), "build") +
+                    ", which --strict=all would not: " + Examples(units));
+  }
+  if (const Counts& causes = by_kind["unchanged"]; !causes.empty()) {
+    lines.push_back(Count(Total(causes), "compiler command") +
+                    " ran unchanged: " + ByCause(causes));
+  }
+  if (const Counts& causes = by_kind["unstored"]; !causes.empty()) {
+    lines.push_back(Count(Total(causes), "build") +
+                    " not stored: " + ByCause(causes));
+  }
+  const size_t builds = Total(by_kind["built"]);
+  const size_t hits = Total(by_kind["build_hit"]);
+  if (builds + hits != 0)
+    lines.push_back(Count(builds, "build") + ", " + Count(hits, "build hit"));
+}
+
 }  // namespace
 
 Tally::Tally() {
@@ -79,6 +117,7 @@ Tally::Summary Tally::Summarize(bool was_verified) const {
                             Count(Total(causes), "kernel") + ": " +
                             ByCause(causes));
   }
+  SummarizeBuilds(by_kind, summary.lines);
   const Counts& differences = by_kind["differs"];
   summary.has_differences = !differences.empty();
   for (const auto& [what, count] : differences) {

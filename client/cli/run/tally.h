@@ -19,6 +19,12 @@ namespace cubind::cli {
 //   unrecorded  the cause  The front end ran, since its inputs cannot be keyed.
 //   verified    its name   Under --verify, a hit equalled the fresh result.
 //   differs     what does  Under --verify, a hit did not.
+//   built       its unit   `cubind cc` ran a compiler for a miss.
+//   build_hit   its unit   `cubind cc` found a result.
+//   unstored    the cause  A build's result was not stored.
+//   unchanged   the cause  `cubind cc` ran a compile command unchanged.
+//   allowed     its unit   Under --strict, a build ran.
+//   forbidden   the error  Under --strict=all, a build did not.
 class Tally {
  public:
   struct Summary {

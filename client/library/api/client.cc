@@ -134,7 +134,7 @@ size_t cubind_stats_count(const cubind_stats* stats) {
 
 const char* cubind_stats_name(const cubind_stats* stats, size_t index) {
   const auto* counter = At(stats->counters, index);
-  return counter ? counter->name : nullptr;
+  return counter ? counter->name.c_str() : nullptr;
 }
 
 uint64_t cubind_stats_value(const cubind_stats* stats, size_t index) {

@@ -159,26 +159,33 @@ StatusOr<Outcome> Client::CompileOnDaemonOrDirectly(
   return outcome;
 }
 
-StatusOr<Value> Client::Find(std::string_view key) {
-  ASSIGN_OR_RETURN(const std::string bytes, EncodeFindRequest(KeyInRun(key)));
+StatusOr<Value> Client::Find(std::string_view key, const Build* build,
+                             int* origin) {
+  ASSIGN_OR_RETURN(
+      const std::string bytes,
+      EncodeFindRequest(KeyInRun(key), /*may_ask_again=*/false, build));
   ASSIGN_OR_RETURN(const auto reply, Call(kFind, bytes, IfAbsent::kStart));
-  return DecodeAndRecord(key, *reply);
+  ASSIGN_OR_RETURN(ValueReply found, DecodeAndRecord(key, *reply));
+  if (origin != nullptr) *origin = found.origin;
+  return std::move(found.value);
 }
 
 StatusOr<std::variant<std::string, Claim>> Client::FindOrClaim(
-    std::string_view key) {
+    std::string_view key, const Build* build, int* origin) {
   using Answer = std::variant<std::string, Claim>;
-  ASSIGN_OR_RETURN(const std::string bytes,
-                   EncodeFindRequest(KeyInRun(key), /*may_ask_again=*/true));
+  ASSIGN_OR_RETURN(
+      const std::string bytes,
+      EncodeFindRequest(KeyInRun(key), /*may_ask_again=*/true, build));
   while (true) {
     std::unique_ptr<Connection> connection;
     ASSIGN_OR_RETURN(const auto reply,
                      Call(kClaim, bytes, IfAbsent::kStart, &connection));
     Claim call(std::move(connection), pool_);
-    bool ask_again = false;
-    ASSIGN_OR_RETURN(Value value, DecodeAndRecord(key, *reply, &ask_again));
-    if (ask_again) continue;
-    return value ? Answer(*std::move(value)) : Answer(std::move(call));
+    ASSIGN_OR_RETURN(ValueReply found, DecodeAndRecord(key, *reply));
+    if (found.ask_again) continue;
+    if (origin != nullptr) *origin = found.origin;
+    return found.value ? Answer(*std::move(found.value))
+                       : Answer(std::move(call));
   }
 }
 
@@ -189,7 +196,8 @@ StatusOr<Value> Client::Store(std::string_view key, std::string_view value,
     ASSIGN_OR_RETURN(const std::string bytes,
                      EncodeStoreRequest(under, value, how));
     ASSIGN_OR_RETURN(const auto reply, Call(kStore, bytes, IfAbsent::kStart));
-    return DecodeAndRecord(key, *reply);
+    ASSIGN_OR_RETURN(ValueReply kept, DecodeAndRecord(key, *reply));
+    return std::move(kept.value);
   };
   ASSIGN_OR_RETURN(Value kept, store(KeyInRun(key), options));
   // A fresh run's result also replaces the value that later jobs will find.
@@ -203,12 +211,12 @@ std::string Client::KeyInRun(std::string_view key) const {
   return "fresh run " + settings_.fresh_run + '\n' + std::string(key);
 }
 
-StatusOr<Value> Client::DecodeAndRecord(std::string_view key,
-                                        std::string_view reply,
-                                        bool* ask_again) const {
-  ASSIGN_OR_RETURN(Value value, DecodeValueResponse(reply, ask_again));
-  if (value) RETURN_IF_ERROR(RecordValue(settings_.record_dir, key, *value));
-  return value;
+StatusOr<ValueReply> Client::DecodeAndRecord(std::string_view key,
+                                             std::string_view bytes) const {
+  ASSIGN_OR_RETURN(ValueReply reply, DecodeValueResponse(bytes));
+  if (reply.value)
+    RETURN_IF_ERROR(RecordValue(settings_.record_dir, key, *reply.value));
+  return reply;
 }
 
 StatusOr<DaemonInfo> Client::Ping(bool describe_native) {
@@ -280,6 +288,19 @@ StatusOr<std::optional<std::string>> Client::Call(
     }
     pool_.Clear();  // The idle connections are probably broken too.
   }
+}
+
+StatusOr<std::string> Client::CallOnce(const Method& method,
+                                       std::string_view request) {
+  std::unique_ptr<Connection> connection = pool_.Take();
+  if (connection == nullptr) {
+    ASSIGN_OR_RETURN(connection, Connect(IfAbsent::kAnswerEmpty));
+  }
+  if (connection == nullptr)
+    return Status(CUBIND_ERROR_UNREACHABLE, "no daemon is running");
+  ASSIGN_OR_RETURN(std::string reply, CallOn(*connection, method, request));
+  pool_.Put(std::move(connection));
+  return reply;
 }
 
 StatusOr<std::unique_ptr<Connection>> Client::Connect(IfAbsent if_absent) {

@@ -51,8 +51,12 @@ class Client {
   // `request` must come from WithDefaults. `deadline` may be null for no limit.
   StatusOr<Outcome> Compile(const CompileRequest& request,
                             const Deadline* deadline = nullptr);
-  StatusOr<Value> Find(std::string_view key);
-  StatusOr<std::variant<std::string, Claim>> FindOrClaim(std::string_view key);
+  // With a `build`, these two set `origin` if they find a value.
+  StatusOr<Value> Find(std::string_view key, const Build* build = nullptr,
+                       int* origin = nullptr);
+  StatusOr<std::variant<std::string, Claim>> FindOrClaim(
+      std::string_view key, const Build* build = nullptr,
+      int* origin = nullptr);
   StatusOr<Value> Store(std::string_view key, std::string_view value,
                         const StoreOptions& options = {});
   StatusOr<DaemonInfo> Ping(bool describe_native);
@@ -70,6 +74,10 @@ class Client {
       const Method& method, std::string_view request, IfAbsent if_absent,
       std::unique_ptr<Connection>* keep = nullptr);
 
+  // Makes one attempt, and never starts a daemon.
+  StatusOr<std::string> CallOnce(const Method& method,
+                                 std::string_view request);
+
  private:
   StatusOr<Outcome> CompileAndRecord(const CompileRequest& request);
   // Falls back to cubind-direct if no daemon can start, or the call stalls.
@@ -85,8 +93,8 @@ class Client {
   // A fresh run has keys of its own, so it finds no earlier job's value, and
   // its processes still make each value only once.
   std::string KeyInRun(std::string_view key) const;
-  StatusOr<Value> DecodeAndRecord(std::string_view key, std::string_view reply,
-                                  bool* ask_again = nullptr) const;
+  StatusOr<ValueReply> DecodeAndRecord(std::string_view key,
+                                       std::string_view bytes) const;
   Status StopAndWait(Connection& connection) const;
 
   const Settings settings_;

@@ -1,9 +1,6 @@
 #include "client/library/calls/messages.h"
 
-#include <memory>
-#include <new>
-#include <span>
-
+#include "client/library/calls/upb_support.h"
 #include "proto/kernel.upb.h"
 #include "proto/service.upb.h"
 #include "utf8_range.h"
@@ -21,43 +18,6 @@ static_assert(+CUBIND_ERROR_NOT_CACHED == +cubind_v1_Failure_KIND_NOT_CACHED);
 
 // Protobuf's limit is 2 GiB; the daemon's own are far lower.
 constexpr size_t kLargestRequest = size_t{1} << 30;
-
-// upb reports a lack of memory by a null or false result.
-template <typename T>
-T Allocated(T result) {
-  if (!result) throw std::bad_alloc();
-  return result;
-}
-
-auto NewArena() {
-  return std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)>(
-      Allocated(upb_Arena_New()), upb_Arena_Free);
-}
-
-upb_StringView View(std::string_view text) {
-  return {text.data(), text.size()};
-}
-
-std::string Copy(upb_StringView view) { return {view.data, view.size}; }
-
-template <typename Message, typename Getter>
-auto Repeated(const Message* message, Getter get) {
-  size_t size = 0;
-  const auto* elements = get(message, &size);
-  return std::span(elements, size);
-}
-
-template <typename Message, typename Serializer>
-std::string Serialize(const Message* message, Serializer serialize,
-                      upb_Arena* arena) {
-  size_t size = 0;
-  const char* bytes = Allocated(serialize(message, arena, &size));
-  return {bytes, size};
-}
-
-Status Malformed() {
-  return {CUBIND_ERROR_INCOMPATIBLE, "the daemon's reply is malformed"};
-}
 
 Status CheckSize(size_t size) {
   if (size <= kLargestRequest) return {};
@@ -177,6 +137,20 @@ Kernel ToKernel(const cubind_v1_CompileResponse* response) {
   return kernel;
 }
 
+// Adds the counter `total`, and one such as `total`_flag for each cause.
+void AddCauses(const std::string& total,
+               std::span<const cubind_v1_CauseCount* const> causes,
+               std::vector<Counter>& counters) {
+  const size_t index = counters.size();
+  counters.push_back({total, 0});
+  for (const cubind_v1_CauseCount* each : causes) {
+    const uint64_t count = cubind_v1_CauseCount_count(each);
+    counters[index].value += count;
+    counters.push_back(
+        {total + '_' + Copy(cubind_v1_CauseCount_cause(each)), count});
+  }
+}
+
 }  // namespace
 
 StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
@@ -225,12 +199,21 @@ std::string EncodeHandshakeRequest(bool describe_native) {
 }
 
 StatusOr<std::string> EncodeFindRequest(std::string_view key,
-                                        bool may_ask_again) {
+                                        bool may_ask_again,
+                                        const Build* build) {
   RETURN_IF_ERROR(CheckSize(key.size()));
   const auto arena = NewArena();
   auto* message = Allocated(cubind_v1_FindRequest_new(arena.get()));
   cubind_v1_FindRequest_set_key(message, View(key));
   cubind_v1_FindRequest_set_may_ask_again(message, may_ask_again);
+  if (build != nullptr) {
+    auto* fields =
+        Allocated(cubind_v1_FindRequest_mutable_build(message, arena.get()));
+    cubind_v1_Build_set_id(fields, build->id);
+    cubind_v1_Build_set_job(fields, View(build->job));
+    cubind_v1_Build_set_threads(fields, build->threads);
+    cubind_v1_Build_set_is_cuda(fields, build->is_cuda);
+  }
   return Serialize(message, cubind_v1_FindRequest_serialize, arena.get());
 }
 
@@ -294,15 +277,17 @@ StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes) {
   return info;
 }
 
-StatusOr<Value> DecodeValueResponse(std::string_view bytes, bool* ask_again) {
+StatusOr<ValueReply> DecodeValueResponse(std::string_view bytes) {
   const auto arena = NewArena();
   const auto* response = cubind_v1_ValueResponse_parse_ex(
       bytes.data(), bytes.size(), nullptr, kUpb_DecodeOption_AliasString,
       arena.get());
   if (response == nullptr) return Malformed();
-  if (ask_again) *ask_again = cubind_v1_ValueResponse_ask_again(response);
-  if (!cubind_v1_ValueResponse_has_value(response)) return Value();
-  return Value(Copy(cubind_v1_ValueResponse_value(response)));
+  ValueReply reply = {.ask_again = cubind_v1_ValueResponse_ask_again(response),
+                      .origin = cubind_v1_ValueResponse_origin(response)};
+  if (cubind_v1_ValueResponse_has_value(response))
+    reply.value = Copy(cubind_v1_ValueResponse_value(response));
+  return reply;
 }
 
 StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
@@ -310,42 +295,52 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
   const auto* stats =
       cubind_v1_StatsResponse_parse(bytes.data(), bytes.size(), arena.get());
   if (stats == nullptr) return Malformed();
-#define COUNTER(name) \
-  Counter { #name, cubind_v1_StatsResponse_##name(stats) }
-  return std::vector{COUNTER(requests),
-                     COUNTER(hits),
-                     COUNTER(joined),
-                     COUNTER(remote_hits),
-                     COUNTER(compiles),
-                     COUNTER(errors),
-                     COUNTER(cache_errors),
-                     COUNTER(cache_entries),
-                     COUNTER(cache_bytes),
-                     COUNTER(workers),
-                     COUNTER(claims),
-                     COUNTER(value_hits),
-                     COUNTER(fallbacks_unsupported),
-                     COUNTER(fallbacks_unmeasured),
-                     COUNTER(fallbacks_failed),
-                     COUNTER(waiting),
-                     COUNTER(overloads),
-                     COUNTER(crashes),
-                     COUNTER(quarantined),
-                     COUNTER(sandboxed),
-                     COUNTER(compile_milliseconds),
-                     COUNTER(saved_milliseconds),
-                     COUNTER(forwarded),
-                     COUNTER(remote_configured),
-                     COUNTER(remote_bypassed),
-                     COUNTER(remote_errors),
-                     COUNTER(remote_refused),
-                     COUNTER(remote_uploads),
-                     COUNTER(remote_backlog),
-                     COUNTER(remote_bytes_sent),
-                     COUNTER(remote_bytes_received),
-                     COUNTER(builds),
-                     COUNTER(build_hits)};
+#define COUNTER(name) Counter{#name, cubind_v1_StatsResponse_##name(stats)}
+  std::vector counters = {COUNTER(requests),
+                          COUNTER(hits),
+                          COUNTER(joined),
+                          COUNTER(remote_hits),
+                          COUNTER(compiles),
+                          COUNTER(errors),
+                          COUNTER(cache_errors),
+                          COUNTER(cache_entries),
+                          COUNTER(cache_bytes),
+                          COUNTER(workers),
+                          COUNTER(claims),
+                          COUNTER(value_hits),
+                          COUNTER(fallbacks_unsupported),
+                          COUNTER(fallbacks_unmeasured),
+                          COUNTER(fallbacks_failed),
+                          COUNTER(waiting),
+                          COUNTER(overloads),
+                          COUNTER(crashes),
+                          COUNTER(quarantined),
+                          COUNTER(sandboxed),
+                          COUNTER(compile_milliseconds),
+                          COUNTER(saved_milliseconds),
+                          COUNTER(forwarded),
+                          COUNTER(remote_configured),
+                          COUNTER(remote_bypassed),
+                          COUNTER(remote_errors),
+                          COUNTER(remote_refused),
+                          COUNTER(remote_uploads),
+                          COUNTER(remote_backlog),
+                          COUNTER(remote_bytes_sent),
+                          COUNTER(remote_bytes_received),
+                          COUNTER(builds),
+                          COUNTER(build_hits),
+                          COUNTER(builds_running),
+                          COUNTER(builds_waiting),
+                          COUNTER(build_milliseconds),
+                          COUNTER(build_saved_milliseconds)};
 #undef COUNTER
+  AddCauses("builds_unchanged",
+            Repeated(stats, cubind_v1_StatsResponse_builds_unchanged),
+            counters);
+  AddCauses("builds_not_stored",
+            Repeated(stats, cubind_v1_StatsResponse_builds_not_stored),
+            counters);
+  return counters;
 }
 
 }  // namespace cubind::client

@@ -1,5 +1,5 @@
-// The service's messages as plain values, and their wire form. Only
-// messages.cc sees upb.
+// The service's messages as plain values, and their wire form. No header
+// but upb_support.h shows upb.
 #ifndef CUBIND_CLIENT_LIBRARY_CALLS_MESSAGES_H_
 #define CUBIND_CLIENT_LIBRARY_CALLS_MESSAGES_H_
 
@@ -98,13 +98,26 @@ struct DaemonInfo {
 
 using Value = std::optional<std::string>;
 
+struct ValueReply {
+  Value value;
+  bool ask_again = false;
+  int origin = 0;
+};
+
+struct Build {
+  uint64_t id = 0;
+  std::string job;
+  uint32_t threads = 1;
+  bool is_cuda = false;
+};
+
 struct StoreOptions {
   std::string_view kernel_name;
   bool replace = false;
 };
 
 struct Counter {
-  const char* name;
+  std::string name;
   uint64_t value;
 };
 
@@ -112,7 +125,8 @@ struct Counter {
 StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request);
 std::string EncodeHandshakeRequest(bool describe_native = false);
 StatusOr<std::string> EncodeFindRequest(std::string_view key,
-                                        bool may_ask_again = false);
+                                        bool may_ask_again = false,
+                                        const Build* build = nullptr);
 StatusOr<std::string> EncodeStoreRequest(std::string_view key,
                                          std::string_view value,
                                          const StoreOptions& options = {});
@@ -120,9 +134,7 @@ StatusOr<std::string> EncodeStoreRequest(std::string_view key,
 // Each returns CUBIND_ERROR_INCOMPATIBLE for a malformed reply.
 StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes);
 StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes);
-// `ask_again` receives whether a reply to Claim says to repeat the call.
-StatusOr<Value> DecodeValueResponse(std::string_view bytes,
-                                    bool* ask_again = nullptr);
+StatusOr<ValueReply> DecodeValueResponse(std::string_view bytes);
 // An empty reply is valid, and means that every counter is 0.
 StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes);
 

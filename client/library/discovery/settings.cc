@@ -1,8 +1,10 @@
 #include "client/library/discovery/settings.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cinttypes>
 #include <cstdio>
@@ -65,24 +67,11 @@ StatusOr<std::string> CacheDirectory(const Config& config,
 }
 
 StatusOr<bool> IsStrict() {
+  if (ForbidsBuilds()) return true;
   const std::string text = Variable("CUBIND_STRICT", "0");
   if (const std::optional<bool> is_on = ParseOnOff(text)) return *is_on;
   return Status(CUBIND_ERROR_INVALID_ARGUMENT,
-                "CUBIND_STRICT must be 1 or 0, not '" + text + "'");
-}
-
-StatusOr<Milliseconds> PingTimeout(const Config& config) {
-  if (config.ping_timeout) return *config.ping_timeout;
-  const std::string text = Variable("CUBIND_PING_TIMEOUT_MS");
-  if (text.empty()) return Settings().ping_timeout;
-  uint32_t ms = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, ms).ptr != end || ms == 0) {
-    return Status(CUBIND_ERROR_INVALID_ARGUMENT,
-                  "CUBIND_PING_TIMEOUT_MS must be a positive integer, not '" +
-                      text + "'");
-  }
-  return Milliseconds(ms);
+                "CUBIND_STRICT must be 1, 0 or all, not '" + text + "'");
 }
 
 StatusOr<std::optional<uid_t>> TrustedServer() {
@@ -150,6 +139,28 @@ std::string ShortHash(std::string_view bytes) {
   char name[17];
   std::snprintf(name, sizeof name, "%016" PRIx64, hash);
   return name;
+}
+
+StatusOr<Milliseconds> PingTimeout(const Config& config) {
+  if (config.ping_timeout) return *config.ping_timeout;
+  const std::string text = Variable("CUBIND_PING_TIMEOUT_MS");
+  if (text.empty()) return Settings().ping_timeout;
+  uint32_t ms = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, ms).ptr != end || ms == 0) {
+    return Status(CUBIND_ERROR_INVALID_ARGUMENT,
+                  "CUBIND_PING_TIMEOUT_MS must be a positive integer, not '" +
+                      text + "'");
+  }
+  return Milliseconds(ms);
+}
+
+bool ForbidsBuilds() {
+  std::string word;
+  for (const unsigned char letter : Variable("CUBIND_STRICT")) {
+    if (!std::isspace(letter)) word += static_cast<char>(letter);
+  }
+  return strcasecmp(word.c_str(), "all") == 0;
 }
 
 StatusOr<std::string> RecordDirectory(const std::string& named) {

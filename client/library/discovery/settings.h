@@ -48,6 +48,11 @@ std::string Variable(const char* name, const char* otherwise = "");
 // Returns a 64-bit hash in hexadecimal. It is not cryptographic.
 std::string ShortHash(std::string_view bytes);
 
+StatusOr<Milliseconds> PingTimeout(const Config& config);
+
+// Whether CUBIND_STRICT is "all", which makes a build's miss an error too.
+bool ForbidsBuilds();
+
 // Returns the real path of a writable folder for a recording, or "" for "".
 StatusOr<std::string> RecordDirectory(const std::string& named);
 

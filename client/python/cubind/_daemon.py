@@ -37,7 +37,7 @@ class NothingToShare(Exception):
 
 @functools.cache
 def is_strict() -> bool:
-    """The library reads the variable too, and refuses a value that is neither on nor off."""
+    """The library reads the variable too, and refuses a value other than on, off and "all"."""
     return _on_off.parse(os.environ.get("CUBIND_STRICT") or "0") is not False
 
 

@@ -113,8 +113,8 @@ using KeyRecord = JournalDatabase::KeyRecord;
 constexpr uint32_t kMaxMisses = 1000;
 // This is more than the number of a kernel's autotuning candidates.
 constexpr int64_t kMaxEarlierRequests = 500;
-// The IR is compared for only this many of the requests with the fewest
-// differences.
+// All inputs are loaded for only this many of the requests with the fewest
+// known differences.
 constexpr size_t kMaxIrComparisons = 16;
 
 size_t CountDifferentFacts(const v1::Makeup& before, const v1::Makeup& after) {
@@ -148,15 +148,25 @@ absl::StatusOr<v1::Explanation> Explain(JournalDatabase& database,
   ASSIGN_OR_RETURN(
       std::vector<KeyRecord> earlier,
       database.EarlierWithSameName(filter, miss, kMaxEarlierRequests));
+  const bool is_kernel = miss.event.kind() == v1::WORK_KIND_UNSPECIFIED;
+  // A client may not know all the inputs of work that it could not store.
+  std::erase_if(earlier, [&](const KeyRecord& each) {
+    return each.event.kind() != miss.event.kind() ||
+           (!is_kernel &&
+            (each.event.has_failure() || !each.event.not_stored().empty()));
+  });
   KeepNearest(miss, earlier);
-  ASSIGN_OR_RETURN(*miss.key_inputs.mutable_ir(), database.IrOf(miss));
+  RETURN_IF_ERROR(database.LoadAllInputs(miss));
+  const auto distance = [&](const Differences& differences) {
+    return is_kernel ? differences.lines : differences.list.size();
+  };
 
   v1::Explanation explanation;
   std::optional<Differences> least;
   for (KeyRecord& each : earlier) {
-    ASSIGN_OR_RETURN(*each.key_inputs.mutable_ir(), database.IrOf(each));
+    RETURN_IF_ERROR(database.LoadAllInputs(each));
     Differences differences = Compare(each.key_inputs, miss.key_inputs);
-    if (least && least->lines <= differences.lines) continue;
+    if (least && distance(*least) <= distance(differences)) continue;
     least = std::move(differences);
     *explanation.mutable_nearest() = std::move(each.event);
   }

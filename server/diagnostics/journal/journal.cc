@@ -107,10 +107,13 @@ absl::Status Journal::Write(const std::vector<Record>& records, bool truncate) {
   }
   JournalDatabase& database = *database_;
   return database.Append([&] {
-    for (const auto& [event, describe, bytes] : records) {
-      RETURN_IF_ERROR(database.AddEvent(run_, event));
-      if (describe)
-        RETURN_IF_ERROR(database.AddKeyRecord(event, IsMiss(event), describe));
+    for (const Record& record : records) {
+      const v1::Event& event = record.event;
+      const bool is_request = !record.is_only_for_comparison;
+      if (is_request) RETURN_IF_ERROR(database.AddEvent(run_, event));
+      if (!record.describe) continue;
+      RETURN_IF_ERROR(database.AddKeyRecord(event, is_request && IsMiss(event),
+                                            record.describe));
     }
     return absl::OkStatus();
   });

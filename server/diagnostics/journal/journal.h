@@ -29,6 +29,9 @@ class Journal {
     std::function<v1::Makeup()> describe;
     // The memory that `describe` keeps alive.
     size_t bytes = 0;
+    // For work that may have been done on another machine. It is no request of
+    // this daemon's, and is kept only for misses to be compared with.
+    bool is_only_for_comparison = false;
   };
 
   explicit Journal(const std::filesystem::path& state_directory);

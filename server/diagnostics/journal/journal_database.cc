@@ -1,6 +1,7 @@
 #include "server/diagnostics/journal/journal_database.h"
 
 #include <climits>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/compression.h"
@@ -28,6 +29,12 @@ constexpr char kSchema[] = R"sql(
   CREATE INDEX IF NOT EXISTS by_key ON sightings (key);
   CREATE INDEX IF NOT EXISTS by_name ON sightings (name);
 )sql";
+
+// A client's own work has no IR, but may have thousands of facts, such as a
+// build's headers. They take the IR's place in the compressed column.
+bool HasCompressedFacts(const v1::Event& event) {
+  return event.kind() != v1::WORK_KIND_UNSPECIFIED;
+}
 
 }  // namespace
 
@@ -69,16 +76,18 @@ absl::Status JournalDatabase::AddKeyRecord(
   if (is_known && !is_miss) return absl::OkStatus();
 
   v1::Makeup key_inputs = describe();
-  ASSIGN_OR_RETURN(const std::string ir,
-                   Compress(key_inputs.ir(), /*level=*/1));
+  std::string bulk = std::move(*key_inputs.mutable_ir());
   key_inputs.clear_ir();
+  if (HasCompressedFacts(event))
+    bulk = std::exchange(key_inputs, {}).SerializeAsString();
+  ASSIGN_OR_RETURN(const std::string compressed, Compress(bulk, /*level=*/1));
   return database_.Run(
       R"sql(INSERT INTO sightings VALUES (
           ifnull((SELECT max(id) FROM sightings), 0)
               + length(?5) + length(?6) + length(?7),
           ?1, ?2, ?3, ?4, ?5, ?6, ?7))sql",
       {is_miss, event.identity(), event.name(), event.key(),
-       event.SerializeAsString(), key_inputs.SerializeAsString(), ir});
+       event.SerializeAsString(), key_inputs.SerializeAsString(), compressed});
 }
 
 absl::StatusOr<v1::HistoryResponse> JournalDatabase::Events(
@@ -118,12 +127,18 @@ JournalDatabase::EarlierWithSameName(const IdentityFilter& filter,
       {!filter, filter.value_or(""), of.event.name(), of.id, limit});
 }
 
-absl::StatusOr<std::string> JournalDatabase::IrOf(const KeyRecord& record) {
-  absl::StatusOr<std::string> ir = "";  // Another daemon may have dropped it.
+absl::Status JournalDatabase::LoadAllInputs(KeyRecord& record) {
+  absl::StatusOr<std::string> bulk = "";  // Another daemon may have dropped it.
   RETURN_IF_ERROR(database_.Run(
       "SELECT compressed_ir FROM sightings WHERE id = ?", {record.id},
-      [&](const auto& row) { ir = Decompress(row.Bytes(0), INT_MAX); }));
-  return ir;
+      [&](const auto& row) { bulk = Decompress(row.Bytes(0), INT_MAX); }));
+  RETURN_IF_ERROR(bulk.status());
+  if (!HasCompressedFacts(record.event)) {
+    record.key_inputs.set_ir(*std::move(bulk));
+  } else if (!record.key_inputs.ParseFromString(*bulk)) {
+    return absl::DataLossError("a record in the journal is damaged");
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<JournalDatabase::KeyRecord>> JournalDatabase::Select(

@@ -25,7 +25,8 @@ class JournalDatabase {
   struct KeyRecord {
     int64_t id;
     v1::Event event;
-    v1::Makeup key_inputs;  // Without its IR.
+    // Until LoadAllInputs, it lacks a kernel's IR, and all of other work.
+    v1::Makeup key_inputs;
   };
 
   // With `truncate`, empties the file, whatever it holds.
@@ -50,7 +51,7 @@ class JournalDatabase {
   absl::StatusOr<std::vector<KeyRecord>> EarlierWithSameName(
       const IdentityFilter& filter, const KeyRecord& of, int64_t limit);
 
-  absl::StatusOr<std::string> IrOf(const KeyRecord& record);
+  absl::Status LoadAllInputs(KeyRecord& record);
 
  private:
   explicit JournalDatabase(Database database)

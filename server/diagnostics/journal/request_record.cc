@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t kMaxWordBytes = 256;
 constexpr size_t kMaxMessageBytes = 2048;
+constexpr size_t kMaxInputBytes = 4 << 20;
 
 std::string Clipped(std::string_view text, size_t bytes) {
   return AsUtf8(text.substr(0, bytes));
@@ -55,16 +56,70 @@ void Log(const v1::Event& event, const absl::Status& status) {
   }
 }
 
-}  // namespace
-
-RequestRecord::RequestRecord(const v1::CompileRequest& request,
-                             const Caller& caller) {
-  v1::Event& event = record_.event;
+v1::Event EventOf(const Caller& caller) {
+  v1::Event event;
   event.set_began(absl::ToUnixMicros(absl::Now()));
   event.set_identity(AsUtf8(caller.identity.name));
   event.set_process(Clipped(caller.process, kMaxWordBytes));
+  return event;
+}
+
+void SetOutcome(const v1::WorkReport& report, v1::Event& event) {
+  const std::string detail = Clipped(report.detail(), kMaxMessageBytes);
+  switch (report.outcome()) {
+    case v1::WorkReport::OUTCOME_HIT:
+      event.set_origin(report.origin());
+      return;
+    case v1::WorkReport::OUTCOME_NOT_CACHED:
+      *event.mutable_failure() = MakeFailure(Failure::KIND_NOT_CACHED, detail);
+      return;
+    case v1::WorkReport::OUTCOME_FAILED:
+      *event.mutable_failure() = MakeFailure(Failure::KIND_INVALID_IR, detail);
+      break;
+    case v1::WorkReport::OUTCOME_NOT_STORED:
+      event.set_not_stored(detail.empty() ? "no cause was given" : detail);
+      break;
+    default:
+      break;
+  }
+  event.set_origin(v1::ORIGIN_COMPILED);
+}
+
+}  // namespace
+
+Journal::Record RecordOfWork(const v1::WorkReport& report, const Caller& caller,
+                             const std::string& key) {
+  Journal::Record record = {EventOf(caller)};
+  v1::Event& event = record.event;
+  event.set_kind(report.kind());
+  event.set_key(key);
+  event.set_name(Clipped(report.name(), kMaxWordBytes));
+  event.set_duration(std::min<uint64_t>(report.duration(), event.began()));
+  event.set_began(event.began() - static_cast<int64_t>(event.duration()));
+  event.set_waited(std::min(report.waited(), event.duration()));
+  event.set_worked(
+      std::min(report.worked(), event.duration() - event.waited()));
+  SetOutcome(report, event);
+  if (report.outcome() == v1::WorkReport::OUTCOME_HIT) return record;
+
+  v1::Makeup inputs;
+  for (const v1::Input& input : report.inputs()) {
+    if (record.bytes > kMaxInputBytes) break;
+    record.bytes += input.ByteSizeLong();
+    (*inputs.mutable_facts())[Clipped(input.name(), kMaxMessageBytes)] =
+        Clipped(input.value(), kMaxMessageBytes);
+  }
+  record.describe = [inputs = std::move(inputs)] { return inputs; };
+  return record;
+}
+
+RequestRecord::RequestRecord(const v1::CompileRequest& request,
+                             const Caller& caller)
+    : record_{EventOf(caller)} {
+  v1::Event& event = record_.event;
   event.set_name(KernelName(request.ir(), request.kind()));
   event.set_arch(Clipped(request.arch(), kMaxWordBytes));
+  event.set_input_kind(request.kind());
   record_.bytes = request.ir().size();
   for (const v1::Library& library : request.extern_libs()) {
     record_.bytes += library.content().size();

@@ -33,6 +33,11 @@ class RequestRecord {
   Journal::Record record_;
 };
 
+// The record of work that a client has just ended. `key` is the cache's key for
+// its value, in hexadecimal.
+Journal::Record RecordOfWork(const v1::WorkReport& report, const Caller& caller,
+                             const std::string& key);
+
 }  // namespace cubind
 
 #endif  // CUBIND_SERVER_DIAGNOSTICS_JOURNAL_REQUEST_RECORD_H_

@@ -23,6 +23,20 @@ namespace {
 
 using Stats = v1::StatsResponse;
 
+prometheus::MetricFamily ByCause(
+    const char* name,
+    const google::protobuf::RepeatedPtrField<v1::CauseCount>& counts,
+    const char* help) {
+  prometheus::MetricFamily family = {name, help,
+                                     prometheus::MetricType::Counter};
+  for (const v1::CauseCount& each : counts) {
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    metric.label = {{"cause", each.cause()}};
+    metric.counter.value = static_cast<double>(each.count());
+  }
+  return family;
+}
+
 // Exports each field of Stats that Observe does not break down by label. A name
 // that ends in "_total" is a counter, and any other is a gauge.
 class Totals final : public prometheus::Collectable {
@@ -62,6 +76,19 @@ class Totals final : public prometheus::Collectable {
     add("value_hits_total", s.value_hits(), "Values found.");
     add("builds_total", s.builds(), "Misses of `cubind cc`.");
     add("build_hits_total", s.build_hits(), "Hits of `cubind cc`.");
+    add("build_seconds_total", s.build_milliseconds() / 1e3,
+        "Time spent in builds.");
+    add("build_saved_seconds_total", s.build_saved_milliseconds() / 1e3,
+        "Time that the hits of builds saved.");
+    add("builds_running", s.builds_running(), "Builds that hold a slot.");
+    add("builds_waiting", s.builds_waiting(),
+        "Builds that wait for a slot or for another's result.");
+    families.push_back(ByCause("cubind_builds_unchanged_total",
+                               s.builds_unchanged(),
+                               "Commands that `cubind cc` ran unchanged."));
+    families.push_back(ByCause("cubind_builds_not_stored_total",
+                               s.builds_not_stored(),
+                               "Builds whose results were not stored."));
     add("compile_seconds_total", s.compile_milliseconds() / 1e3,
         "Time spent compiling.");
     add("saved_seconds_total", s.saved_milliseconds() / 1e3,

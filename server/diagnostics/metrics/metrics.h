@@ -10,8 +10,9 @@
 
 namespace cubind {
 
-// Serves Prometheus's /metrics. docs/reference/observing.md lists them. No
-// label's value comes from a client. Thread-safe.
+// Serves Prometheus's /metrics. docs/reference/observing.md lists them. The
+// only labels that come from clients are the causes in `StatsResponse`.
+// Thread-safe.
 class Metrics {
  public:
   // `stats` is called for each scrape, until this is destroyed.

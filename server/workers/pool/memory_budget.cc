@@ -1,6 +1,7 @@
 #include "server/workers/pool/memory_budget.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/time/time.h"
 
@@ -25,7 +26,7 @@ MemoryBudget::Reservation::~Reservation() {
 bool MemoryBudget::Reservation::Resize(uint64_t bytes) {
   MutexLock lock(budget_.mutex_);
   *size_ = bytes;
-  uint64_t room = budget_.bytes_;
+  uint64_t room = budget_.LeftByBuilds();
   for (auto older = budget_.sizes_.begin(); older != size_; ++older) {
     // An older reservation that does not fit is about to be emptied.
     if (*older <= room) room -= *older;
@@ -44,11 +45,18 @@ absl::Status MemoryBudget::Reservation::WaitUntilOldest(
   return absl::OkStatus();
 }
 
-uint64_t MemoryBudget::Unused() const {
+uint64_t MemoryBudget::Reserved() const {
   MutexLock lock(mutex_);
-  uint64_t room = bytes_;
-  for (const uint64_t size : sizes_) room -= std::min(room, size);
-  return room;
+  return std::reduce(sizes_.begin(), sizes_.end());
+}
+
+uint64_t MemoryBudget::Unused() const {
+  const uint64_t room = LeftByBuilds();
+  return room - std::min(room, Reserved());
+}
+
+uint64_t MemoryBudget::LeftByBuilds() const {
+  return bytes_ - std::min(bytes_, used_by_builds_.load());
 }
 
 }  // namespace cubind

@@ -40,11 +40,21 @@ class MemoryBudget {
 
   explicit MemoryBudget(uint64_t bytes) : bytes_(bytes) {}
 
-  // The bytes that no reservation holds.
+  uint64_t size() const { return bytes_; }
+
+  // The bytes that reservations hold, and those that nothing holds.
+  uint64_t Reserved() const;
   uint64_t Unused() const;
 
+  // Records what builds hold now. They have priority over every reservation,
+  // since the daemon cannot end a build and run it again.
+  void SetUsedByBuilds(uint64_t bytes) { used_by_builds_ = bytes; }
+
  private:
+  uint64_t LeftByBuilds() const;
+
   const uint64_t bytes_;
+  std::atomic<uint64_t> used_by_builds_ = 0;
   mutable Mutex mutex_;
   CondVar reservation_ended_;
   // The size of each reservation, oldest first.

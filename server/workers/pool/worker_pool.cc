@@ -220,6 +220,7 @@ void WorkerPool::FitIdleWorkersInBudget() {
 }
 
 void WorkerPool::EndIdleWorkers() {
+  FitIdleWorkersInBudget();
   std::vector<std::unique_ptr<Worker>> ended;  // Destroyed outside the lock.
   MutexLock lock(mutex_);
   for (std::unique_ptr<Worker>& worker : idle_) {

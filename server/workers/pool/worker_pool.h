@@ -43,7 +43,8 @@ class WorkerPool {
   // Starts a worker only to read its greeting.
   absl::StatusOr<v1::Greeting> Probe(const WorkerSpec& spec);
 
-  // Ends the workers that have been idle for too long, and reaps dead ones.
+  // Ends the workers that have been idle for too long or whose memory builds
+  // need, and reaps dead ones.
   void EndIdleWorkers();
 
   // The workers alive now, and the requests that have reached one.
@@ -56,6 +57,7 @@ class WorkerPool {
   bool IsBlockedByRlimits() const { return is_blocked_by_rlimits_; }
 
   const Sandbox& sandbox() const { return sandbox_; }
+  MemoryBudget& memory_budget() { return budget_; }
 
  private:
   // Calls `run`, whose workers count toward the budget. If it has to make room,

@@ -20,6 +20,8 @@
 namespace cubind {
 namespace {
 
+constexpr char kCgroupMount[] = "/sys/fs/cgroup";
+
 // 0 where there is no limit: no such file, or the word "max" or "-1".
 uint64_t ReadLimit(const std::filesystem::path& path, size_t index = 0) {
   const std::vector<std::string> words = ReadWords(path);
@@ -68,23 +70,50 @@ rlim_t SufficientThreads() {
   return machine.procs + kSpareThreads;
 }
 
-}  // namespace
-
-Resources WithinCgroups(Resources resources, std::string_view membership,
-                        const std::filesystem::path& mount) {
+// The folders of the cgroups in `membership`, each after its ancestors.
+std::vector<std::filesystem::path> CgroupFolders(
+    std::string_view membership, const std::filesystem::path& mount) {
+  std::vector<std::filesystem::path> folders;
   for (const std::string_view line : absl::StrSplit(membership, '\n')) {
     // ID:CONTROLLERS:PATH, where version 2 has no controllers.
     const std::vector<std::string_view> fields =
         absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;
     std::filesystem::path group = mount / fields[1];
-    ApplyLimits(group, resources);
+    folders.push_back(group);
     for (const std::string_view name :
          absl::StrSplit(fields[2], '/', absl::SkipEmpty())) {
-      ApplyLimits(group /= name, resources);
+      folders.push_back(group /= name);
     }
   }
+  return folders;
+}
+
+}  // namespace
+
+Resources WithinCgroups(Resources resources, std::string_view membership,
+                        const std::filesystem::path& mount) {
+  for (const auto& group : CgroupFolders(membership, mount))
+    ApplyLimits(group, resources);
   return resources;
+}
+
+MemoryCgroup TightestMemoryCgroup(std::string_view membership,
+                                  const std::filesystem::path& mount) {
+  MemoryCgroup tightest;
+  for (const auto& group : CgroupFolders(membership, mount)) {
+    Resources allowed = {.cpus = 1, .memory_bytes = tightest.limit};
+    ApplyLimits(group, allowed);
+    if (allowed.memory_bytes < tightest.limit)
+      tightest = {group, allowed.memory_bytes};
+  }
+  return tightest;
+}
+
+MemoryCgroup MemoryCgroupOf(pid_t pid) {
+  return TightestMemoryCgroup(
+      ReadFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or(""),
+      kCgroupMount);
 }
 
 Resources AvailableResources() {
@@ -97,7 +126,7 @@ Resources AvailableResources() {
     machine.cpus = CPU_COUNT(&cpus);
   }
   return WithinCgroups(machine, ReadFile("/proc/self/cgroup").value_or(""),
-                       "/sys/fs/cgroup");
+                       kCgroupMount);
 }
 
 void RaiseStackLimit() {

@@ -18,6 +18,9 @@ TEST(WithinCgroups, TakesTheTightestLimitOfAllAncestors) {
   mount.Write("other/memory.max", "1\n");
   EXPECT_THAT(WithinCgroups(kMachine, "0::/job/step\n", mount.path()),
               FieldsAre(3, 5000));
+  mount.Write("job/step/task/memory.max", "max\n");
+  EXPECT_THAT(TightestMemoryCgroup("0::/job/step/task\n", mount.path()),
+              FieldsAre((mount.path() / "job/step").native(), 5000));
 }
 
 // A container sees its own group at the mount point, whatever the path says.

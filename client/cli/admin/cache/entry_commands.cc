@@ -18,6 +18,7 @@ namespace cubind::admin {
 namespace {
 
 std::string_view KindOf(const v1::CacheEntry& entry) {
+  if (entry.work_kind() == v1::WORK_KIND_BUILD) return "build";
   return entry.is_kernel() ? "kernel" : "value";
 }
 
@@ -122,10 +123,10 @@ absl::StatusOr<bool> ForgetEntries(const std::vector<std::string>& selectors) {
     }
   }
   for (const std::string& selector : inventory.unmatched()) {
-    PrintError(absl::StrCat(
-        "nothing matches ", Quoted(selector),
-        "; give a kernel's whole name, or 8 or more digits of a key "
-        "from `cubind cache ls`"));
+    PrintError(absl::StrCat("nothing matches ", Quoted(selector),
+                            "; give a kernel's or a unit's whole name, or 8 or "
+                            "more digits of a key "
+                            "from `cubind cache ls`"));
   }
   if (ReportTroubles(inventory, /*wants_shared_tier=*/true)) return is_complete;
   PrintError("copies may remain; run this again once that is mended");

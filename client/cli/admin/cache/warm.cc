@@ -181,10 +181,10 @@ class Warmer {
     ASSIGN_OR_RETURN(const auto reply, daemon_.Call<v1::CompileResponse>(
                                            "Compiler/Compile", request));
     if (reply.has_failure()) {
-      return absl::AbortedError(
-          absl::StrCat(reply.kernel_name(), ": ",
-                       InWords(v1::Failure::Kind_Name(reply.failure().kind())),
-                       ": ", reply.failure().cause().message(), caveat));
+      return absl::AbortedError(absl::StrCat(
+          reply.kernel_name(), ": ",
+          InWords(reply.failure().kind(), request.kind() == v1::INPUT_KIND_CU),
+          ": ", reply.failure().cause().message(), caveat));
     }
     if (reply.key() != file.stem()) {
       return absl::AbortedError(reply.kernel_name() +

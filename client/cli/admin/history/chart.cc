@@ -47,10 +47,11 @@ std::string DrawCompile(const Timeline::Compile& compile, double x, double y,
   const v1::Event& event = compile.event;
   const double width = compile.span.length * scale;
   const bool shows_stages = width >= kNarrowestWithStages;
+  const std::string_view unsplit = IsBuild(event) ? "build" : "other";
   std::string svg = absl::StrCat(
       "<g><title>", HtmlEscaped(NameOf(event)), ": ", OutcomeOf(event), ", ",
       TimeSpan(compile.span.length), "</title>",
-      Box(event.has_failure() ? "failed" : "other", x, y,
+      Box(event.has_failure() ? "failed" : unsplit, x, y,
           std::max(width, event.has_failure() ? 2.0 : 0.5), height));
   for (const auto& [name, span] : compile.stages) {
     if (!shows_stages) break;
@@ -108,6 +109,9 @@ std::string DrawLegend(const Timeline& timeline) {
   for (const std::string_view stage : kStages) {
     if (seen.contains(stage)) add(stage, stage);
   }
+  if (std::ranges::any_of(timeline.compiles, IsBuild,
+                          &Timeline::Compile::event))
+    add("build", "builds");
   add("other", "starting a worker, or too short to split");
   add("failed", "failed");
   add("hit", "hits and joins");

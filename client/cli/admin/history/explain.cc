@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iostream>
 #include <string>
 
@@ -10,6 +11,7 @@ namespace cubind::admin {
 namespace {
 
 std::string Label(const v1::Event& event) {
+  if (event.began() == 0) return ShortKey(event.key()) + " in the cache";
   return ShortKey(event.key()) + " at " + LocalTime(event.began());
 }
 
@@ -28,12 +30,40 @@ void Print(const v1::Difference& difference) {
   }
 }
 
+void PrintBuild(const v1::Explanation& explanation) {
+  // A new toolkit changes hundreds of headers.
+  constexpr int kMaxDifferences = 20;
+  const v1::Event& miss = explanation.miss();
+  const int count = explanation.differences_size();
+  if (!miss.not_stored().empty()) {
+    std::cout << "  It was not stored, since " << Printable(miss.not_stored())
+              << ".\n";
+  } else if (miss.failure().kind() == v1::Failure::KIND_INVALID_IR) {
+    std::cout << "  The compiler failed, and failures are not cached.\n";
+  } else if (!explanation.has_nearest()) {
+    std::cout << "  No earlier build of a unit of this name is known.\n";
+  } else if (count == 0) {
+    std::cout << "  It has the inputs of " << Label(explanation.nearest())
+              << ". That result has since been evicted, removed or damaged, or "
+                 "this job ran with --fresh.\n";
+  } else {
+    std::cout << "  It differs from the nearest earlier build, "
+              << Label(explanation.nearest()) << ", in:\n";
+    for (int i = 0; i < std::min(count, kMaxDifferences); ++i)
+      Print(explanation.differences(i));
+    if (count > kMaxDifferences)
+      std::cout << "    and " << count - kMaxDifferences << " more\n";
+  }
+}
+
 void Print(const v1::Explanation& explanation) {
   const v1::Event& miss = explanation.miss();
   const v1::Event& nearest = explanation.nearest();
   std::cout << NameOf(miss) << ", " << Label(miss) << ": " << OutcomeOf(miss)
             << '\n';
-  if (!explanation.has_nearest()) {
+  if (IsBuild(miss)) {
+    PrintBuild(explanation);
+  } else if (!explanation.has_nearest()) {
     std::cout << "  It is the first request for a kernel of this name in the "
                  "journal.\n";
   } else if (nearest.key() != miss.key()) {

@@ -17,7 +17,7 @@
 namespace cubind::admin {
 namespace {
 
-constexpr size_t kMaxListedKernels = 25;
+constexpr size_t kMaxTableRows = 25;
 
 constexpr std::string_view kHead = R"html(<!DOCTYPE html>
 <html lang="en">
@@ -49,6 +49,7 @@ rect { fill: var(--colour) }
 .llir { --colour: #0072b2 }
 .ptx, .amdgcn { --colour: #cc79a7 }
 .cubin, .hsaco { --colour: #6a51a3 }
+.build { --colour: #a6761d }
 .other { --colour: #aaa }
 .failed { --colour: #d7301f }
 .hit { --colour: #009e73 }
@@ -61,45 +62,76 @@ std::string Cell(std::string_view text, std::string_view style = "") {
   return absl::StrCat("<td class=\"", style, "\">", HtmlEscaped(text));
 }
 
-std::string Totals(const Timeline& timeline) {
+// The figures for builds, or else for kernels.
+std::string Totals(const Timeline& timeline, bool of_builds) {
   std::map<v1::Origin, uint64_t> answered;
+  uint64_t requests = 0;
   uint64_t failed = 0;
+  uint64_t working = 0;
   for (const v1::Event& event : timeline.history.events()) {
+    if (IsBuild(event) != of_builds) continue;
+    ++requests;
     ++(event.has_failure() ? failed : answered[event.origin()]);
+    if (event.origin() == v1::ORIGIN_COMPILED) working += event.worked();
   }
-  uint64_t compiling = 0;
-  for (const Timeline::Compile& compile : timeline.compiles)
-    compiling += compile.span.length;
+  if (of_builds && requests == 0) return "";
 
-  std::string html =
-      absl::StrCat("<p>From ", LocalTime(timeline.began), ", for ",
-                   TimeSpan(timeline.length), ".\n<p class=\"totals\">");
+  std::string html = "<p class=\"totals\">";
   const auto add = [&](const absl::AlphaNum& figure, std::string_view words) {
     absl::StrAppend(&html, "<span><b>", figure, "</b> ", words, "</span>\n");
   };
-  add(timeline.history.events_size(), "requests");
+  add(requests, of_builds ? "build commands" : "requests");
   add(answered[v1::ORIGIN_MEMORY] + answered[v1::ORIGIN_DISK] +
           answered[v1::ORIGIN_SEED],
       "local hits");
   add(answered[v1::ORIGIN_REMOTE], "remote hits");
   add(answered[v1::ORIGIN_JOINED], "joined");
-  add(answered[v1::ORIGIN_COMPILED], "compiled");
+  add(answered[v1::ORIGIN_COMPILED], of_builds ? "built" : "compiled");
   add(failed, "failed");
-  add(TimeSpan(compiling), "spent compiling");
+  add(TimeSpan(working), of_builds ? "spent building" : "spent compiling");
   return html;
 }
 
-std::string MostExpensive(const Timeline& timeline) {
-  if (timeline.compiles.empty()) return "<p>Nothing was compiled.\n";
+// The longest builds, or else the longest compiles of kernels.
+std::vector<const Timeline::Compile*> Longest(const Timeline& timeline,
+                                              bool of_builds) {
+  std::vector<const Timeline::Compile*> longest;
+  for (const Timeline::Compile& compile : timeline.compiles) {
+    if (IsBuild(compile.event) == of_builds) longest.push_back(&compile);
+  }
+  std::ranges::sort(longest, std::greater(),
+                    [](auto* each) { return each->span.length; });
+  longest.resize(std::min(longest.size(), kMaxTableRows));
+  return longest;
+}
+
+std::string MostExpensiveBuilds(const Timeline& timeline) {
+  const auto longest = Longest(timeline, /*of_builds=*/true);
+  if (longest.empty()) return "";
+  std::string html =
+      "<h2>The most expensive builds</h2>\n"
+      R"(<table><tr><th>Unit<th class="number">Queued<th class="number">Time<th><th>Outcome<th>Key)";
+  for (const Timeline::Compile* build : longest) {
+    const v1::Event& event = build->event;
+    const std::string& cause = event.not_stored();
+    absl::StrAppend(
+        &html, "\n<tr>", Cell(NameOf(event), "text"),
+        Cell(TimeSpan(event.waited()), "number"),
+        Cell(TimeSpan(build->span.length), "number"), "<td>",
+        DrawBar(*build, longest.front()->span.length),
+        Cell(OutcomeOf(event) + (cause.empty() ? "" : ": " + Printable(cause)),
+             "text"),
+        Cell(ShortKey(event.key())));
+  }
+  return html + "</table>\n";
+}
+
+std::string MostExpensiveKernels(const Timeline& timeline) {
+  const auto longest = Longest(timeline, /*of_builds=*/false);
+  if (longest.empty()) return "<p>Nothing was compiled.\n";
   std::map<std::string_view, uint64_t> requests;
   for (const v1::Event& event : timeline.history.events())
     ++requests[event.key()];
-  std::vector<const Timeline::Compile*> longest;
-  for (const Timeline::Compile& compile : timeline.compiles)
-    longest.push_back(&compile);
-  std::ranges::sort(longest, std::greater(),
-                    [](auto* each) { return each->span.length; });
-  longest.resize(std::min(longest.size(), kMaxListedKernels));
 
   std::string html =
       R"(<table><tr><th>Kernel<th>Target<th>Engine<th class="number">Requests)"
@@ -130,7 +162,7 @@ std::string Failures(const Timeline& timeline) {
   }
   if (counts.empty()) return "<p>None.\n";
   std::string html =
-      R"(<table><tr><th>Kernel<th class="number">Requests<th>Kind<th>Message)";
+      R"(<table><tr><th>Name<th class="number">Requests<th>Kind<th>Message)";
   for (const auto& [failure, count] : counts) {
     const auto& [name, kind, message] = failure;
     absl::StrAppend(&html, "\n<tr>", Cell(name, "text"),
@@ -145,8 +177,11 @@ std::string Failures(const Timeline& timeline) {
 absl::StatusOr<bool> WriteReport(const Flags& flags) {
   ASSIGN_OR_RETURN(const Timeline timeline, Timeline::Load(flags));
   const std::string page = absl::StrCat(
-      kHead, Totals(timeline), "<h2>Timeline</h2>\n", DrawTimeline(timeline),
-      "<h2>The most expensive kernels</h2>\n", MostExpensive(timeline),
+      kHead, "<p>From ", LocalTime(timeline.began), ", for ",
+      TimeSpan(timeline.length), ".\n", Totals(timeline, /*of_builds=*/false),
+      Totals(timeline, /*of_builds=*/true), "<h2>Timeline</h2>\n",
+      DrawTimeline(timeline), "<h2>The most expensive kernels</h2>\n",
+      MostExpensiveKernels(timeline), MostExpensiveBuilds(timeline),
       "<h2>Failures</h2>\n", Failures(timeline), "</html>\n");
   RETURN_IF_ERROR(
       WriteOutput(flags.output, [&](int fd) { return WriteAll(fd, page); }));

@@ -71,6 +71,7 @@ Json DetailsOf(const v1::Event& event) {
                   {"key", event.key()},
                   {"arch", event.arch()}};
   if (event.has_failure()) details["error"] = event.failure().cause().message();
+  if (!event.not_stored().empty()) details["not stored"] = event.not_stored();
   if (event.engine())
     details["engine"] = InWords(v1::Engine_Name(event.engine()));
   return details;
@@ -79,8 +80,8 @@ Json DetailsOf(const v1::Event& event) {
 void AddCompiles(const Timeline& timeline, Trace& trace) {
   const int process = trace.AddProcess("compiles");
   for (const auto& [event, span, row, stages] : timeline.compiles) {
-    trace.AddSlice(process, row, "compile", NameOf(event), span,
-                   DetailsOf(event));
+    trace.AddSlice(process, row, IsBuild(event) ? "build" : "compile",
+                   NameOf(event), span, DetailsOf(event));
     for (const auto& [name, part] : stages)
       trace.AddSlice(process, row, "stage", name, part);
   }
