@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
+#include "base/on_off.h"
 #include "base/status_macros.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
@@ -26,7 +27,8 @@ constexpr std::string_view kKeyedVariables =
     "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH GCC_EXEC_PREFIX COMPILER_PATH "
     "SOURCE_DATE_EPOCH LANG LANGUAGE LC_ALL LC_CTYPE LC_MESSAGES COLUMNS "
     "GCC_COLORS GCC_URLS TERM_URLS GCC_EXTRA_DIAGNOSTIC_OUTPUT "
-    "LD_PRELOAD LD_RUN_PATH LDEMULATION GNUTARGET COLLECT_NO_DEMANGLE";
+    "CUBIND_CC_TEMPORARY_SOURCE LD_PRELOAD LD_RUN_PATH LDEMULATION GNUTARGET "
+    "COLLECT_NO_DEMANGLE";
 // These add flags or outputs that the command line does not show.
 constexpr std::string_view kRefusedVariables =
     "DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES GCC_COMPARE_DEBUG "
@@ -38,6 +40,10 @@ constexpr std::string_view kRefusedNvccVariables =
 
 absl::Status NotUnderstood(std::string_view what, Cause cause = Cause::kFlag) {
   return Refusal(cause, absl::StrCat(what, " is not understood"));
+}
+
+absl::Status NotOneUnit() {
+  return Refusal(Cause::kNotOneUnit, "the command does not compile one unit");
 }
 
 absl::Status CheckUnset(std::string_view names) {
@@ -137,8 +143,7 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
   command.flags.push_back(flag);
   switch (flag.role) {
     case Role::kSource:
-      if (!command.source.empty())
-        return NotUnderstood("a second input", Cause::kNotOneUnit);
+      if (!command.source.empty()) return NotOneUnit();
       command.source = flag.value;
       return absl::OkStatus();
     case Role::kMode: {
@@ -187,10 +192,7 @@ absl::Status DeduceMode(Command& command) {
       command.mode = "so";
     }
   }
-  if (command.mode.empty() || command.source.empty()) {
-    return NotUnderstood("a command that does not compile one unit",
-                         Cause::kNotOneUnit);
-  }
+  if (command.mode.empty() || command.source.empty()) return NotOneUnit();
   for (const std::string& word : command.host_flags) {
     if (command.mode == "so" && word.starts_with("-Wl,") &&
         !IsKnownLinkerFlag(word)) {
@@ -214,7 +216,18 @@ int NvccThreads(const Command& command) {
   return std::max(1, threads == 0 ? targets : std::min(threads, targets));
 }
 
+// A probe such as --version, or a link, is not refused for its flags.
+bool MayCompile(const Words& arguments) {
+  return std::ranges::any_of(arguments, [](const std::string& word) {
+    return word.ends_with("-header") ||
+           IsListed(word,
+                    "-c --compile -cubin --cubin -ptx --ptx -fatbin --fatbin "
+                    "-shared");
+  });
+}
+
 absl::Status ReadFlags(Command& command) {
+  if (!MayCompile(command.arguments)) return NotOneUnit();
   std::string dependencies;
   size_t quoted_targets = 0;
   for (size_t i = 0; i < command.arguments.size();) {
@@ -328,6 +341,8 @@ absl::StatusOr<Command> ParseCommand(const Words& words) {
   RETURN_IF_ERROR(ReadFlags(command));
   RETURN_IF_ERROR(CheckFiles(command));
   command.threads = NvccThreads(command);
+  command.has_temporary_source =
+      ParseOnOff(Variable("CUBIND_CC_TEMPORARY_SOURCE")).value_or(false);
   ASSIGN_OR_RETURN(command.host_compiler, FindHostCompiler(command));
   // A link named gcc may lead to another launcher.
   if (!HasHostCompilersName(command.host_compiler) ||
