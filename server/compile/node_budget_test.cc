@@ -71,7 +71,8 @@ TEST_F(NodeBudgetTest, AFullCgroupHoldsUpOnlyItsOwnBuilds) {
 TEST_F(NodeBudgetTest, KernelsGetOneCoreAtOnceAndThenHalf) {
   std::deque<BuildSlot> builds;
   for (int i = 0; i < 8; ++i)
-    EXPECT_EQ(Starts(builds.emplace_back(budget_, NodeBudget::Demand())), i < 4);
+    EXPECT_EQ(Starts(builds.emplace_back(budget_, NodeBudget::Demand())),
+              i < 4);
   KernelSlot first(budget_), second(budget_), third(budget_);
   EXPECT_TRUE(Starts(first));
   builds[0].Release();

@@ -120,7 +120,7 @@ def test_strict_mode_warns_of_a_build_and_all_needs_the_daemon(sandbox, tree, gc
 
 def test_all_is_strict_for_kernels_too(sandbox):
     (sandbox.root / "k.ttir").write_text("no kernel")
-    result = sandbox.run("compile", "k.ttir", "--arch", "sm_90a", env=ALL, check=False)
+    result = sandbox.run("compile", "k.ttir", "--arch", "sm_90a", "-o", "out", env=ALL, check=False)
     assert "not cached" in result.stderr
 
 
