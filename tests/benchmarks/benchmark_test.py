@@ -107,3 +107,10 @@ def test_cpu_time_covers_living_and_reaped_descendants():
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as child:
         child.stdout.readline()
         assert tree_cpu_seconds(child.pid) > 0.35
+
+
+def test_the_benchmark_of_builds_names_a_missing_toolkit(prefix, tmp_path):
+    command = [sys.executable, "-m", "benchmarks.builds", prefix, "hit", "--peers"]
+    command += ["--toolkit", tmp_path]
+    result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert (result.returncode, "has no bin/nvcc" in result.stderr) == (2, True)

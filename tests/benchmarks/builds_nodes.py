@@ -17,7 +17,7 @@ ALONE, CUBIND = "alone", "cubind"
 SIDES = (ALONE, CUBIND, "ccache", "sccache")
 # The budget of each daemon in a cluster. Two nodes share this machine.
 WORKERS = max(1, len(os.sched_getaffinity(0)) // 2)
-BUDGET_MEGABYTES = 4000
+BUDGET_MEGABYTES = 8000
 
 
 class Cluster(contextlib.ExitStack):

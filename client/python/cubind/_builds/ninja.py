@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._interruption import is_from_signal_handler
 from . import launcher
 
 # ninja builds a unit again when its command changes. A variable keeps the command the same wherever
@@ -43,13 +44,16 @@ def _run(args: Any, **options: Any) -> Any:
     program = launcher.installed() if isinstance(args, list) and args[:1] == ["ninja"] else None
     with contextlib.ExitStack() as cleanup:
         if program:
-            # Without a temporary folder or a build file, ninja runs as it would have.
-            with contextlib.suppress(OSError):
+            try:
                 copies = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
                 env = {**(options.get("env") or os.environ), _VARIABLE: str(program)}
                 build = _Build(args, options.get("cwd") or ".", env, copies)
                 args = [*args, "-f", str(build.with_launcher(_value_of("-f", args, "build.ninja")))]
                 options["env"] = env
+            except OSError as error:
+                # Without a temporary folder or a build file, ninja runs as it would have.
+                if is_from_signal_handler(error):
+                    raise
         return subprocess.run(args, **options)
 
 
