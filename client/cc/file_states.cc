@@ -1,13 +1,15 @@
 #include "client/cc/file_states.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
 #include <cerrno>
 #include <ctime>
 #include <set>
-#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -25,6 +27,7 @@ namespace {
 // Some file systems round times down by this much.
 constexpr absl::Duration kCoarsestTick = absl::Seconds(2);
 constexpr int64_t kNanosInSecond = 1'000'000'000;
+constexpr int kFuseMagic = 0x65735546;  // Old kernel headers lack it.
 
 struct Inode {
   mode_t mode = 0;  // 0 if nothing is there.
@@ -65,6 +68,17 @@ absl::StatusOr<Inode> InodeAt(const std::string& path, int flags = 0) {
       found.stx_mode,
       {makedev(found.stx_dev_major, found.stx_dev_minor), found.stx_ino,
        found.stx_size, Nanos(found.stx_mtime), Nanos(found.stx_ctime)}};
+}
+
+// An image such as SquashFS has whole seconds, and often one time for all its
+// files. So a changed file in the next image may have the same stamp. An
+// overlay or FUSE can hide that there is an image.
+bool MayBeInImage(const std::string& path, const FileStamp& stamp) {
+  struct statfs found = {};
+  return HasCoarseTimes(stamp) &&
+         (statfs(path.c_str(), &found) != 0 ||
+          (found.f_flags & ST_RDONLY) != 0 ||
+          found.f_type == OVERLAYFS_SUPER_MAGIC || found.f_type == kFuseMagic);
 }
 
 bool IsAsSeen(const Inode& inode, const FileState& seen) {
@@ -114,23 +128,27 @@ absl::StatusOr<Digest> FileStates::DigestOf(const std::string& path,
                                             const FileStamp& stamp) const {
   if (const std::optional<Digest> known = digests_.Find(stamp)) return *known;
   // A file that has only just changed could change again within the same tick.
-  // Images such as SquashFS have whole seconds, and often one time for all.
-  const bool is_settled = !HasCoarseTimes(stamp) &&
-                          LatestChange(stamp) + kCoarsestTick < absl::Now();
+  const bool is_settled = LatestChange(stamp) + kCoarsestTick < absl::Now() &&
+                          !MayBeInImage(path, stamp);
   ASSIGN_OR_RETURN(const Digest digest, Sha256OfFile(path));
   if (is_settled && InodeAt(path).value_or(Inode{}).stamp == stamp)
     digests_.Add(stamp, digest);
   return digest;
 }
 
-// Resolving a path takes a call for each of its parts, and a unit's thousands
-// of headers are in a few dozen folders.
+// realpath() makes a call for each part of a path, and a unit's thousands of
+// headers have most parts in common.
 std::string FileStates::RealPathOf(const std::string& path, bool is_link) {
-  if (is_link) return Resolved(path);
-  const auto [folder, is_new] = real_folders_.try_emplace(FolderOf(path));
-  if (is_new) folder->second = Resolved(folder->first);
-  return absl::StrCat(absl::StripSuffix(folder->second, "/"), "/",
-                      std::string_view(path).substr(path.rfind('/') + 1));
+  const std::string name = path.substr(path.rfind('/') + 1);
+  if (is_link || name.empty() || name == "." || name == "..")
+    return Resolved(path);
+  const std::string folder = FolderOf(path);
+  if (!real_folders_.contains(folder)) {
+    const auto inode = InodeAt(folder, AT_SYMLINK_NOFOLLOW);
+    real_folders_[folder] =
+        RealPathOf(folder, !inode.ok() || !S_ISDIR(inode->mode));
+  }
+  return absl::StrCat(absl::StripSuffix(real_folders_[folder], "/"), "/", name);
 }
 
 absl::Status FileStates::CheckUnchangedSince(absl::Time start) const {

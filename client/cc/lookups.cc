@@ -46,12 +46,8 @@ std::string_view TakeIdentifier(std::string_view& text) {
   return word;
 }
 
-// The name in the "name" or <name> that `text` starts with.
-std::optional<std::string> HeaderName(std::string_view text) {
-  if (!text.starts_with('"') && !text.starts_with('<')) return std::nullopt;
-  const size_t end = text.find(text[0] == '<' ? '>' : '"', 1);
-  if (end == text.npos) return std::nullopt;
-  return std::string(text.substr(1, end - 1));
+std::string WithoutDelimiters(std::string_view name) {
+  return std::string(name.substr(1, name.size() - 2));
 }
 
 absl::Status CheckText(const std::string& file, std::string_view text) {
@@ -104,20 +100,10 @@ class LookupFinder {
  public:
   LookupFinder(const Preprocessed& unit, Roots& roots)
       : unit_(unit), roots_(roots) {
-    // These are all the names by which a macro can have included a header.
-    for (const std::string& spelled : unit.search_folders) {
-      const std::string folder(absl::StripSuffix(spelled, "/"));
-      for (const std::string& start :
-           {folder + "/", Resolved(folder) + "/",
-            std::string(absl::StripPrefix(folder + "/", "./"))}) {
-        for (std::string_view file : unit.files) {
-          if (start != "/" && absl::ConsumePrefix(&file, start))
-            found_names_.emplace(absl::StripPrefix(file, "/"));
-        }
-      }
-    }
-    for (const std::string& name : found_names_)
-      Add(name, {}, lookups_.included);
+    for (const std::string& name : unit.includes)
+      Add(WithoutDelimiters(name), {}, lookups_.included);
+    // gcc includes this of its own accord, if it finds it.
+    Add("stdc-predef.h", {}, lookups_.included);
   }
 
   // `folders` are searched as well as the search list.
@@ -147,19 +133,14 @@ class LookupFinder {
         !IsListed(directive.keyword, "include include_next import")) {
       return absl::OkStatus();
     }
-    const std::string folder = FolderOf(directive.file);
-    const std::optional<std::string> name = HeaderName(directive.rest);
-    if (!name && is_in_source)
-      return Refusal(Cause::kUnknownInput,
-                     "the source has a computed #include");
-    if (!name) {
-      for (const std::string& each : found_names_)
-        lookups_.included.insert(absl::StrCat(folder, "/", each));
+    if (const auto name = HeaderName(directive.rest)) {
+      if (unit_.includes.contains(std::string(*name)))
+        AddIncludeIn(directive.file, *name, is_in_source);
       return absl::OkStatus();
     }
-    const Paths own = directive.rest[0] == '"' ? Paths{folder} : Paths{};
-    if (is_in_source) AddTopLevel(*name, own);
-    Add(*name, own, lookups_.included);
+    // A macro gives the name, so it can be any of the unit's.
+    for (const std::string& name : unit_.includes)
+      AddIncludeIn(directive.file, name, is_in_source);
     return absl::OkStatus();
   }
 
@@ -188,14 +169,15 @@ class LookupFinder {
       const bool is_call = absl::ConsumePrefix(&after, "(");
       if (!is_call && macro.empty() && !after.starts_with("/*")) continue;
       after = absl::StripLeadingAsciiWhitespace(after);
-      const std::optional<std::string> name = HeaderName(after);
+      const std::optional<std::string_view> name = HeaderName(after);
       // Only the operator itself, outside a macro, leaves <NAME> unexpanded.
       const bool may_expand =
           name && after[0] == '<' &&
           (!macro.empty() || !test.starts_with("__has_include")) &&
-          HasMacro(*name);
+          HasMacro(WithoutDelimiters(*name));
       if (name && parameters.empty() && !may_expand) {
-        Add(*name, after[0] == '"' ? FoldersOfUse(directive) : Paths{},
+        Add(WithoutDelimiters(*name),
+            after[0] == '"' ? FoldersOfUse(directive) : Paths{},
             lookups_.tested);
       } else if (!macro.empty() &&
                  (is_call ? !parameters.empty() && after.starts_with(parameters)
@@ -217,6 +199,18 @@ class LookupFinder {
   Lookups& lookups() { return lookups_; }
 
  private:
+  // A quoted name is first looked for beside the file.
+  void AddIncludeIn(const std::string& file, std::string_view name,
+                    bool is_source) {
+    const bool is_quoted = name[0] == '"';
+    const Paths own = is_quoted ? Paths{FolderOf(file)} : Paths{};
+    if (is_source) {
+      AddTopLevel(WithoutDelimiters(name), own);
+    } else if (is_quoted) {
+      Add(WithoutDelimiters(name), own, lookups_.included);
+    }
+  }
+
   bool HasMacro(const std::string& name) const {
     const Words words = absl::StrSplit(name, absl::ByAnyChar("/.-+"));
     return std::ranges::any_of(
@@ -233,7 +227,6 @@ class LookupFinder {
 
   const Preprocessed& unit_;
   Roots& roots_;
-  Paths found_names_;
   std::set<std::string> macros_ = {"linux", "unix"};
   Lookups lookups_;
 };

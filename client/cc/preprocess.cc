@@ -81,6 +81,18 @@ void PinRootsOfCode(std::string_view text, Roots& roots) {
   }
 }
 
+// Reads the directives that -dI prints, in which macros have been expanded.
+void AddIncludes(std::string_view text, std::set<std::string>& includes) {
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    const std::string_view directive = absl::StripLeadingAsciiWhitespace(line);
+    if (!directive.starts_with("#include") && !directive.starts_with("#import"))
+      continue;
+    const size_t start = std::min(line.find_first_of("<\""), line.size());
+    if (const auto name = HeaderName(line.substr(start)))
+      includes.emplace(*name);
+  }
+}
+
 // gcc may resolve the links and dots in a system header's path, which can hide
 // the root that led to it.
 void PinRootsOfStrayFiles(const Preprocessed& unit, const Command& command,
@@ -112,7 +124,7 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
     const UniqueFd rules(memfd_create("rules", 0));
     const std::string path = absl::StrCat("/proc/self/fd/", rules.get());
     Append(words, flags);
-    Append(words, {"-w", "-v", "-MD", "-MT", "unit", "-MF", path});
+    Append(words, {"-w", "-v", "-dI", "-MD", "-MT", "unit", "-MF", path});
     ASSIGN_OR_RETURN(const Finished run, Ask(words, toolchain.variables));
     ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
     ASSIGN_OR_RETURN(const Words files, ParsePrerequisites(text));
@@ -124,6 +136,7 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
         return Refusal(Cause::kTimeMacro, absl::StrCat("the unit has ", macro));
     }
     PinRootsOfCode(run.out, roots);
+    AddIncludes(run.out, unit.includes);
     unit.digest += AsBytes(Sha256Of(run.out));
   }
   PinRootsOfStrayFiles(unit, command, roots);
@@ -136,6 +149,13 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
 }
 
 }  // namespace
+
+std::optional<std::string_view> HeaderName(std::string_view text) {
+  if (!text.starts_with('"') && !text.starts_with('<')) return std::nullopt;
+  const size_t end = text.find(text[0] == '<' ? '>' : '"', 1);
+  if (end == text.npos) return std::nullopt;
+  return text.substr(0, end + 1);
+}
 
 absl::StatusOr<Preprocessed> Preprocess(const Command& command,
                                         const Toolchain& toolchain,

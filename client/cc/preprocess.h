@@ -2,8 +2,10 @@
 #ifndef CUBIND_CLIENT_CC_PREPROCESS_H_
 #define CUBIND_CLIENT_CC_PREPROCESS_H_
 
+#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "client/cc/command.h"
@@ -15,10 +17,15 @@ namespace cubind::cc {
 struct Preprocessed {
   std::set<std::string> files;           // The source and its headers.
   std::set<std::string> search_folders;  // Also those that do not exist.
-  std::string digest;                    // Of the preprocessor's output.
+  // What each #include that was reached came to: <name> or "name".
+  std::set<std::string> includes;
+  std::string digest;  // Of the preprocessor's output.
 
   bool operator==(const Preprocessed&) const = default;
 };
+
+// The <name> or "name" that `text` starts with, with its delimiters.
+std::optional<std::string_view> HeaderName(std::string_view text);
 
 // Also pins the roots that the preprocessed code depends on.
 absl::StatusOr<Preprocessed> Preprocess(const Command& command,

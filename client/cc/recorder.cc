@@ -103,7 +103,10 @@ absl::Status Recorder::AddPrecompiledHeaders(const Lookups& lookups,
   // unit may include other files.
   ASSIGN_OR_RETURN(const Preprocessed rest,
                    PreprocessAfterPrecompiledHeader(command_, tools, roots_));
-  if (std::ranges::includes(unit.files, rest.files)) return absl::OkStatus();
+  if (std::ranges::includes(unit.files, rest.files) &&
+      std::ranges::includes(unit.includes, rest.includes)) {
+    return absl::OkStatus();
+  }
   return Refusal(Cause::kPrecompiledHeader,
                  "a precompiled header differs from its text");
 }
@@ -134,9 +137,8 @@ absl::StatusOr<std::vector<KeyedValue>> Recorder::Finish(
   ASSIGN_OR_RETURN(const Result result, ReadResult(compiler));
   PinRootsOfOutput(result.output);
   if (IsAloneInTemporaryFolder()) roots_.UnpinTemporaryFolders();
-  const Manifest manifest = {{inputs_.begin(), inputs_.end()},
-                             {libraries_.begin(), libraries_.end()},
-                             roots_.pins()};
+  const Manifest manifest = {
+      PathsToCheck(), {libraries_.begin(), libraries_.end()}, roots_.pins()};
   std::vector<KeyedValue> values(1);
   ASSIGN_OR_RETURN(values[0].key, NextKey(key, manifest, roots_, files_));
   RETURN_IF_ERROR(files_.CheckUnchangedSince(start_));
@@ -144,6 +146,19 @@ absl::StatusOr<std::vector<KeyedValue>> Recorder::Finish(
   // The manifest wakes the waiters, so it comes last.
   values.push_back({key, Encode(manifest)});
   return values;
+}
+
+// gcc lists a system header by its real path, and finds it by another. A hit
+// checks where the other leads, so it need not look at the real one too.
+Words Recorder::PathsToCheck() {
+  std::set<std::string> paths = inputs_;
+  for (const std::string& stored : inputs_) {
+    const std::string path = roots_.Concrete(stored);
+    const auto state = files_.StateOf(path);
+    if (state.ok() && (*state)->kind == FileState::Kind::kFile)
+      paths.erase(roots_.DescribeTarget(path, (*state)->real_path));
+  }
+  return {paths.begin(), paths.end()};
 }
 
 absl::StatusOr<Result> Recorder::ReadResult(const Finished& compiler) const {

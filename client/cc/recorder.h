@@ -54,6 +54,7 @@ class Recorder {
                                      const Preprocessed& unit);
   absl::Status AddTestedPaths(const Lookups& lookups, const Toolchain& tools,
                               const Preprocessed& unit);
+  Words PathsToCheck();
   absl::StatusOr<Result> ReadResult(const Finished& compiler) const;
   void PinRootsOfOutput(const std::string& output);
   bool IsAloneInTemporaryFolder() const;

@@ -30,7 +30,7 @@ class Roots {
   std::string Shorten(std::string_view text) const;
 
   // Describes where a path leads, without what differs between checkouts.
-  // `real` is the path without links.
+  // `real` is the path without links. Empty if the path says it all.
   std::string DescribeTarget(const std::string& path,
                              const std::string& real) const;
 

@@ -26,9 +26,21 @@ constexpr int kQuickestCompression = 1;
 constexpr std::string_view kLoaderSubfolders =
     "glibc-hwcaps tls x86_64 haswell xeon_phi avx512_1";
 
-std::string KeyOf(const Words& parts) {
-  return absl::StrCat(kBuildKeyPrefix, "1 ", ToHex(Sha256Of(Pack(parts))));
-}
+// Hashes parts as they come, since a manifest has thousands.
+class KeyHasher {
+ public:
+  KeyHasher& Add(std::string_view part) {
+    hash_.Update(absl::StrCat(part.size(), ":")).Update(part);
+    return *this;
+  }
+
+  std::string Finish() {
+    return absl::StrCat(kBuildKeyPrefix, "1 ", ToHex(hash_.Finish()));
+  }
+
+ private:
+  Sha256 hash_;
+};
 
 std::string ContentOf(const FileState& state) {
   std::string content(1, static_cast<char>(state.kind));
@@ -108,33 +120,39 @@ absl::StatusOr<std::string> CommandKey(const Command& command,
                              : command.lists_system_headers  ? "all"
                                                              : "user";
   ASSIGN_OR_RETURN(const FileState* source, files.StateOf(command.source));
-  return KeyOf({roots.Abstract(command.compiler), Pack(host.programs),
-                Pack(host.description), Pack(flags), dependencies,
-                Pack(RelevantVariables()), ContentOf(*source)});
+  return KeyHasher()
+      .Add(roots.Abstract(command.compiler))
+      .Add(Pack(host.programs))
+      .Add(Pack(host.description))
+      .Add(Pack(flags))
+      .Add(dependencies)
+      .Add(Pack(RelevantVariables()))
+      .Add(ContentOf(*source))
+      .Finish();
 }
 
 absl::StatusOr<std::string> NextKey(const std::string& key,
                                     const Manifest& manifest,
                                     const Roots& roots, FileStates& files) {
-  Words parts = {key, Encode(manifest)};
+  KeyHasher hasher;
+  hasher.Add(key).Add(absl::StrCat(manifest.paths.size()));
   // A compiler can tell where a link leads, and which paths are one file.
-  std::unordered_map<std::string_view, size_t> first_with_real_path;
+  std::unordered_map<std::string_view, size_t> numbers;
   for (const std::string& stored : manifest.paths) {
     const std::string path = roots.Concrete(stored);
     ASSIGN_OR_RETURN(const FileState* state, files.StateOf(path));
-    std::string& part = parts.emplace_back(ContentOf(*state));
+    hasher.Add(stored).Add(ContentOf(*state));
     if (state->kind == FileState::Kind::kAbsent) continue;
     const std::string& real = state->real_path;
-    absl::StrAppend(
-        &part, first_with_real_path.emplace(real, parts.size()).first->second);
-    absl::StrAppend(&part, " ", roots.DescribeTarget(path, real));
+    hasher.Add(absl::StrCat(numbers.emplace(real, numbers.size()).first->second,
+                            " ", roots.DescribeTarget(path, real)));
   }
   ASSIGN_OR_RETURN(const Words libraries,
                    LibrariesOnPath(manifest.libraries, files));
-  parts.push_back(Pack(libraries));
+  hasher.Add(Pack(manifest.libraries)).Add(Pack(libraries));
   for (const std::string& pin : manifest.pins)
-    parts.push_back(roots.Concrete(pin));
-  return KeyOf(parts);
+    hasher.Add(pin).Add(roots.Concrete(pin));
+  return hasher.Finish();
 }
 
 }  // namespace cubind::cc

@@ -55,6 +55,13 @@ def test_a_unit_with_other_inputs_is_built_every_time(checkout, gcc, code, cause
         assert cause in tree.cause()
 
 
+def test_a_macro_may_name_a_header_in_the_source_itself(checkout, compiler):
+    tree = checkout({"src/a.c": '#define NAME "h.h"\n#include NAME\n', "second/h.h": "int old;\n"})
+    assert [tree.check(compiler, *BUILD) for _ in range(2)] == ["stored", "hit"]
+    tree.write("src/h.h", "int shadow;\n")
+    assert tree.check(compiler, *BUILD) == "stored"
+
+
 def test_a_time_macro_that_is_not_used_does_no_harm(checkout, compiler):
     tree = checkout({"src/a.c": "/* __DATE__ */\n#define NOW __TIME__\nint x;\n"})
     assert [tree.check(compiler, *BUILD) for _ in range(2)] == ["stored", "hit"]
