@@ -35,8 +35,6 @@ struct Directive {
   std::string rest;
 };
 
-bool IsInIdentifier(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
 // Also takes the white space around it.
 std::string_view TakeIdentifier(std::string_view& text) {
   text = absl::StripLeadingAsciiWhitespace(text);

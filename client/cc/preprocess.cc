@@ -16,6 +16,7 @@
 #include "base/unique_fd.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
+#include "client/cc/paths_in_code.h"
 #include "client/cc/process.h"
 
 namespace cubind::cc {
@@ -60,25 +61,6 @@ absl::Status AddSearchFolders(std::string_view log, const Command& command,
     if (is_duplicate) PinAliases(folder, command, roots);
   }
   return Refusal(Cause::kCompiler, "the search list is not understood");
-}
-
-// __FILE__ has been expanded by now, so a root that the code does not name
-// cannot reach the output that way, not even as a length or a hash.
-void PinRootsOfCode(std::string_view text, Roots& roots) {
-  std::string code;
-  for (const std::string_view line : absl::StrSplit(text, '\n')) {
-    const bool is_line_marker = line.starts_with("# ") && line.size() > 2 &&
-                                absl::ascii_isdigit(line[2]);
-    if (!is_line_marker) absl::StrAppend(&code, line, "\n");
-  }
-  roots.PinThoseIn(code);
-  // clang, which calls its flags "<command line>", names a lambda by its file.
-  const bool names_lambdas = absl::StrContains(text, "\"<command line>\"") &&
-                             absl::StrContains(code, "__PRETTY_FUNCTION__");
-  if (names_lambdas || absl::StrContains(code, "__builtin_FILE") ||
-      absl::StrContains(code, "__builtin_source_location")) {
-    roots.PinAll();
-  }
 }
 
 // Reads the directives that -dI prints, in which macros have been expanded.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
 
 namespace cubind::cc {
 
@@ -21,6 +22,10 @@ absl::StatusOr<Words> Unpack(std::string_view bytes);
 
 // Whether `word` is in `list`, which has spaces between its words.
 bool IsListed(std::string_view word, std::string_view list);
+
+inline bool IsInIdentifier(char c) {
+  return absl::ascii_isalnum(c) || c == '_';
+}
 
 inline void Append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());

@@ -88,3 +88,36 @@ def test_a_path_that_only_ends_as_a_root_does_is_not_rewritten(checkout, gcc):
     folder = f"-I{outer.root}{first.root}/"
     for unit in first, second:
         assert unit.check(gcc, "-c", unit.root / "a.c", folder) in ("stored", "hit")
+
+
+LOCATION = """
+    struct Location {
+      static constexpr int current(const char* file = __builtin_FILE()) {
+        return __builtin_strlen(file);
+      }
+    };
+"""
+
+
+@pytest.mark.parametrize(
+    ("header", "source", "outcome"),
+    [
+        ("inline int f() { return Location::current(); }", "int n = f();", "hit"),
+        ("void f(int n) { if (n) {} else { f(Location::current()); } }", "", "hit"),
+        ("", "int f() { return Location::current(); }", "stored"),
+        ("constexpr int f(int n = Location::current()) { return n; }", "int n = f();", "stored"),
+        ("constexpr int f(int n = {Location::current()}) { return n; }", "int n = f();", "stored"),
+        ("struct S { int n{Location::current()}; };", "S s = {};", "stored"),
+        ("constexpr char f(const char* s = __builtin_FILE()) { return s[32]; }", "", "stored"),
+    ],
+)
+def test_a_source_location_ties_a_result_to_its_callers_folder(
+    checkout, compiler, header, source, outcome
+):
+    library = checkout({"h.h": LOCATION + header}, "library")
+    for name in "short", "much_longer":
+        unit = checkout({"a.cc": f"#include <h.h>\n{source}\n"}, name)
+        last = unit.check(
+            compiler, "-std=c++17", "-O2", f"-I{library.root}", "-c", unit.root / "a.cc"
+        )
+    assert last == outcome
