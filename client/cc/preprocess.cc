@@ -16,6 +16,7 @@
 #include "base/unique_fd.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
+#include "client/cc/paths_in_code.h"
 #include "client/cc/process.h"
 
 namespace cubind::cc {
@@ -62,22 +63,15 @@ absl::Status AddSearchFolders(std::string_view log, const Command& command,
   return Refusal(Cause::kCompiler, "the search list is not understood");
 }
 
-// __FILE__ has been expanded by now, so a root that the code does not name
-// cannot reach the output that way, not even as a length or a hash.
-void PinRootsOfCode(std::string_view text, Roots& roots) {
-  std::string code;
+// Reads the directives that -dI prints, in which macros have been expanded.
+void AddIncludes(std::string_view text, std::set<std::string>& includes) {
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
-    const bool is_line_marker = line.starts_with("# ") && line.size() > 2 &&
-                                absl::ascii_isdigit(line[2]);
-    if (!is_line_marker) absl::StrAppend(&code, line, "\n");
-  }
-  roots.PinThoseIn(code);
-  // clang, which calls its flags "<command line>", names a lambda by its file.
-  const bool names_lambdas = absl::StrContains(text, "\"<command line>\"") &&
-                             absl::StrContains(code, "__PRETTY_FUNCTION__");
-  if (names_lambdas || absl::StrContains(code, "__builtin_FILE") ||
-      absl::StrContains(code, "__builtin_source_location")) {
-    roots.PinAll();
+    const std::string_view directive = absl::StripLeadingAsciiWhitespace(line);
+    if (!directive.starts_with("#include") && !directive.starts_with("#import"))
+      continue;
+    const size_t start = std::min(line.find_first_of("<\""), line.size());
+    if (const auto name = HeaderName(line.substr(start)))
+      includes.emplace(*name);
   }
 }
 
@@ -112,7 +106,7 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
     const UniqueFd rules(memfd_create("rules", 0));
     const std::string path = absl::StrCat("/proc/self/fd/", rules.get());
     Append(words, flags);
-    Append(words, {"-w", "-v", "-MD", "-MT", "unit", "-MF", path});
+    Append(words, {"-w", "-v", "-dI", "-MD", "-MT", "unit", "-MF", path});
     ASSIGN_OR_RETURN(const Finished run, Ask(words, toolchain.variables));
     ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
     ASSIGN_OR_RETURN(const Words files, ParsePrerequisites(text));
@@ -124,6 +118,7 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
         return Refusal(Cause::kTimeMacro, absl::StrCat("the unit has ", macro));
     }
     PinRootsOfCode(run.out, roots);
+    AddIncludes(run.out, unit.includes);
     unit.digest += AsBytes(Sha256Of(run.out));
   }
   PinRootsOfStrayFiles(unit, command, roots);
@@ -136,6 +131,13 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
 }
 
 }  // namespace
+
+std::optional<std::string_view> HeaderName(std::string_view text) {
+  if (!text.starts_with('"') && !text.starts_with('<')) return std::nullopt;
+  const size_t end = text.find(text[0] == '<' ? '>' : '"', 1);
+  if (end == text.npos) return std::nullopt;
+  return text.substr(0, end + 1);
+}
 
 absl::StatusOr<Preprocessed> Preprocess(const Command& command,
                                         const Toolchain& toolchain,
