@@ -13,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/cgroups.h"
 #include "client/library/calls/work_calls.h"
 #include "client/library/support/threads.h"
 #include "proto/build_values.h"
@@ -33,6 +34,8 @@ client::Build BuildOf(const Command& command) {
                          .threads = static_cast<uint32_t>(command.threads),
                          .is_cuda = command.is_nvcc};
   getrandom(&build.id, sizeof build.id, GRND_NONBLOCK);
+  for (const auto& [id, limit] : MemoryCgroupsOfThisProcess())
+    build.cgroups.emplace_back(id, limit);
   return build;
 }
 

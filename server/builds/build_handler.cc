@@ -133,15 +133,21 @@ NodeBudget::Demand BuildHandler::DemandOf(const Caller& caller,
   const uint32_t cores = std::clamp(build.threads(), 1U, budget_.cores());
   const uint64_t each =
       build.is_cuda() ? options_.cuda_memory : options_.memory;
-  MemoryCgroup cgroup =
-      caller.pid ? MemoryCgroupOf(*caller.pid) : MemoryCgroup();
+  std::vector<MemoryCgroup> cgroups;
+  for (const v1::Cgroup& cgroup : build.cgroups())
+    cgroups.push_back({cgroup.id(), cgroup.memory_limit()});
+  const MemoryCgroup tightest = Tightest(cgroups);
+  const bool is_outside =
+      own_cgroup_.limit < MachineMemory() && !cgroups.empty() &&
+      std::ranges::count(cgroups, own_cgroup_.id, &MemoryCgroup::id) == 0;
   return {
       .requester = {caller.identity.name, build.job().substr(0, kMaxJobBytes)},
       .cores = cores,
       .memory = std::min(each, kLargestEstimate) * cores,
-      .cgroup = std::move(cgroup.path),
+      .cgroup = tightest.id,
       // The rest is for the job itself.
-      .cgroup_memory = cgroup.limit / 4 * 3};
+      .cgroup_memory = tightest.limit / 4 * 3,
+      .is_outside_daemons_cgroup = is_outside};
 }
 
 absl::StatusOr<Lookup> BuildHandler::AwaitValueOrLease(Call& call) {

@@ -13,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/cgroups.h"
 #include "base/mutex.h"
 #include "proto/service.pb.h"
 #include "server/claims/claims.h"
@@ -71,6 +72,7 @@ class BuildHandler {
   Claims& claims_;
   NodeBudget& budget_;
   const Options options_;
+  const MemoryCgroup own_cgroup_ = Tightest(MemoryCgroupsOfThisProcess());
   std::atomic<uint64_t> builds_ = 0;
   std::atomic<uint64_t> running_ = 0;
   std::atomic<uint64_t> waiting_ = 0;

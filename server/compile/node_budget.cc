@@ -81,8 +81,10 @@ void NodeBudget::Dispatch() {
   // Workers make room only for memory that builds really use. For an estimate,
   // the daemon would end idle workers that there is room for.
   uint64_t resident_bytes = 0;
-  for (const BuildSlot* build : running_)
-    resident_bytes += build->resident_bytes_;
+  for (const BuildSlot* build : running_) {
+    if (!build->demand_.is_outside_daemons_cgroup)
+      resident_bytes += build->resident_bytes_;
+  }
   memory_.SetUsedByBuilds(resident_bytes);
   changed_.NotifyAll();
 }
@@ -107,7 +109,8 @@ NodeBudget::BuildSlot* NodeBudget::NextBuild() const {
       [this](const BuildSlot& build) ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
         if (build.state_ != State::kWaiting || IsAbsent(build)) return false;
         const Demand& demand = build.demand_;
-        const uint64_t used = MemoryOfBuilds(&demand.cgroup);
+        const uint64_t used = MemoryOfBuilds(
+            [&](const Demand& other) { return other.cgroup == demand.cgroup; });
         return used == 0 || used + demand.memory <= demand.cgroup_memory;
       });
 }
@@ -133,14 +136,19 @@ bool NodeBudget::KernelMayStart() const {
 }
 
 bool NodeBudget::FitsInMemory(const Demand& demand) const {
-  return memory_.Reserved() + MemoryOfBuilds(nullptr) + demand.memory <=
-         memory_.size();
+  const bool is_outside = demand.is_outside_daemons_cgroup;
+  const uint64_t builds = MemoryOfBuilds([&](const Demand& other) {
+    return is_outside || !other.is_outside_daemons_cgroup;
+  });
+  return memory_.Reserved() + builds + demand.memory <=
+         (is_outside ? options_.machine_memory : memory_.size());
 }
 
-uint64_t NodeBudget::MemoryOfBuilds(const std::string* cgroup) const {
+uint64_t NodeBudget::MemoryOfBuilds(
+    absl::FunctionRef<bool(const Demand&)> counts) const {
   uint64_t bytes = 0;
   for (const BuildSlot* build : running_) {
-    if (cgroup == nullptr || build->demand_.cgroup == *cgroup)
+    if (counts(build->demand_))
       bytes += std::max(build->demand_.memory, build->resident_bytes_);
   }
   return bytes;

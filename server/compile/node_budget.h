@@ -2,10 +2,10 @@
 #define CUBIND_SERVER_COMPILE_NODE_BUDGET_H_
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "base/mutex.h"
 #include "base/stopwatch.h"
@@ -28,6 +28,9 @@ class NodeBudget {
  public:
   struct Options {
     uint32_t cores;
+    // For all workers and builds, once a build outside the daemon's cgroup
+    // asks.
+    uint64_t machine_memory = UINT64_MAX;
     // Compiles that keep every core for longer than this are taken to be stuck,
     // and one build starts beside them.
     absl::Duration longest_compile;
@@ -41,8 +44,11 @@ class NodeBudget {
     uint32_t cores = 1;
     uint64_t memory = 0;
     // Builds in one cgroup also share `cgroup_memory`.
-    std::string cgroup;
+    uint64_t cgroup = 0;
     uint64_t cgroup_memory = UINT64_MAX;
+    // As in another pod. It then takes nothing from the workers' budget, which
+    // comes from a limit that does not apply to it.
+    bool is_outside_daemons_cgroup = false;
   };
 
   // One core for a kernel compile.
@@ -116,9 +122,8 @@ class NodeBudget {
   bool KernelMayStart() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   bool FitsInMemory(const Demand& demand) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  // What is set aside for the running builds of one cgroup, or with null of
-  // all.
-  uint64_t MemoryOfBuilds(const std::string* cgroup) const
+  // What is set aside for those of the running builds that count.
+  uint64_t MemoryOfBuilds(absl::FunctionRef<bool(const Demand&)> counts) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
 
   const Options options_;

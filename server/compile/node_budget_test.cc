@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <optional>
-#include <string>
 
 #include "server/common/testing.h"
 
@@ -22,9 +21,11 @@ bool Starts(Slot& slot) {
 class NodeBudgetTest : public testing::Test {
  protected:
   MemoryBudget memory_{100};
-  NodeBudget budget_{
-      {.cores = 4, .longest_compile = kNever, .longest_absence = kNever},
-      memory_};
+  NodeBudget budget_{{.cores = 4,
+                      .machine_memory = 500,
+                      .longest_compile = kNever,
+                      .longest_absence = kNever},
+                     memory_};
 };
 
 TEST_F(NodeBudgetTest, NoBuildPassesOneThatWaitsForMoreCores) {
@@ -57,7 +58,7 @@ TEST_F(NodeBudgetTest, CountsWhatBuildsAndWorkersReallyUse) {
 
 TEST_F(NodeBudgetTest, AFullCgroupHoldsUpOnlyItsOwnBuilds) {
   const NodeBudget::Demand confined = {
-      .memory = 30, .cgroup = "job", .cgroup_memory = 20};
+      .memory = 30, .cgroup = 7, .cgroup_memory = 20};
   BuildSlot first(budget_, confined);
   BuildSlot second(budget_, confined);
   BuildSlot other(budget_, {.memory = 30});
@@ -66,6 +67,18 @@ TEST_F(NodeBudgetTest, AFullCgroupHoldsUpOnlyItsOwnBuilds) {
   EXPECT_TRUE(Starts(other));
   first.Release();
   EXPECT_TRUE(Starts(second));
+}
+
+TEST_F(NodeBudgetTest, BuildsInOtherPodsShareTheMachinesMemory) {
+  const NodeBudget::Demand outside = {.memory = 200,
+                                      .is_outside_daemons_cgroup = true};
+  BuildSlot first(budget_, outside), second(budget_, outside),
+      third(budget_, outside);
+  EXPECT_TRUE(Starts(first));
+  EXPECT_TRUE(Starts(second));
+  EXPECT_FALSE(Starts(third));
+  first.Hold(/*resident_bytes=*/200);
+  EXPECT_EQ(memory_.Unused(), 100);
 }
 
 TEST_F(NodeBudgetTest, KernelsGetOneCoreAtOnceAndThenHalf) {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/workers/process/resources.h"
+
 namespace cubind {
 namespace {
 
@@ -37,6 +39,7 @@ Components::Components(const Settings& settings,
       forwarding(ForwardingFor(settings, engines)),
       reproducers(settings, engines.tools()),
       budget({.cores = settings.workers,
+              .machine_memory = MachineMemory() / 4 * 3,
               .longest_compile = settings.worker.time_limit},
              engines.pool().memory_budget()),
       handler(

@@ -213,6 +213,12 @@ StatusOr<std::string> EncodeFindRequest(std::string_view key,
     cubind_v1_Build_set_job(fields, View(build->job));
     cubind_v1_Build_set_threads(fields, build->threads);
     cubind_v1_Build_set_is_cuda(fields, build->is_cuda);
+    for (const auto& [id, limit] : build->cgroups) {
+      auto* cgroup =
+          Allocated(cubind_v1_Build_add_cgroups(fields, arena.get()));
+      cubind_v1_Cgroup_set_id(cgroup, id);
+      cubind_v1_Cgroup_set_memory_limit(cgroup, limit);
+    }
   }
   return Serialize(message, cubind_v1_FindRequest_serialize, arena.get());
 }

@@ -109,6 +109,7 @@ struct Build {
   std::string job;
   uint32_t threads = 1;
   bool is_cuda = false;
+  std::vector<std::pair<uint64_t, uint64_t>> cgroups;  // Ids and memory limits.
 };
 
 struct StoreOptions {

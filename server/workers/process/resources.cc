@@ -13,14 +13,12 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "base/cgroups.h"
 #include "base/file.h"
 #include "server/workers/process/procfs.h"
 
 namespace cubind {
 namespace {
-
-constexpr char kCgroupMount[] = "/sys/fs/cgroup";
 
 // 0 where there is no limit: no such file, or the word "max" or "-1".
 uint64_t ReadLimit(const std::filesystem::path& path, size_t index = 0) {
@@ -30,7 +28,7 @@ uint64_t ReadLimit(const std::filesystem::path& path, size_t index = 0) {
                                                                         : 0;
 }
 
-void ApplyLimits(const std::filesystem::path& group, Resources& resources) {
+void ApplyCpuLimits(const std::filesystem::path& group, Resources& resources) {
   const auto limit_cpus = [&](uint64_t quota, uint64_t period) {
     if (quota == 0 || period == 0) return;
     resources.cpus =
@@ -39,11 +37,6 @@ void ApplyLimits(const std::filesystem::path& group, Resources& resources) {
   limit_cpus(ReadLimit(group / "cpu.max", 0), ReadLimit(group / "cpu.max", 1));
   limit_cpus(ReadLimit(group / "cpu.cfs_quota_us"),
              ReadLimit(group / "cpu.cfs_period_us"));
-  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
-    if (const uint64_t bytes = ReadLimit(group / file); bytes != 0) {
-      resources.memory_bytes = std::min(resources.memory_bytes, bytes);
-    }
-  }
 }
 
 // The same as the native worker's own compile thread. Only the pages that a
@@ -70,57 +63,25 @@ rlim_t SufficientThreads() {
   return machine.procs + kSpareThreads;
 }
 
-// The folders of the cgroups in `membership`, each after its ancestors.
-std::vector<std::filesystem::path> CgroupFolders(
-    std::string_view membership, const std::filesystem::path& mount) {
-  std::vector<std::filesystem::path> folders;
-  for (const std::string_view line : absl::StrSplit(membership, '\n')) {
-    // ID:CONTROLLERS:PATH, where version 2 has no controllers.
-    const std::vector<std::string_view> fields =
-        absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3) continue;
-    std::filesystem::path group = mount / fields[1];
-    folders.push_back(group);
-    for (const std::string_view name :
-         absl::StrSplit(fields[2], '/', absl::SkipEmpty())) {
-      folders.push_back(group /= name);
-    }
-  }
-  return folders;
-}
-
 }  // namespace
 
 Resources WithinCgroups(Resources resources, std::string_view membership,
                         const std::filesystem::path& mount) {
   for (const auto& group : CgroupFolders(membership, mount))
-    ApplyLimits(group, resources);
+    ApplyCpuLimits(group, resources);
+  resources.memory_bytes = std::min(
+      resources.memory_bytes, Tightest(MemoryCgroups(membership, mount)).limit);
   return resources;
 }
 
-MemoryCgroup TightestMemoryCgroup(std::string_view membership,
-                                  const std::filesystem::path& mount) {
-  MemoryCgroup tightest;
-  for (const auto& group : CgroupFolders(membership, mount)) {
-    Resources allowed = {.cpus = 1, .memory_bytes = tightest.limit};
-    ApplyLimits(group, allowed);
-    if (allowed.memory_bytes < tightest.limit)
-      tightest = {group, allowed.memory_bytes};
-  }
-  return tightest;
-}
-
-MemoryCgroup MemoryCgroupOf(pid_t pid) {
-  return TightestMemoryCgroup(
-      ReadFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or(""),
-      kCgroupMount);
+uint64_t MachineMemory() {
+  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
 }
 
 Resources AvailableResources() {
   Resources machine = {
       .cpus = std::max(1U, std::thread::hardware_concurrency()),
-      .memory_bytes =
-          static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize(),
+      .memory_bytes = MachineMemory(),
   };
   if (cpu_set_t cpus; sched_getaffinity(0, sizeof(cpus), &cpus) == 0) {
     machine.cpus = CPU_COUNT(&cpus);

@@ -1,8 +1,6 @@
 #ifndef CUBIND_SERVER_WORKERS_PROCESS_RESOURCES_H_
 #define CUBIND_SERVER_WORKERS_PROCESS_RESOURCES_H_
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -15,6 +13,9 @@ struct Resources {
   uint64_t memory_bytes;
 };
 
+// In bytes, whatever limits this process has.
+uint64_t MachineMemory();
+
 // What this process may use: the machine, its CPU affinity and its cgroups.
 Resources AvailableResources();
 
@@ -22,18 +23,6 @@ Resources AvailableResources();
 // text of /proc/self/cgroup, and of their ancestors. Reads versions 1 and 2.
 Resources WithinCgroups(Resources resources, std::string_view membership,
                         const std::filesystem::path& mount);
-
-struct MemoryCgroup {
-  std::string path;  // Empty if no cgroup has a limit.
-  uint64_t limit = UINT64_MAX;
-};
-
-// The cgroup with the lowest memory limit, of those that WithinCgroups reads.
-MemoryCgroup TightestMemoryCgroup(std::string_view membership,
-                                  const std::filesystem::path& mount);
-
-// The same for a process in this PID namespace.
-MemoryCgroup MemoryCgroupOf(pid_t pid);
 
 // Raises the soft limit on the stack as far as a compiler may need, since a
 // kernel can overflow the usual 8 MiB and yet compile in a job that has more.

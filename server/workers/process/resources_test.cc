@@ -1,5 +1,6 @@
 #include "server/workers/process/resources.h"
 
+#include "base/cgroups.h"
 #include "server/common/testing.h"
 
 namespace cubind {
@@ -18,9 +19,21 @@ TEST(WithinCgroups, TakesTheTightestLimitOfAllAncestors) {
   mount.Write("other/memory.max", "1\n");
   EXPECT_THAT(WithinCgroups(kMachine, "0::/job/step\n", mount.path()),
               FieldsAre(3, 5000));
-  mount.Write("job/step/task/memory.max", "max\n");
-  EXPECT_THAT(TightestMemoryCgroup("0::/job/step/task\n", mount.path()),
-              FieldsAre((mount.path() / "job/step").native(), 5000));
+}
+
+TEST(MemoryCgroups, TasksOfOneJobHaveTheSameTightestCgroup) {
+  const TestFolder mount;
+  mount.Write("job/memory.max", "5000\n");
+  mount.Write("job/one/memory.max", "max\n");
+  mount.Write("job/two/memory.max", "5000\n");
+  mount.Write("other/memory.max", "5000\n");
+  const auto tightest = [&](std::string_view membership) {
+    return Tightest(MemoryCgroups(membership, mount.path()));
+  };
+  EXPECT_THAT(tightest("0::/job/one"),
+              FieldsAre(tightest("0::/job/two").id, 5000));
+  EXPECT_NE(tightest("0::/job/one").id, tightest("0::/other").id);
+  EXPECT_THAT(tightest("0::/"), FieldsAre(0, UINT64_MAX));
 }
 
 // A container sees its own group at the mount point, whatever the path says.
