@@ -1,22 +1,32 @@
 """For Inductor's C++. Its keys hold the compiler's command, so `CXX` must not name a launcher."""
 
-import shlex
+import re
+import subprocess
 from typing import Any
 
 from .. import _daemon
-from .._patching import Function, wrap
 from . import launcher
+
+# A file that Inductor has written to its cache folder, and named by its content.
+_GENERATED_SOURCE = re.compile(r".*/c[a-z2-7]{51}\.(\w+\.)?cpp")
 
 
 def launch_compilers(cpp_builder: Any) -> None:
-    wrap(cpp_builder, "_run_compile_cmd", _run_compile_command)
+    launcher.replace_subprocess(cpp_builder, run=_run)
 
 
-def _run_compile_command(stock: Function, cmd_line: str, *args: Any, **kwargs: Any) -> Any:
-    words = shlex.split(cmd_line)
+def _run(args: Any, **options: Any) -> Any:
     # Each command would wait anew for a daemon that this process already knows to be frozen.
-    program = launcher.installed() if _daemon.is_available() else None
-    # With -E, Inductor only takes a header's fingerprint.
-    if program and words and launcher.is_compiler(words[0]) and "-E" not in words:
-        cmd_line = f"{shlex.quote(str(program))} {cmd_line}"
-    return stock(cmd_line, *args, **kwargs)
+    if _is_build(args) and _daemon.is_available() and (program := launcher.installed()):
+        # PyTorch 2.16 always passes -g1, and the folder would then keep ranks from sharing. It is
+        # only a cache's, so any other does as well, unless the job has asked for a debug build.
+        if _GENERATED_SOURCE.fullmatch(args[1]) and "-g" not in args:
+            options["env"] = launcher.with_temporary_source(options.get("env"))
+        args = [str(program), *args]
+    return subprocess.run(args, **options)
+
+
+def _is_build(args: Any) -> bool:
+    """With -E, Inductor only takes a header's fingerprint."""
+    writes = isinstance(args, list) and "-o" in args and "-E" not in args
+    return writes and launcher.is_compiler(args[0])

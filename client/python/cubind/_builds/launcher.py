@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +34,18 @@ def is_compiler(word: str) -> bool:
     return all(_COMPILER.fullmatch(name) and not name.startswith("cubind") for name in names)
 
 
-class Subprocess:
-    """Replaces `subprocess` inside one module, so that no other code's commands are changed."""
+def with_temporary_source(env: Mapping[str, str] | None) -> dict[str, str]:
+    """Lets a result hold the source's folder of the job that built it, as in its line table."""
+    return {**(env or os.environ), "CUBIND_CC_TEMPORARY_SOURCE": "1"}
 
-    def __init__(self, **replacements: Callable[..., Any]) -> None:
-        vars(self).update(replacements)
 
+def replace_subprocess(module: Any, **replacements: Callable[..., Any]) -> None:
+    """Replaces functions of `subprocess` for one module, so no other code's commands change."""
+    if module.subprocess is subprocess:
+        module.subprocess = _Subprocess()
+        vars(module.subprocess).update(replacements)
+
+
+class _Subprocess:
     def __getattr__(self, name: str) -> Any:
         return getattr(subprocess, name)

@@ -25,8 +25,7 @@ _DEFINITION = re.compile(r"^(\w+) *= *(.*)$", re.MULTILINE)
 
 
 def launch_compilers(module: Any) -> None:
-    if module.subprocess is subprocess:
-        module.subprocess = launcher.Subprocess(run=_run)
+    launcher.replace_subprocess(module, run=_run)
 
 
 def launch_flashinfers_compilers(module: Any) -> None:

@@ -1,6 +1,5 @@
 """For TileLang's kernels."""
 
-import os
 import subprocess
 from typing import Any
 
@@ -8,8 +7,7 @@ from . import launcher
 
 
 def launch_compilers(module: Any) -> None:
-    if module.subprocess is subprocess:
-        module.subprocess = launcher.Subprocess(Popen=_start)
+    launcher.replace_subprocess(module, Popen=_start)
 
 
 def _start(args: Any, **options: Any) -> Any:
@@ -19,6 +17,5 @@ def _start(args: Any, **options: Any) -> Any:
         # TileLang passes -lineinfo, so the cubin holds the source's path. It uses this name only in
         # a random folder, and then another rank's path does as well as this one's.
         if source.endswith("/tvm_kernels.cu"):
-            env = options.get("env") or os.environ
-            options["env"] = {**env, "CUBIND_CC_TEMPORARY_SOURCE": "1"}
+            options["env"] = launcher.with_temporary_source(options.get("env"))
     return subprocess.Popen(args, **options)
