@@ -13,7 +13,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "base/cgroups.h"
 #include "base/file.h"
 #include "server/workers/process/procfs.h"
 
@@ -28,7 +28,7 @@ uint64_t ReadLimit(const std::filesystem::path& path, size_t index = 0) {
                                                                         : 0;
 }
 
-void ApplyLimits(const std::filesystem::path& group, Resources& resources) {
+void ApplyCpuLimits(const std::filesystem::path& group, Resources& resources) {
   const auto limit_cpus = [&](uint64_t quota, uint64_t period) {
     if (quota == 0 || period == 0) return;
     resources.cpus =
@@ -37,11 +37,6 @@ void ApplyLimits(const std::filesystem::path& group, Resources& resources) {
   limit_cpus(ReadLimit(group / "cpu.max", 0), ReadLimit(group / "cpu.max", 1));
   limit_cpus(ReadLimit(group / "cpu.cfs_quota_us"),
              ReadLimit(group / "cpu.cfs_period_us"));
-  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
-    if (const uint64_t bytes = ReadLimit(group / file); bytes != 0) {
-      resources.memory_bytes = std::min(resources.memory_bytes, bytes);
-    }
-  }
 }
 
 // The same as the native worker's own compile thread. Only the pages that a
@@ -72,32 +67,27 @@ rlim_t SufficientThreads() {
 
 Resources WithinCgroups(Resources resources, std::string_view membership,
                         const std::filesystem::path& mount) {
-  for (const std::string_view line : absl::StrSplit(membership, '\n')) {
-    // ID:CONTROLLERS:PATH, where version 2 has no controllers.
-    const std::vector<std::string_view> fields =
-        absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3) continue;
-    std::filesystem::path group = mount / fields[1];
-    ApplyLimits(group, resources);
-    for (const std::string_view name :
-         absl::StrSplit(fields[2], '/', absl::SkipEmpty())) {
-      ApplyLimits(group /= name, resources);
-    }
-  }
+  for (const auto& group : CgroupFolders(membership, mount))
+    ApplyCpuLimits(group, resources);
+  resources.memory_bytes = std::min(
+      resources.memory_bytes, Tightest(MemoryCgroups(membership, mount)).limit);
   return resources;
+}
+
+uint64_t MachineMemory() {
+  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
 }
 
 Resources AvailableResources() {
   Resources machine = {
       .cpus = std::max(1U, std::thread::hardware_concurrency()),
-      .memory_bytes =
-          static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize(),
+      .memory_bytes = MachineMemory(),
   };
   if (cpu_set_t cpus; sched_getaffinity(0, sizeof(cpus), &cpus) == 0) {
     machine.cpus = CPU_COUNT(&cpus);
   }
   return WithinCgroups(machine, ReadFile("/proc/self/cgroup").value_or(""),
-                       "/sys/fs/cgroup");
+                       kCgroupMount);
 }
 
 void RaiseStackLimit() {

@@ -13,6 +13,9 @@ struct Resources {
   uint64_t memory_bytes;
 };
 
+// In bytes, whatever limits this process has.
+uint64_t MachineMemory();
+
 // What this process may use: the machine, its CPU affinity and its cgroups.
 Resources AvailableResources();
 
