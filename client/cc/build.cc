@@ -105,11 +105,8 @@ class Unit {
   absl::StatusOr<Finished> Build(const std::string& key) {
     const Stopwatch time;
     Recorder recorder(command_, digests_);
-    // The compiler gets the flags that were keyed, even if a response file has
-    // changed since.
-    Words words = {command_.compiler};
-    Append(words, command_.arguments);
-    ASSIGN_OR_RETURN(Child child, Child::Start(words, WithoutFlagVariables()));
+    ASSIGN_OR_RETURN(Child child, Child::Start(recorder.CompilerCommand(host_),
+                                               WithoutFlagVariables()));
     absl::Status stored = recorder.FindInputs(host_);
     // Nobody should wait for a result that will not be stored.
     if (!stored.ok()) daemon_.GiveUpClaim();

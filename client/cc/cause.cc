@@ -1,6 +1,7 @@
 #include "client/cc/cause.h"
 
 #include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
 
 namespace cubind::cc {
 namespace {
@@ -42,6 +43,10 @@ absl::Status Refusal(Cause cause, std::string_view detail) {
   absl::Status status = absl::FailedPreconditionError(detail);
   status.SetPayload(kCausePayload, absl::Cord(NameOf(cause)));
   return status;
+}
+
+absl::Status NotUnderstood(std::string_view what, Cause cause) {
+  return Refusal(cause, absl::StrCat(what, " is not understood"));
 }
 
 std::string CauseOf(const absl::Status& status) {

@@ -27,6 +27,9 @@ enum class Cause {
 // `detail` is a sentence for the log.
 absl::Status Refusal(Cause cause, std::string_view detail);
 
+// The same for a part of the command, such as "the flag -x".
+absl::Status NotUnderstood(std::string_view what, Cause cause = Cause::kFlag);
+
 // A name to count a failure under, such as "time_macro". A status that is no
 // refusal is "daemon" if its code is Unavailable, and otherwise "error".
 std::string CauseOf(const absl::Status& status);

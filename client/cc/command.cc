@@ -1,7 +1,6 @@
 #include "client/cc/command.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <string_view>
 #include <system_error>
@@ -11,9 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "base/file.h"
 #include "base/on_off.h"
 #include "base/status_macros.h"
+#include "client/cc/arguments.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
 #include "client/cc/process.h"
@@ -23,35 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kKeyedVariables =
-    "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH GCC_EXEC_PREFIX COMPILER_PATH "
-    "SOURCE_DATE_EPOCH LANG LANGUAGE LC_ALL LC_CTYPE LC_MESSAGES COLUMNS "
-    "GCC_COLORS GCC_URLS TERM_URLS GCC_EXTRA_DIAGNOSTIC_OUTPUT "
-    "CUBIND_CC_TEMPORARY_SOURCE LD_PRELOAD LD_RUN_PATH LDEMULATION GNUTARGET "
-    "COLLECT_NO_DEMANGLE";
-// These add flags or outputs that the command line does not show.
-constexpr std::string_view kRefusedVariables =
-    "DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES GCC_COMPARE_DEBUG "
-    "CCC_OVERRIDE_OPTIONS CC_PRINT_OPTIONS CC_PRINT_HEADERS CC_PRINT_PROC_STAT "
-    "CC_LOG_DIAGNOSTICS";
-constexpr std::string_view kRefusedNvccVariables =
-    "INCLUDES SYSTEM_INCLUDES CUDAFE_FLAGS PTXAS_FLAGS OCG_FLAGS NVVM_FLAGS "
-    "CICC_FLAGS OPENCC_FLAGS";
-
-absl::Status NotUnderstood(std::string_view what, Cause cause = Cause::kFlag) {
-  return Refusal(cause, absl::StrCat(what, " is not understood"));
-}
-
 absl::Status NotOneUnit() {
   return Refusal(Cause::kNotOneUnit, "the command does not compile one unit");
-}
-
-absl::Status CheckUnset(std::string_view names) {
-  for (const std::string& name : SplitWords(names)) {
-    if (!Variable(name).empty())
-      return NotUnderstood("the variable " + name, Cause::kVariable);
-  }
-  return absl::OkStatus();
 }
 
 // Such as "gcc", "clang++-21" or "x86_64-linux-gnu-g++-12".
@@ -62,56 +34,6 @@ bool HasHostCompilersName(const fs::path& path) {
       return IsListed(*part, "gcc g++ cc c++ clang clang++");
   }
   return false;
-}
-
-// The compilers agree on quotes in a response file, and on little else.
-absl::Status AddArguments(const Words& words, bool is_nvcc, int depth,
-                          Words& arguments) {
-  for (size_t i = 0; i < words.size(); ++i) {
-    std::string file;
-    if (!is_nvcc && words[i].starts_with('@')) {
-      file = words[i].substr(1);
-    } else if (is_nvcc && IsListed(words[i], "-optf --options-file") &&
-               i + 1 < words.size()) {
-      file = words[++i];
-    } else {
-      arguments.push_back(words[i]);
-      continue;
-    }
-    // Reading a pipe would leave nothing for the compiler.
-    std::error_code error;
-    if (depth > 0 || !fs::is_regular_file(file, error))
-      return NotUnderstood("the response file " + file);
-    ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
-    if (text.find_first_of(is_nvcc ? "\\'" : "\\") != text.npos ||
-        absl::StrContains(text, '\0')) {
-      return NotUnderstood("the quoting in " + file);
-    }
-    RETURN_IF_ERROR(
-        AddArguments(SplitWords(text), is_nvcc, depth + 1, arguments));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Words> AllArguments(const Words& words, bool is_nvcc) {
-  Words given(words.begin() + 1, words.end());
-  if (is_nvcc) {
-    const std::string before = Variable("NVCC_PREPEND_FLAGS");
-    const std::string after = Variable("NVCC_APPEND_FLAGS");
-    if ((before + after).find_first_of("\\\"'") != std::string::npos)
-      return NotUnderstood("the quoting in nvcc's variables", Cause::kVariable);
-    const Words first = SplitWords(before);
-    given.insert(given.begin(), first.begin(), first.end());
-    Append(given, SplitWords(after));
-  }
-  Words arguments;
-  RETURN_IF_ERROR(AddArguments(given, is_nvcc, 0, arguments));
-  for (const std::string& word : arguments) {
-    // nvcc hands its arguments to a shell.
-    if (word.find_first_of(is_nvcc ? "\1\n$`" : "\1\n") != word.npos)
-      return NotUnderstood("a special character in " + word);
-  }
-  return arguments;
 }
 
 // Checks the flags that nvcc passes on to another program.
@@ -148,7 +70,9 @@ absl::Status AddFlag(const Flag& flag, Command& command) {
       return absl::OkStatus();
     case Role::kMode: {
       const std::string mode = flag.name.substr(flag.name.rfind('-') + 1);
-      return SetOnce(command.mode, IsListed(mode, "c compile") ? "o" : mode,
+      // -dc is -c with -rdc=true.
+      command.records_paths |= mode == "dc";
+      return SetOnce(command.mode, IsListed(mode, "c compile dc") ? "o" : mode,
                      "kind of output");
     }
     case Role::kLanguage:
@@ -193,13 +117,15 @@ absl::Status DeduceMode(Command& command) {
     }
   }
   if (command.mode.empty() || command.source.empty()) return NotOneUnit();
-  for (const std::string& word : command.host_flags) {
-    if (command.mode == "so" && word.starts_with("-Wl,") &&
-        !IsKnownLinkerFlag(word)) {
-      return NotUnderstood("the flag " + word);
-    }
+  Words for_linker;
+  for (const Flag& flag : command.flags) {
+    if (flag.words[0].starts_with("-Wl,"))
+      Append(for_linker, absl::StrSplit(flag.words[0].substr(4), ','));
+    // With one of these, gcc links even if its only input is a header.
+    if (command.mode == "gch" && (flag.name == "-l" || !for_linker.empty()))
+      return NotOneUnit();
   }
-  return absl::OkStatus();
+  return command.mode == "so" ? CheckLinkerFlags(for_linker) : absl::OkStatus();
 }
 
 int NvccThreads(const Command& command) {
@@ -220,9 +146,10 @@ int NvccThreads(const Command& command) {
 bool MayCompile(const Words& arguments) {
   return std::ranges::any_of(arguments, [](const std::string& word) {
     return word.ends_with("-header") ||
-           IsListed(word,
-                    "-c --compile -cubin --cubin -ptx --ptx -fatbin --fatbin "
-                    "-shared");
+           IsListed(
+               word,
+               "-c --compile -dc -cubin --cubin -ptx --ptx -fatbin --fatbin "
+               "-shared");
   });
 }
 
@@ -335,11 +262,14 @@ absl::StatusOr<Command> ParseCommand(const Words& words) {
   Command command;
   ASSIGN_OR_RETURN(command.compiler, FindProgram(words[0], Variable("PATH")));
   command.is_nvcc = command.compiler.ends_with("/nvcc");
-  RETURN_IF_ERROR(CheckUnset(kRefusedVariables));
-  if (command.is_nvcc) RETURN_IF_ERROR(CheckUnset(kRefusedNvccVariables));
   ASSIGN_OR_RETURN(command.arguments, AllArguments(words, command.is_nvcc));
   RETURN_IF_ERROR(ReadFlags(command));
   RETURN_IF_ERROR(CheckFiles(command));
+  // It would list its own headers by relative paths.
+  if (command.is_nvcc && !command.dependency_file.empty() &&
+      words[0] != command.compiler && absl::StrContains(words[0], '/')) {
+    return NotUnderstood("the relative path " + words[0], Cause::kCompiler);
+  }
   command.threads = NvccThreads(command);
   command.has_temporary_source =
       ParseOnOff(Variable("CUBIND_CC_TEMPORARY_SOURCE")).value_or(false);
@@ -352,15 +282,6 @@ absl::StatusOr<Command> ParseCommand(const Words& words) {
                          Cause::kCompiler);
   }
   return command;
-}
-
-Words RelevantVariables() {
-  Words variables;
-  for (const std::string& name : SplitWords(kKeyedVariables)) {
-    if (const char* value = std::getenv(name.c_str()))
-      variables.push_back(name + "=" + value);
-  }
-  return variables;
 }
 
 }  // namespace cubind::cc

@@ -48,9 +48,6 @@ absl::StatusOr<Command> ParseCommand(const Words& words);
 // The PATH on which the compiler finds its programs. nvcc puts its own first.
 std::string SearchPathOf(const Command& command);
 
-// The variables that can change the output or the diagnostics, as NAME=VALUE.
-Words RelevantVariables();
-
 }  // namespace cubind::cc
 
 #endif  // CUBIND_CLIENT_CC_COMMAND_H_

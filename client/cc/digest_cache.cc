@@ -1,6 +1,7 @@
 #include "client/cc/digest_cache.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -39,6 +40,10 @@ size_t BucketOf(const FileStamp& stamp) {
 }  // namespace
 
 DigestCache::DigestCache(const std::string& folder) {
+  // A write past the process's limit would kill it.
+  rlimit limit = {};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (limit.rlim_cur < kBuckets * kSlotsInBucket * sizeof(Slot)) return;
   const auto boot = ReadFile("/proc/sys/kernel/random/boot_id");
   if (!boot.ok() || !client::EnsurePrivateDirectory(folder).ok()) return;
   boot_ = std::hash<std::string>()(*boot);

@@ -113,7 +113,7 @@ absl::StatusOr<const FileState*> FileStates::StateOf(const std::string& path) {
   }
   FileState state;
   if (S_ISDIR(inode.mode)) {
-    state = {.kind = FileState::Kind::kFolder, .real_path = Resolved(path)};
+    state = {FileState::Kind::kFolder, inode.stamp, {}, Resolved(path)};
   } else if (S_ISREG(inode.mode)) {
     ASSIGN_OR_RETURN(const Digest digest, DigestOf(path, inode.stamp));
     state = {FileState::Kind::kFile, inode.stamp, digest,

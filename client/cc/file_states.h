@@ -15,9 +15,8 @@ struct FileState {
   enum class Kind : char { kAbsent = '-', kFolder = 'd', kFile = 'f' };
 
   Kind kind = Kind::kAbsent;
-  // Only a file has these.
   FileStamp stamp;
-  Digest digest = {};
+  Digest digest = {};  // Only a file has one.
   // The path without links. Empty if nothing is there.
   std::string real_path;
 };

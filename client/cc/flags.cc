@@ -1,8 +1,10 @@
 #include "client/cc/flags.h"
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -43,7 +45,8 @@ constexpr Rule kHostRules[] = {
      "-fdebug-prefix-map= -ffile-prefix-map= -fmacro-prefix-map="},
     {Role::kPlain, Form::kAlone,
      "-g0 -w -pipe -pthread -ansi -pedantic -pedantic-errors -nostdinc "
-     "-nostdinc++ -shared -rdynamic"},
+     "-nostdinc++ -shared -rdynamic -s -static-libgcc -static-libstdc++ "
+     "-grecord-gcc-switches -fmessage-length=0"},
     {Role::kPlain, Form::kValue, "-D -U -B -l --param --sysroot"},
     {Role::kPlain, Form::kPrefix, "-O -W -m -std= --std= -stdlib= --target="},
 };
@@ -64,16 +67,17 @@ constexpr std::string_view kFeatures =
     "threadsafe-statics sized-deallocation aligned-new char8_t coroutines "
     "abi-version template-depth constexpr-depth constexpr-steps tls-model "
     "gnu-unique freestanding diagnostics-color color-diagnostics "
-    "diagnostics-show-option message-length max-errors error-limit";
+    "diagnostics-show-option merge-constants template-backtrace-limit "
+    "debug-default-version max-errors error-limit";
 
 // These start as an understood flag does, and mean something else.
 constexpr std::string_view kLookalikes =
-    "-Wa, -Wp, -mllvm -module -mthread-model -meabi -multi -include- -isystem- "
+    "-Wa, -mllvm -module -mthread-model -meabi -multi -include- -isystem- "
     "-object -objc -Obj --warning-suppression -lto_ -lto-";
 
 constexpr Rule kNvccRules[] = {
     {Role::kMode, Form::kAlone,
-     "-c --compile -cubin --cubin -ptx --ptx -fatbin --fatbin"},
+     "-c --compile -dc -cubin --cubin -ptx --ptx -fatbin --fatbin"},
     {Role::kDependencies, Form::kAlone,
      "-MD --generate-dependencies-with-compile"},
     {Role::kUserDependencies, Form::kAlone,
@@ -112,10 +116,11 @@ constexpr Rule kNvccRules[] = {
      "--prec-div -prec-sqrt --prec-sqrt -t --threads -diag-suppress "
      "--diag-suppress -Werror --Werror -default-stream --default-stream "
      "-static-global-template-stub --static-global-template-stub "
-     "-compress-mode --compress-mode -cudart --cudart --machine "
+     "-compress-mode --compress-mode -cudart --cudart --machine -split-compile "
+     "--split-compile "
      "-device-entity-has-hidden-visibility "
      "--device-entity-has-hidden-visibility"},
-    {Role::kPlain, Form::kAlone, "-lcuda -lcudart"},
+    {Role::kPlain, Form::kAlone, "-lcuda -lcudart -lcublas -lcublasLt -lnvrtc"},
 };
 
 std::string_view BeforeEquals(std::string_view word) {
@@ -130,10 +135,13 @@ bool IsFeature(std::string_view word) {
 
 bool IsLookalike(std::string_view word) {
   // Distributions build their Pythons with -Wp,-D_FORTIFY_SOURCE=2.
-  if ((word.starts_with("-Wp,-D") || word.starts_with("-Wp,-U")) &&
-      word.rfind(',') == 3) {
-    return false;
+  if (word.starts_with("-Wp,")) {
+    const Words parts = absl::StrSplit(word.substr(4), ',');
+    return !std::ranges::all_of(parts, [](const std::string& part) {
+      return part.size() > 2 && IsListed(part.substr(0, 2), "-D -U");
+    });
   }
+  if (word == "-Wa,--noexecstack") return false;
   for (const std::string_view start : absl::StrSplit(kLookalikes, ' ')) {
     if (word.starts_with(start)) return true;
   }
@@ -144,9 +152,7 @@ bool IsLookalike(std::string_view word) {
 
 absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc) {
   const std::string& word = words[index++];
-  const auto unknown = [&] {
-    return Refusal(Cause::kFlag, "the flag " + word + " is not understood");
-  };
+  const auto unknown = [&] { return NotUnderstood("the flag " + word); };
   if (!word.starts_with('-')) return Flag{Role::kSource, "", word, {word}};
   if (!is_nvcc && IsFeature(word)) return Flag{Role::kPlain, word, "", {word}};
   if (!is_nvcc && IsLookalike(word)) return unknown();
@@ -165,7 +171,8 @@ absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc) {
         rest = flag.words.emplace_back(words[index++]);
       } else if ((is_nvcc || name.starts_with("--")) &&
                  !absl::ConsumePrefix(&rest, "=") &&
-                 !IsListed(name, "-I -D -U -O -L")) {
+                 !IsListed(name, "-I -D -U -O -L") &&
+                 !(name == "-t" && absl::ascii_isdigit(rest[0]))) {
         continue;
       }
       if (rest.empty()) return unknown();
@@ -186,24 +193,25 @@ bool IsKnownToolFlag(const std::string& word) {
              "-warn-spills --warn-on-spills -warn-lmem-usage "
              "--warn-on-local-memory-usage --allow-expensive-optimizations "
              "-maxrregcount --maxrregcount -compress-all --compress-all "
-             "--diag_suppress --minnctapersm");
+             "--diag_suppress --minnctapersm --display_error_number "
+             "-compress-mode");
 }
 
-bool IsKnownLinkerFlag(const std::string& word) {
-  const Words words = absl::StrSplit(word, ',');
-  for (size_t i = 1; i < words.size(); ++i) {
-    const std::string_view name = BeforeEquals(words[i]);
-    if (IsListed(name, "-rpath --rpath -rpath-link -soname -z --hash-style")) {
-      if (name == words[i] && ++i == words.size()) return false;
-    } else if (!IsListed(words[i],
-                         "--as-needed --no-as-needed --gc-sections -s -O1 -O2 "
-                         "--sort-common --enable-new-dtags --disable-new-dtags "
-                         "-Bsymbolic -Bsymbolic-functions -Bstatic -Bdynamic "
-                         "--no-undefined --allow-shlib-undefined")) {
-      return false;
-    }
+absl::Status CheckLinkerFlags(const Words& words) {
+  constexpr std::string_view kWithValue =
+      "-rpath --rpath -rpath-link -soname -z --hash-style --exclude-libs";
+  constexpr std::string_view kAlone =
+      "--as-needed --no-as-needed --gc-sections -s -O1 -O2 --sort-common "
+      "--enable-new-dtags --disable-new-dtags -Bsymbolic -Bsymbolic-functions "
+      "-Bstatic -Bdynamic --no-undefined --allow-shlib-undefined --build-id";
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    const bool is_known = IsListed(BeforeEquals(word), kWithValue)
+                              ? BeforeEquals(word) != word || ++i < words.size()
+                              : IsListed(word, kAlone);
+    if (!is_known) return NotUnderstood("the linker's flag " + word);
   }
-  return true;
+  return absl::OkStatus();
 }
 
 }  // namespace cubind::cc

@@ -52,8 +52,8 @@ absl::StatusOr<Flag> ReadFlag(const Words& words, size_t& index, bool is_nvcc);
 // Whether nvcc may pass the word on to ptxas, fatbinary or cudafe++.
 bool IsKnownToolFlag(const std::string& word);
 
-// Whether a command that links may have this word, which starts with "-Wl,".
-bool IsKnownLinkerFlag(const std::string& word);
+// Fails unless all that a command passes to the linker with -Wl is understood.
+absl::Status CheckLinkerFlags(const Words& words);
 
 }  // namespace cubind::cc
 

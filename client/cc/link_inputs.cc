@@ -1,6 +1,9 @@
 #include "client/cc/link_inputs.h"
 
+#include <elf.h>
+
 #include <algorithm>
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -20,8 +23,9 @@ absl::StatusOr<Finished> LinkEmptyUnit(const Command& command) {
   Words words = EmptyUnitCommand(command);
   for (const std::string& folder : command.library_folders)
     words.push_back("-L" + folder);
-  // With -v, gcc's collect2 says which linker it runs.
-  words.emplace_back("-Wl,-v,--verbose");
+  // -pedantic warns of an empty unit. With -v, gcc's collect2 says which linker
+  // it runs.
+  Append(words, {"-w", "-Wl,-v,--verbose"});
   return Ask(words);
 }
 
@@ -35,14 +39,19 @@ bool RanLinkerOf(const HostDriver& host, const Finished& link) {
 }
 
 absl::Status CheckLinkedFile(const std::string& path, Roots& roots) {
-  ASSIGN_OR_RETURN(const std::string start, ReadFileStart(path, 8));
+  constexpr size_t kTypeOffset = offsetof(Elf64_Ehdr, e_type);
+  ASSIGN_OR_RETURN(std::string text, ReadFileStart(path, kTypeOffset + 1));
+  const bool is_elf = text.starts_with(ELFMAG);
+  if (is_elf && text.back() == ET_DYN) return absl::OkStatus();
   // A thin archive only names its members, and the log does not list them.
-  if (start == "!<thin>\n")
+  if (text.starts_with("!<thin>\n"))
     return Refusal(Cause::kUnknownInput, path + " is a thin archive");
-  if (start == "!<arch>\n" || start.starts_with("\177ELF"))
-    return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string script, ReadFile(path));
-  roots.PinThoseIn(script);
+  ASSIGN_OR_RETURN(text, ReadFile(path));
+  // The linker would run the compiler again, for the members that it needs.
+  if (absl::StrContains(text, ".gnu.lto_"))
+    return Refusal(Cause::kUnknownInput, path + " was built with -flto");
+  const bool is_script = !is_elf && !text.starts_with("!<arch>\n");
+  if (is_script) roots.PinThoseIn(text);
   return absl::OkStatus();
 }
 

@@ -97,9 +97,9 @@ bool MayBeDefault(std::string_view statement) {
 void PinRootsOfSourceLocations(const Code& code, Roots& roots) {
   const auto pin_caller = [&](size_t call) {
     if (MayBeDefault(StatementBefore(code.text, call))) {
-      roots.PinAll();
+      roots.PinAll(Roots::kForOutput);
     } else {
-      roots.PinRootOf(code.FileAt(call));
+      roots.PinRootOf(code.FileAt(call), Roots::kForOutput);
     }
   };
   bool has_current = false;
@@ -124,12 +124,12 @@ void PinRootsOfSourceLocations(const Code& code, Roots& roots) {
 void PinRootsOfCode(std::string_view preprocessed, Roots& roots) {
   const Code code = WithoutLineMarkers(preprocessed);
   // __FILE__ has been expanded by now.
-  roots.PinThoseIn(code.text);
+  roots.PinThoseIn(code.text, Roots::kForOutput);
   PinRootsOfSourceLocations(code, roots);
   // clang, which calls its flags "<command line>", names a lambda by its file.
   if (absl::StrContains(preprocessed, "\"<command line>\"") &&
       absl::StrContains(code.text, "__PRETTY_FUNCTION__")) {
-    roots.PinAll();
+    roots.PinAll(Roots::kForOutput);
   }
 }
 

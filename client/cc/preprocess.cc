@@ -1,19 +1,17 @@
 #include "client/cc/preprocess.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+#include <filesystem>
 #include <string_view>
+#include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/file.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
-#include "base/unique_fd.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
 #include "client/cc/paths_in_code.h"
@@ -24,28 +22,13 @@ namespace {
 
 constexpr const char* kTimeMacros[] = {"__TIME__", "__DATE__", "__TIMESTAMP__"};
 
-// Two names for one folder may be two folders in another checkout.
-void PinAliases(const std::string& folder, const Command& command,
-                Roots& roots) {
-  if (std::ranges::count(command.include_folders, folder) == 1)
-    roots.PinRootOf(folder);
-  for (const std::string& other : command.include_folders) {
-    if (other == folder || Resolved(other) != Resolved(folder)) continue;
-    roots.PinRootOf(other);
-    if (other.starts_with('/') != folder.starts_with('/'))
-      roots.PinWorkingDirectory();
-  }
-}
-
 // Reads the search list that -v prints.
 absl::Status AddSearchFolders(std::string_view log, const Command& command,
                               Roots& roots, std::set<std::string>& folders) {
   bool is_in_list = false;
   for (std::string_view line : absl::StrSplit(log, '\n')) {
     if (line == "End of search list.") return absl::OkStatus();
-    const bool is_duplicate =
-        absl::ConsumePrefix(&line, "ignoring duplicate directory \"");
-    if (is_duplicate ||
+    if (absl::ConsumePrefix(&line, "ignoring duplicate directory \"") ||
         absl::ConsumePrefix(&line, "ignoring nonexistent directory \"")) {
       line.remove_suffix(1);
     } else if (!is_in_list || !absl::ConsumePrefix(&line, " ")) {
@@ -58,9 +41,19 @@ absl::Status AddSearchFolders(std::string_view log, const Command& command,
     folders.insert(folder);
     if (std::ranges::count(command.include_folders, folder) == 0)
       roots.PinUnlessNvccsOwn(folder);
-    if (is_duplicate) PinAliases(folder, command, roots);
   }
   return Refusal(Cause::kCompiler, "the search list is not understood");
+}
+
+// gcc leaves out of its list a folder at whose path there is a file.
+void AddNamedFolders(const Command& command, std::set<std::string>& folders) {
+  Words named = command.include_folders;
+  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"})
+    Append(named, absl::StrSplit(Variable(name), ':', absl::SkipEmpty()));
+  for (const std::string& path : named) {
+    std::error_code error;
+    if (std::filesystem::is_regular_file(path, error)) folders.insert(path);
+  }
 }
 
 // Reads the directives that -dI prints, in which macros have been expanded.
@@ -102,14 +95,12 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
                                               Roots& roots) {
   Preprocessed unit;
   for (Words words : toolchain.preprocessors) {
-    // The child inherits this, so a killed build leaves no file behind.
-    const UniqueFd rules(memfd_create("rules", 0));
-    const std::string path = absl::StrCat("/proc/self/fd/", rules.get());
+    const TemporaryDependencyFile rules;
     Append(words, flags);
-    Append(words, {"-w", "-v", "-dI", "-MD", "-MT", "unit", "-MF", path});
+    Append(words, {"-w", "-v", "-dI"});
+    Append(words, rules.flags());
     ASSIGN_OR_RETURN(const Finished run, Ask(words, toolchain.variables));
-    ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-    ASSIGN_OR_RETURN(const Words files, ParsePrerequisites(text));
+    ASSIGN_OR_RETURN(const Words files, ReadPrerequisites(rules.path()));
     unit.files.insert(files.begin(), files.end());
     RETURN_IF_ERROR(
         AddSearchFolders(run.err, command, roots, unit.search_folders));
@@ -121,6 +112,7 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
     AddIncludes(run.out, unit.includes);
     unit.digest += AsBytes(Sha256Of(run.out));
   }
+  AddNamedFolders(command, unit.search_folders);
   PinRootsOfStrayFiles(unit, command, roots);
   // Other flags, such as -include and -D, are keyed as they are spelled. So a
   // path in one does not move with its root.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -9,6 +10,7 @@
 #include "base/file.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
+#include "client/cc/arguments.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
 #include "client/cc/link_inputs.h"
@@ -30,11 +32,29 @@ std::string Normal(const std::string& path) {
   return std::filesystem::path(path).lexically_normal();
 }
 
+std::string Absolute(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::weakly_canonical(
+      Resolved(".") / std::filesystem::path(path), error);
+}
+
 std::string Short(const Digest& digest) {
   return ToHex(digest).substr(0, kShortDigestDigits);
 }
 
 }  // namespace
+
+Words Recorder::CompilerCommand(const HostDriver& host) {
+  // The compiler gets the flags that were keyed, even if a response file has
+  // changed since.
+  Words words = {command_.compiler};
+  Append(words, command_.arguments);
+  // gcc can take other branches than `gcc -E`, as after `#pragma GCC target`.
+  // Its own list of files shows whether it read one more.
+  if (!command_.is_nvcc && !host.is_clang && command_.dependency_file.empty())
+    Append(words, own_dependencies_.emplace().flags());
+  return words;
+}
 
 absl::Status Recorder::FindInputs(const HostDriver& host) {
   host_description_ = host.description;
@@ -88,6 +108,9 @@ absl::Status Recorder::AddPrecompiledHeaders(const Lookups& lookups,
                                              const Preprocessed& unit) {
   bool has_any = false;
   for (const std::string& path : lookups.precompiled) {
+    // CMake has the header include itself. gcc empties the old output first.
+    if (command_.mode == "gch" && Absolute(path) == Absolute(command_.output))
+      continue;
     RETURN_IF_ERROR(AddInput(OutermostAbsent(path)));
     if (!Exists(path)) continue;
     has_any = true;
@@ -135,8 +158,7 @@ absl::StatusOr<std::vector<KeyedValue>> Recorder::Finish(
   if (compiler.wait_status != 0)
     return Refusal(Cause::kCompilerFailed, "the compiler failed");
   ASSIGN_OR_RETURN(const Result result, ReadResult(compiler));
-  PinRootsOfOutput(result.output);
-  if (IsAloneInTemporaryFolder()) roots_.UnpinTemporaryFolders();
+  PinRootsOfOutput(result);
   const Manifest manifest = {
       PathsToCheck(), {libraries_.begin(), libraries_.end()}, roots_.pins()};
   std::vector<KeyedValue> values(1);
@@ -164,28 +186,44 @@ Words Recorder::PathsToCheck() {
 absl::StatusOr<Result> Recorder::ReadResult(const Finished& compiler) const {
   if (absl::StrContains(compiler.out + compiler.err, '\1'))
     return Refusal(Cause::kFile, "the diagnostics are not text");
+  // The output's name is in no key.
+  if (command_.mode == "so" && absl::StrContains(compiler.err, command_.output))
+    return Refusal(Cause::kFile, "the linker's warning names the output");
   if (!HasChangedSince(command_.output, start_))
     return Refusal(Cause::kCompilerFailed, "the compiler wrote no output");
   Result result = {.out = roots_.AbstractAll(compiler.out),
                    .err = roots_.AbstractAll(compiler.err)};
   ASSIGN_OR_RETURN(result.output, ReadOutput(command_.output));
-  if (command_.dependency_file.empty()) return result;
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(command_.dependency_file));
-  ASSIGN_OR_RETURN(result.prerequisites, ParsePrerequisites(text));
-  for (std::string& path : result.prerequisites) {
-    if (!read_.contains(Normal(path)))
-      return Refusal(Cause::kInputChanged, "only the compiler read " + path);
-    path = roots_.Abstract(path);
+  if (own_dependencies_)
+    RETURN_IF_ERROR(
+        ReadCheckedPrerequisites(own_dependencies_->path()).status());
+  if (!command_.dependency_file.empty()) {
+    ASSIGN_OR_RETURN(result.prerequisites,
+                     ReadCheckedPrerequisites(command_.dependency_file));
   }
   return result;
 }
 
-void Recorder::PinRootsOfOutput(const std::string& output) {
+absl::StatusOr<Words> Recorder::ReadCheckedPrerequisites(
+    const std::string& path) const {
+  ASSIGN_OR_RETURN(Words files, ReadPrerequisites(path));
+  for (std::string& file : files) {
+    if (!read_.contains(Normal(file)))
+      return Refusal(Cause::kUnknownInput, "only the compiler read " + file);
+    file = roots_.Abstract(file);
+  }
+  return files;
+}
+
+void Recorder::PinRootsOfOutput(const Result& result) {
+  const std::string& output = result.output;
   // clang names a lambda by its file, for one.
-  roots_.PinThoseIn(output);
+  roots_.PinThoseIn(output, Roots::kForOutput);
+  // These have placeholders for all but odd mentions, as in "-L/folder".
+  roots_.PinThoseIn(result.out + result.err, Roots::kForOutput);
   if (command_.records_paths) {
-    roots_.PinAll();
-    roots_.PinWorkingDirectory();
+    roots_.PinAll(Roots::kForOutput);
+    roots_.PinWorkingDirectory(Roots::kForOutput);
   }
   // nvcc puts a hash of the source's path in the names of internal symbols.
   // They are private to an object, but a program can look them up in the
@@ -194,19 +232,10 @@ void Recorder::PinRootsOfOutput(const std::string& output) {
       (command_.mode == "fatbin" || absl::StrContains(output, "_GLOBAL__N_") ||
        absl::StrContains(output, "_INTERNAL_") ||
        absl::StrContains(output, "__nv_static_"))) {
-    roots_.PinRootOf(command_.source);
-    if (!command_.source.starts_with('/')) roots_.PinWorkingDirectory();
+    roots_.PinRootOf(command_.source, Roots::kForOutput);
+    if (!command_.source.starts_with('/'))
+      roots_.PinWorkingDirectory(Roots::kForOutput);
   }
-}
-
-// If the unit read another file there, the pin may be what makes a hit check
-// the right one.
-bool Recorder::IsAloneInTemporaryFolder() const {
-  const std::string source = Normal(command_.source);
-  return command_.has_temporary_source &&
-         std::ranges::none_of(read_, [&](const std::string& path) {
-           return path != source && IsWithin(path, FolderOf(source));
-         });
 }
 
 std::map<std::string, std::string> Recorder::DescribeInputs() {

@@ -3,6 +3,7 @@
 #define CUBIND_CLIENT_CC_RECORDER_H_
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "client/cc/command.h"
+#include "client/cc/dependency_file.h"
 #include "client/cc/digest_cache.h"
 #include "client/cc/file_states.h"
 #include "client/cc/host_driver.h"
@@ -32,6 +34,9 @@ class Recorder {
  public:
   Recorder(const Command& command, const DigestCache& digests)
       : command_(command), roots_(command), files_(digests) {}
+
+  // What to run as the compiler.
+  Words CompilerCommand(const HostDriver& host);
 
   // Runs the preprocessor, so call it while the compiler runs. After a failure,
   // the result cannot be stored.
@@ -56,8 +61,8 @@ class Recorder {
                               const Preprocessed& unit);
   Words PathsToCheck();
   absl::StatusOr<Result> ReadResult(const Finished& compiler) const;
-  void PinRootsOfOutput(const std::string& output);
-  bool IsAloneInTemporaryFolder() const;
+  absl::StatusOr<Words> ReadCheckedPrerequisites(const std::string& path) const;
+  void PinRootsOfOutput(const Result& result);
 
   const Command& command_;
   const absl::Time start_ = NextFileTime();
@@ -67,6 +72,7 @@ class Recorder {
   std::set<std::string> read_;    // By the preprocessor.
   std::set<std::string> libraries_;
   Words host_description_;
+  std::optional<TemporaryDependencyFile> own_dependencies_;
 };
 
 }  // namespace cubind::cc

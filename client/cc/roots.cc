@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -28,8 +29,11 @@ bool IsPlainInPath(char c) {
 // Compilers must spell a root just as the command does, with nothing to resolve
 // or to escape. They treat their own folders, under /usr, differently.
 bool CanBeRoot(const std::string& folder) {
-  return folder.size() > 1 && std::ranges::all_of(folder, IsPlainInPath) &&
-         !IsWithin(folder, "/usr") && Resolved(folder) == folder;
+  std::error_code error;
+  return folder.starts_with('/') && !folder.ends_with('/') &&
+         std::ranges::all_of(folder, IsPlainInPath) &&
+         !IsWithin(folder, "/usr") &&
+         std::filesystem::weakly_canonical(folder, error).native() == folder;
 }
 
 }  // namespace
@@ -55,11 +59,11 @@ Roots::Roots(const Command& command) : working_directory_(Resolved(".")) {
     if (!IsWithin(command.source, toolkit)) named.push_back(toolkit);
   }
   std::erase_if(named, [](const auto& each) { return !CanBeRoot(each); });
-  // Wherever its links lead, nothing else is in such a folder.
+  // The folder of a temporary source is a root even if its path has links.
   if (command.has_temporary_source && command.source.starts_with('/') &&
       std::ranges::all_of(command.source, IsPlainInPath)) {
-    temporary_folder_ = FolderOf(command.source);
-    named.insert(named.begin(), temporary_folder_);
+    temporary_source_ = command.source;
+    named.insert(named.begin(), FolderOf(command.source));
   }
   for (const std::string& folder : named) {
     const auto encloses = [&](const std::string& other) {
@@ -122,7 +126,7 @@ std::string Roots::Shorten(std::string_view text) const {
 
 std::string Roots::DescribeTarget(const std::string& path,
                                   const std::string& real) const {
-  if (real == path || FolderOf(path) == temporary_folder_) return "";
+  if (real == path || path == temporary_source_) return "";
   if (path.starts_with('/')) return Abstract(real);
   const std::string spelled =
       (std::filesystem::path(working_directory_) / path).lexically_normal();
@@ -133,23 +137,26 @@ void Roots::PinUnlessNvccsOwn(const std::string& path) {
   if (nvcc_folder_.empty() || !IsWithin(path, nvcc_folder_)) PinRootOf(path);
 }
 
-void Roots::PinRootOf(const std::string& path) {
-  if (IsUnderRoot(path)) pins_.insert(Placeholder(IndexOf(path)));
+void Roots::PinRootOf(const std::string& path, Reason reason) {
+  const size_t index = IndexOf(path);
+  if (index == folders_.size()) return;
+  if (reason == kForInput || folders_[index] != FolderOf(temporary_source_))
+    pins_.insert(Placeholder(index));
 }
 
-void Roots::PinThoseIn(std::string_view text) {
+void Roots::PinThoseIn(std::string_view text, Reason reason) {
   for (const std::string& folder : folders_) {
-    if (absl::StrContains(text, folder)) PinRootOf(folder);
+    if (absl::StrContains(text, folder)) PinRootOf(folder, reason);
   }
 }
 
-void Roots::UnpinTemporaryFolders() {
-  pins_.erase(Abstract(temporary_folder_));
-  pins_.erase(kWorkingDirectory);
+void Roots::PinWorkingDirectory(Reason reason) {
+  if (reason == kForInput || temporary_source_.empty())
+    pins_.insert(kWorkingDirectory);
 }
 
-void Roots::PinAll() {
-  for (const std::string& folder : folders_) PinRootOf(folder);
+void Roots::PinAll(Reason reason) {
+  for (const std::string& folder : folders_) PinRootOf(folder, reason);
 }
 
 }  // namespace cubind::cc

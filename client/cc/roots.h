@@ -38,15 +38,17 @@ class Roots {
     return IndexOf(path) < folders_.size();
   }
 
-  void PinRootOf(const std::string& path);
+  // A root is pinned because the output depends on its name, or because the
+  // build finds an input by that very name. Only the first can be waived.
+  enum Reason { kForInput, kForOutput };
+
+  void PinRootOf(const std::string& path, Reason reason = kForInput);
   // For a path that the compiler chose. nvcc finds its toolkit from its own
   // place, so those paths move with their root. Others need not.
   void PinUnlessNvccsOwn(const std::string& path);
-  void PinThoseIn(std::string_view text);
-  void PinWorkingDirectory() { pins_.insert(kWorkingDirectory); }
-  void PinAll();
-  // Frees the folder of a temporary source, and the working directory.
-  void UnpinTemporaryFolders();
+  void PinThoseIn(std::string_view text, Reason reason = kForInput);
+  void PinWorkingDirectory(Reason reason = kForInput);
+  void PinAll(Reason reason = kForInput);
 
   // The placeholders of what is pinned, which `Concrete` turns into folders.
   Words pins() const { return {pins_.begin(), pins_.end()}; }
@@ -57,7 +59,7 @@ class Roots {
   size_t IndexOf(const std::string& path) const;
 
   Words folders_;
-  std::string temporary_folder_;  // Empty unless the source is temporary.
+  std::string temporary_source_;  // Empty unless the source is temporary.
   std::string nvcc_folder_;       // Empty for other compilers.
   std::string working_directory_;
   std::set<std::string> pins_;

@@ -122,6 +122,18 @@ absl::Status AddNvcc(const Command& command, const HostDriver& host,
   return AddProgram(command.compiler, toolchain, roots);
 }
 
+// nvcc's profile puts a folder in front of the job's LD_LIBRARY_PATH.
+void AddNvccsLibraryPath(Toolchain& toolchain) {
+  const std::string path = toolchain.variables["LD_LIBRARY_PATH"].value_or(
+      Variable("LD_LIBRARY_PATH"));
+  for (const std::string_view folder :
+       absl::StrSplit(absl::StripSuffix(path, Variable("LD_LIBRARY_PATH")), ':',
+                      absl::SkipEmpty())) {
+    for (const std::string& name : toolchain.libraries)
+      toolchain.files.push_back(absl::StrCat(folder, "/", name));
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Toolchain> FindToolchain(const Command& command,
@@ -137,6 +149,7 @@ absl::StatusOr<Toolchain> FindToolchain(const Command& command,
     roots.PinRootOf(program);
     RETURN_IF_ERROR(AddProgram(program, toolchain, roots));
   }
+  if (command.is_nvcc) AddNvccsLibraryPath(toolchain);
   return toolchain;
 }
 

@@ -1,6 +1,7 @@
 #include "client/cc/values.h"
 
-#include <unordered_map>
+#include <cstdint>
+#include <map>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -10,6 +11,7 @@
 #include "base/compression.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
+#include "client/cc/arguments.h"
 #include "client/cc/cause.h"
 #include "client/cc/process.h"
 #include "proto/build_values.h"
@@ -22,9 +24,9 @@ namespace {
 constexpr size_t kMaxStoredBytes = size_t{64} << 20;
 constexpr int kQuickestCompression = 1;
 
-// Beside each folder of its path, glibc's loader searches these.
-constexpr std::string_view kLoaderSubfolders =
-    "glibc-hwcaps tls x86_64 haswell xeon_phi avx512_1";
+// In each folder of its path, glibc's loader searched these until 2.37.
+constexpr std::string_view kOldLoaderSubfolders =
+    "tls x86_64 haswell xeon_phi avx512_1";
 
 // Hashes parts as they come, since a manifest has thousands.
 class KeyHasher {
@@ -50,16 +52,21 @@ std::string ContentOf(const FileState& state) {
 
 // Each environment has an LD_LIBRARY_PATH of its own. Only its folders that
 // offer one of the compiler's libraries make a difference.
-absl::StatusOr<Words> LibrariesOnPath(Words names, FileStates& files) {
+absl::StatusOr<Words> LibrariesOnPath(const Words& names, FileStates& files) {
   Words found;
   const std::string search_path = Variable("LD_LIBRARY_PATH");
   if (search_path.empty()) return found;
-  Append(names, SplitWords(kLoaderSubfolders));
+  Words places = SplitWords(kOldLoaderSubfolders);
+  for (const std::string& name : names) {
+    for (const char* level : {"2", "3", "4"})
+      places.push_back(absl::StrCat("glibc-hwcaps/x86-64-v", level, "/", name));
+  }
+  Append(places, names);
   for (const std::string_view folder :
        absl::StrSplit(search_path, absl::ByAnyChar(":;"))) {
     // The loader expands $ORIGIN and the like.
     if (absl::StrContains(folder, '$')) found.emplace_back(folder);
-    for (const std::string& name : names) {
+    for (const std::string& name : places) {
       const std::string path =
           absl::StrCat(folder.empty() ? "." : folder, "/", name);
       ASSIGN_OR_RETURN(const FileState* state, files.StateOf(path));
@@ -137,15 +144,16 @@ absl::StatusOr<std::string> NextKey(const std::string& key,
   KeyHasher hasher;
   hasher.Add(key).Add(absl::StrCat(manifest.paths.size()));
   // A compiler can tell where a link leads, and which paths are one file.
-  std::unordered_map<std::string_view, size_t> numbers;
+  std::map<std::pair<uint64_t, uint64_t>, size_t> numbers;
   for (const std::string& stored : manifest.paths) {
     const std::string path = roots.Concrete(stored);
     ASSIGN_OR_RETURN(const FileState* state, files.StateOf(path));
     hasher.Add(stored).Add(ContentOf(*state));
     if (state->kind == FileState::Kind::kAbsent) continue;
-    const std::string& real = state->real_path;
-    hasher.Add(absl::StrCat(numbers.emplace(real, numbers.size()).first->second,
-                            " ", roots.DescribeTarget(path, real)));
+    const std::pair inode(state->stamp.device, state->stamp.inode);
+    hasher.Add(
+        absl::StrCat(numbers.emplace(inode, numbers.size()).first->second, " ",
+                     roots.DescribeTarget(path, state->real_path)));
   }
   ASSIGN_OR_RETURN(const Words libraries,
                    LibrariesOnPath(manifest.libraries, files));

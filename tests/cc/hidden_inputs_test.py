@@ -121,3 +121,84 @@ def test_a_source_location_ties_a_result_to_its_callers_folder(
             compiler, "-std=c++17", "-O2", f"-I{library.root}", "-c", unit.root / "a.cc"
         )
     assert last == outcome
+
+
+def test_a_header_that_only_the_compiler_proper_includes(checkout, gcc):
+    source = '#pragma GCC optimize("O2")\n#ifdef __OPTIMIZE__\n#include "h.h"\n#endif\n'
+    unit = checkout({"a.c": source})
+    for value in 1, 2:
+        unit.write("h.h", f"int value = {value};\n")
+        assert unit.check(gcc, "-c", "a.c") != "hit"
+
+
+@pytest.mark.parametrize(("flags", "env"), [(["-Ii1", "-Ii2"], {}), ([], {"CPATH": "i1:i2"})])
+def test_a_file_in_place_of_a_folder_of_headers(checkout, gcc, flags, env):
+    unit = checkout({"a.c": f"#include <h.h>\n{VALUE}", "i1": "", "i2/h.h": "#define V 2\n"})
+    assert unit.check(gcc, "-c", "a.c", *flags, env=env) == "stored"
+    (unit.root / "i1").unlink()
+    unit.write("i1/h.h", "#define V 1\n")
+    assert unit.check(gcc, "-c", "a.c", *flags, env=env) == "stored"
+
+
+def test_two_folders_of_headers_that_are_one_in_another_checkout(checkout, compiler):
+    header = "+ 1\n#if __has_include_next(<h.h>)\n#include_next <h.h>\n#endif\n"
+    files = {"a.c": "int sum = 0\n#include <h.h>\n;\n", "i1/h.h": header}
+    linked, copied = checkout(files, "linked"), checkout(files | {"i2/h.h": header}, "copied")
+    (linked.root / "i2").symlink_to("i1")
+    for unit in linked, copied:
+        assert unit.check(compiler, "-c", "a.c", "-Ii1", "-Ii2") == "stored"
+
+
+def test_hard_links_that_become_copies(checkout):
+    header = "#pragma once\n#ifdef V\n#undef V\n#define V 2\n#else\n#define V 1\n#endif\n"
+    unit = checkout({"x.h": header, "a.c": f'#include "x.h"\n#include "y.h"\n{VALUE}'})
+    (unit.root / "y.h").hardlink_to(unit.root / "x.h")
+    assert unit.check(locked("bin/clang"), "-c", "a.c") == "stored"
+    (unit.root / "y.h").unlink()
+    unit.write("y.h", header)
+    assert unit.check(locked("bin/clang"), "-c", "a.c") == "stored"
+
+
+def test_a_temporary_folder_that_a_variable_names(checkout, gcc):
+    source = "#if __has_include(<v.h>)\nint found;\n#endif\n"
+    first, second = (checkout({"a.c": source, "inc/x.h": ""}, name) for name in ("one", "another"))
+    env = {"CUBIND_CC_TEMPORARY_SOURCE": 1, "CPATH": first.root / "inc"}
+    assert first.check(gcc, "-c", first.root / "a.c", env=env) == "stored"
+    first.write("inc/v.h", "")
+    assert second.check(gcc, "-c", second.root / "a.c", env=env) == "stored"
+
+
+def test_a_warning_that_names_a_folder_within_a_flag(checkout):
+    for name in "one", "another":
+        unit = checkout({"a.c": "int x;\n"}, name)
+        assert unit.check(locked("bin/clang"), "-c", "a.c", f"-L{unit.root}/lib") == "stored"
+
+
+def test_a_limit_on_the_size_of_files_does_no_harm(checkout, gcc, sandbox):
+    unit = checkout({"a.c": "int x;\n"})
+    assert unit.check(gcc, "-c", "a.c") == "stored"
+    [table] = sandbox.runtime.glob("*/file-digests-*")
+    table.unlink()
+    command = [
+        "sh",
+        "-c",
+        'ulimit -f 100; exec "$@"',
+        "sh",
+        sandbox.command,
+        "cc",
+        gcc,
+        "-c",
+        "a.c",
+    ]
+    subprocess.run(command, cwd=unit.root, env=sandbox.environment(unit.env), check=True)
+    assert unit.outcome() == "hit"
+
+
+def test_a_damaged_table_of_digests_does_no_harm(checkout, gcc, sandbox):
+    unit = checkout({"a.c": "int x;\n"})
+    assert unit.check(gcc, "-c", "a.c") == "stored"
+    [table] = sandbox.runtime.glob("*/file-digests-*")
+    damaged = bytearray(table.read_bytes())
+    damaged[50::80] = b"?" * len(damaged[50::80])  # A byte of each slot's digest.
+    table.write_bytes(damaged)
+    assert unit.check(gcc, "-c", "a.c") == "hit"

@@ -94,7 +94,7 @@ def test_a_failure_is_the_compilers_and_is_not_stored(checkout, compiler):
 
 
 @pytest.mark.parametrize(
-    "flag", ["-S", "-E", "-fstack-usage", "-Wa,--noexecstack", "-Wp,-MD,unit.d", "-save-temps"]
+    "flag", ["-S", "-E", "-fstack-usage", "-Wa,--warn", "-Wp,-MD,unit.d", "-save-temps"]
 )
 def test_a_flag_that_is_not_listed_runs_unchanged(checkout, gcc, flag):
     tree = checkout(UNIT)

@@ -76,7 +76,7 @@ def test_environments_with_their_own_toolkits_share_a_result(checkout, nvcc):
     tree = checkout(UNIT)
 
     def build(toolkit):
-        flags = [*nvcc[1:], "-cubin", "a.cu", "-Iinc", "-MD"]
+        flags = [*nvcc[1:], "-cubin", "a.cu", "-Iinc", f"-I{toolkit}/include", "-MD"]
         return tree.check(toolkit / "bin/nvcc", *flags, env={"LD_LIBRARY_PATH": toolkit / "lib"})
 
     assert [build(toolkit), build(copy)] == ["stored", "hit"]

@@ -10,7 +10,7 @@ UNIT = {"a.c": "int value(void);\nint twice(void) { return 2 * value(); }\n"}
 LINK = ["a.c", "-shared", "-fPIC", "-ltotal"]
 
 
-def add_library(tree, path, value, archive_flags="rcD"):
+def add_library(tree, path, value, archive_flags="rcD", flags=()):
     """A static or a shared library, by its name."""
     source = tree.write("value.c", f"int value(void) {{ return {value}; }}\n")
     target = tree.write(path, "")
@@ -18,7 +18,7 @@ def add_library(tree, path, value, archive_flags="rcD"):
     is_static = target.suffix == ".a"
     made = target.with_suffix(".o") if is_static else target
     kind = "-c" if is_static else "-shared"
-    subprocess.run([locked("bin/gcc"), kind, "-fPIC", source, "-o", made], check=True)
+    subprocess.run([locked("bin/gcc"), kind, *flags, "-fPIC", source, "-o", made], check=True)
     if is_static:
         [ar] = locked("bin").glob("*-linux-gnu-ar")
         subprocess.run([ar, archive_flags, target, made], check=True)
@@ -26,10 +26,11 @@ def add_library(tree, path, value, archive_flags="rcD"):
 
 def test_checkouts_share_a_shared_object(checkout, compiler):
     trees = [checkout(UNIT, name) for name in ("one", "another")]
+    flags = ["-Wl,-z", "-Wl,now", "-MD", "-Wpedantic", "-Werror"]
     outcomes = []
     for tree in trees:
         add_library(tree, "lib/libtotal.a", 1)
-        outcomes.append(tree.check(compiler, *LINK, f"-L{tree.root}/lib", "-Wl,-z,now", "-MD"))
+        outcomes.append(tree.check(compiler, *LINK, f"-L{tree.root}/lib", *flags))
     assert outcomes == ["stored", "hit"], trees[0].cause()
 
 
@@ -78,6 +79,9 @@ def test_a_link_whose_inputs_are_not_all_known_is_never_cached(checkout, gcc):
     assert (tree.check(gcc, *LINK, "-L."), "thin" in tree.cause()) == ("built", True)
     assert tree.check(gcc, *LINK, "-L.", "-Wl,--version-script=exports") == "unchanged"
     assert tree.check(gcc, "a.c", "value.c", "-shared", "-fPIC") == "unchanged"
+    add_library(tree, "libtotal.a", 1, flags=["-flto", "-ffat-lto-objects"])
+    tree.run(gcc, *LINK, "-L.")
+    assert (tree.outcome(), "-flto" in tree.cause()) == ("built", True)
 
 
 HEADER = {"h.h": '#include "inner.h"\n', "inner.h": "#define V 1\n", "a.c": "int value = V;\n"}
@@ -117,3 +121,12 @@ def test_clangs_precompiled_header_is_never_cached(checkout):
     assert tree.check(clang, "-c", "a.c", "-include", "h.h") == "built"
     os.utime(tree.root / "inner.h", (1, 1))
     assert tree.check(clang, "-c", "a.c", "-include", "h.h", status=1) == "built"
+
+
+def test_a_header_that_is_precompiled_as_cmake_does_it_hits(checkout, gcc, sandbox):
+    tree = checkout(HEADER | {"empty.c": ""})
+    flags = ["-x", "c-header", "-include", tree.root / "h.h", "-o", "h.h.gch", "-c", "empty.c"]
+    for outcome in "stored", "hit":
+        env = sandbox.environment(tree.env)
+        subprocess.run([sandbox.command, "cc", gcc, *flags], cwd=tree.root, env=env, check=True)
+        assert tree.outcome() == outcome
