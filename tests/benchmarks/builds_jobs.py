@@ -1,6 +1,7 @@
-"""Jobs that build with real packages. Each rank has its own home and temporary folder."""
+"""Jobs that build with real packages. Each rank has its own home and cache folders."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -72,6 +73,10 @@ def run(job: Job, python: Path, nodes: list[Node], stop_at_units: int | None = N
     root = nodes[0].cluster.sandbox.root
     script = root / "job.py"
     script.write_text(job.code + _TIMED)
+    # As in a new container, the temporary folder is empty, and has the same path as before.
+    temporary = root / "tmp"
+    shutil.rmtree(temporary, ignore_errors=True)
+    temporary.mkdir()
     homes = [node.cluster.new_folder("rank") for node in nodes]
     with Watch(root, job.unit) as watch:
         ranks = [_start(job, python, script, *each) for each in zip(nodes, homes, strict=True)]
@@ -92,7 +97,8 @@ def run(job: Job, python: Path, nodes: list[Node], stop_at_units: int | None = N
 
 
 def _start(job: Job, python: Path, script: Path, node: Node, home: Path) -> subprocess.Popen[bytes]:
-    env = node.env | {"HOME": str(home), "TMPDIR": str(home)}
+    env = node.env | {"HOME": str(home), "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor")}
+    env["TMPDIR"] = str(script.with_name("tmp"))
     env["PATH"] = f"{python.parent}:{env['PATH']}"  # For ninja.
     del env["PYTHONDONTWRITEBYTECODE"]
     if node.side not in (ALONE, CUBIND):
