@@ -20,7 +20,7 @@ class Watch:
     """While it is entered, this samples the nodes whose folders are under `root`.
 
     `unit` is the program that runs once for each unit: cicc for nvcc with one target, and cc1plus
-    for g++. A run of the preprocessor alone builds nothing, and counts only for the memory.
+    for g++. A probe or a run of the preprocessor builds nothing, and counts only for the memory.
     """
 
     def __init__(self, root: Path, unit: str) -> None:
@@ -64,7 +64,7 @@ class Watch:
         [node] = [variable for variable in variables if variable.startswith(self._marker)]
         words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
         megabytes[node] += round(resident_megabytes(pid))
-        if name in _STEPS and not {b"-E", b"--version"} & set(words):
+        if name in _STEPS and not {b"-E", b"--version", b"/dev/null"} & set(words):
             compilers[node] += 1
             if name == self._unit:
                 self._units.add(pid)
