@@ -10,8 +10,6 @@ namespace cubind {
 
 // Starts the last line of a key. The line before it is the unit's name.
 inline constexpr std::string_view kBuildKeyPrefix = "cubind cc unit ";
-// Starts a value that holds a compiler's output, rather than a manifest.
-inline constexpr std::string_view kBuildResultPrefix = "cubind cc result\n";
 
 inline bool IsBuildKey(std::string_view key) {
   return key.substr(key.rfind('\n') + 1).starts_with(kBuildKeyPrefix);

@@ -20,6 +20,7 @@
 #include "client/cc/digest_cache.h"
 #include "client/cc/file_states.h"
 #include "client/cc/host_driver.h"
+#include "client/cc/large_values.h"
 #include "client/cc/recorder.h"
 #include "client/cc/result.h"
 #include "client/cc/roots.h"
@@ -80,12 +81,18 @@ class Unit {
     bool has_joined = false;
     for (int i = 0; i < kMaxManifests; ++i) {
       ASSIGN_OR_RETURN(
-          const std::optional<UnitClient::Found> found,
+          std::optional<UnitClient::Found> found,
           may_build ? daemon_.FindOrClaim(key) : daemon_.Find(key));
       if (!found && may_build) return Build(key);
       if (!found) return Forbid(key);
       has_joined |= found->origin == CUBIND_ORIGIN_JOINED;
-      ASSIGN_OR_RETURN(auto value, Decode(found->value));
+      ASSIGN_OR_RETURN(const std::optional<std::string> whole,
+                       JoinParts(daemon_, std::move(found->value)));
+      if (!whole) {
+        key = KeyAfterLoss(key);
+        continue;
+      }
+      ASSIGN_OR_RETURN(auto value, Decode(*whole));
       if (auto* result = std::get_if<Result>(&value)) {
         ASSIGN_OR_RETURN(Finished hit,
                          Deliver(std::move(*result), command_, roots));
@@ -125,7 +132,7 @@ class Unit {
     ASSIGN_OR_RETURN(const std::vector<KeyedValue> values,
                      recorder.Finish(key, compiler));
     for (const KeyedValue& each : values)
-      RETURN_IF_ERROR(daemon_.Store(each.key, each.value, build_time));
+      RETURN_IF_ERROR(StoreInParts(daemon_, each.key, each.value, build_time));
     return absl::OkStatus();
   }
 

@@ -12,16 +12,14 @@
 #include "base/sha256.h"
 #include "base/status_macros.h"
 #include "client/cc/arguments.h"
-#include "client/cc/cause.h"
 #include "client/cc/process.h"
 #include "proto/build_values.h"
 
 namespace cubind::cc {
 namespace {
 
-// The daemon's limit for a value. A precompiled header of PyTorch's has 120
-// MiB, and fits only because it is compressed.
-constexpr size_t kMaxStoredBytes = size_t{64} << 20;
+// Tells a result from a manifest.
+constexpr std::string_view kResultPrefix = "cubind cc result\n";
 constexpr int kQuickestCompression = 1;
 
 // In each folder of its path, glibc's loader searched these until 2.37.
@@ -87,15 +85,13 @@ std::string Encode(const Manifest& manifest) {
 absl::StatusOr<std::string> Encode(const Result& result) {
   ASSIGN_OR_RETURN(std::string output,
                    Compress(result.output, kQuickestCompression));
-  std::string value = absl::StrCat(
-      kBuildResultPrefix, Pack({std::move(output), result.out, result.err,
-                                Pack(result.prerequisites)}));
-  if (value.size() <= kMaxStoredBytes) return value;
-  return Refusal(Cause::kTooLarge, "the result is larger than 64 MiB");
+  return absl::StrCat(kResultPrefix,
+                      Pack({std::move(output), result.out, result.err,
+                            Pack(result.prerequisites)}));
 }
 
 absl::StatusOr<std::variant<Manifest, Result>> Decode(std::string_view value) {
-  const bool is_result = absl::ConsumePrefix(&value, kBuildResultPrefix);
+  const bool is_result = absl::ConsumePrefix(&value, kResultPrefix);
   ASSIGN_OR_RETURN(Words parts, Unpack(value));
   if (parts.size() != (is_result ? 4 : 3))
     return absl::DataLossError("a stored value is of no known kind");
@@ -161,6 +157,14 @@ absl::StatusOr<std::string> NextKey(const std::string& key,
   for (const std::string& pin : manifest.pins)
     hasher.Add(pin).Add(roots.Concrete(pin));
   return hasher.Finish();
+}
+
+std::string PartKey(std::string_view part) {
+  return KeyHasher().Add("part").Add(part).Finish();
+}
+
+std::string KeyAfterLoss(const std::string& key) {
+  return KeyHasher().Add("lost").Add(key).Finish();
 }
 
 }  // namespace cubind::cc

@@ -46,6 +46,12 @@ absl::StatusOr<std::string> NextKey(const std::string& key,
                                     const Manifest& manifest,
                                     const Roots& roots, FileStates& files);
 
+// The key of one part of a large value.
+std::string PartKey(std::string_view part);
+
+// The key that follows from a value at `key` that has lost a part.
+std::string KeyAfterLoss(const std::string& key);
+
 }  // namespace cubind::cc
 
 #endif  // CUBIND_CLIENT_CC_VALUES_H_

@@ -1,4 +1,4 @@
-// docs/benchmarks.md has the measurements behind this list.
+// docs/benchmarks.md has measurements for most of these kinds.
 #include "compiler/transforms/passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import grpc
 import pytest
-from builds_rig import locked
+from builds_rig import locked, tier_of
 from sandbox import TIMEOUT_SECONDS, deliver, wait_until
 from service_rig import kernel
 from stock_client import origin
@@ -99,15 +99,6 @@ def await_queue(daemon, running, waiting):
         return (stats.builds_running, stats.builds_waiting) == (running, waiting)
 
     wait_until(is_so, f"{running} builds to run and {waiting} to wait")
-
-
-def tier_of(valkey):
-    return {
-        "CUBIND_REMOTE": valkey.url,
-        "CUBIND_REMOTE_TIMEOUT": "1m",
-        "CUBIND_REMOTE_KEY": "0123456789abcdef" * 2,
-        "CUBIND_TENANT": "team",
-    }
 
 
 @pytest.mark.parametrize("shared", ["tier", "directory"])

@@ -71,3 +71,12 @@ class Checkout:
 def locked(name):
     """A file of the locked environment."""
     return Path(os.environ["CONDA_PREFIX"], name)
+
+
+def tier_of(valkey):
+    return {
+        "CUBIND_REMOTE": valkey.url,
+        "CUBIND_REMOTE_TIMEOUT": "1m",
+        "CUBIND_REMOTE_KEY": "0123456789abcdef" * 2,
+        "CUBIND_TENANT": "team",
+    }

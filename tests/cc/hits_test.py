@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from builds_rig import locked
+from builds_rig import locked, tier_of
 from sandbox import deliver
 
 UNIT = {
@@ -60,13 +60,7 @@ def test_debug_information_names_the_askers_working_directory(checkout, compiler
 
 
 def test_processes_on_two_nodes_build_a_unit_once(sandbox, checkout, gcc, launch, valkey):
-    tier = {
-        "CUBIND_REMOTE": valkey.url,
-        "CUBIND_REMOTE_TIMEOUT": "1m",
-        "CUBIND_REMOTE_KEY": "0123456789abcdef" * 2,
-        "CUBIND_TENANT": "team",
-    }
-    nodes = [launch(name=name, env=tier, alone=True) for name in ("left", "right")]
+    nodes = [launch(name=name, env=tier_of(valkey), alone=True) for name in ("left", "right")]
     trees = [checkout(UNIT, f"rank{rank}") for rank in range(8)]
     started = [
         tree.start(gcc, *absolute(tree), "-MD", env={"CUBIND_ADDRESS": node.address()})

@@ -14,14 +14,8 @@
 namespace cubind {
 namespace {
 
-struct NvrtcFlag {
-  std::string_view long_name;
-  std::string_view short_name;
-  bool takes_value = false;
-};
-
 // From nvrtc.h of CUDA 13.0.
-constexpr NvrtcFlag kNvrtcFlags[] = {
+constexpr ToolFlag kNvrtcFlags[] = {
     {"--define-macro", "-D", true},
     {"--device-as-default-execution-space", "-default-device"},
     {"--device-int128", "-device-int128"},
@@ -45,7 +39,7 @@ constexpr NvrtcFlag kNvrtcFlags[] = {
 };
 
 struct NvrtcOption {
-  const NvrtcFlag* flag;
+  const ToolFlag* flag;
   std::optional<std::string_view> value;
 };
 
@@ -57,7 +51,7 @@ absl::Status NotForNvrtc(std::string_view word, std::string_view why) {
 // A value follows '=' or a blank, or for a macro may touch the flag.
 absl::StatusOr<NvrtcOption> SplitNvrtcOption(std::string_view word) {
   const std::string_view name = word.substr(0, word.find_first_of("= "));
-  for (const NvrtcFlag& flag : kNvrtcFlags) {
+  for (const ToolFlag& flag : kNvrtcFlags) {
     if (name == flag.long_name || name == flag.short_name) {
       if (name == word) return NvrtcOption{&flag};
       return NvrtcOption{&flag, word.substr(name.size() + 1)};
@@ -65,7 +59,7 @@ absl::StatusOr<NvrtcOption> SplitNvrtcOption(std::string_view word) {
     if (flag.long_name.ends_with("-macro") && word.starts_with(flag.short_name))
       return NvrtcOption{&flag, word.substr(flag.short_name.size())};
   }
-  const auto add_name = [](std::string* text, const NvrtcFlag& flag) {
+  const auto add_name = [](std::string* text, const ToolFlag& flag) {
     text->append(flag.long_name);
   };
   return NotForNvrtc(word, "its options are the long and short forms of " +

@@ -11,14 +11,8 @@
 namespace cubind {
 namespace {
 
-struct Flag {
-  std::string_view long_name;
-  std::string_view short_name;
-  bool takes_value = false;
-};
-
 // From `ptxas --help` of CUDA 13.0.
-constexpr Flag kAllowedFlags[] = {
+constexpr ToolFlag kAllowedFlags[] = {
     {"--Ofast-compile", "-Ofc", true},
     {"--allow-expensive-optimizations", "-allow-expensive-optimizations", true},
     {"--def-load-cache", "-dlcm", true},
@@ -50,8 +44,8 @@ constexpr Flag kAllowedFlags[] = {
     {"--warning-as-error", "-Werror"},
 };
 
-const Flag* FindFlag(std::string_view name) {
-  for (const Flag& flag : kAllowedFlags) {
+const ToolFlag* FindFlag(std::string_view name) {
+  for (const ToolFlag& flag : kAllowedFlags) {
     if (name == flag.long_name || name == flag.short_name) return &flag;
   }
   return nullptr;
@@ -85,7 +79,7 @@ absl::StatusOr<std::vector<std::string>> ParsePtxOptions(
       absl::StrSplit(text, absl::ByAsciiWhitespace(), absl::SkipEmpty());
   for (size_t i = 0; i < words.size(); ++i) {
     auto [name, value] = SplitArgument(words[i]);
-    const Flag* flag = FindFlag(name);
+    const ToolFlag* flag = FindFlag(name);
     if (flag == nullptr) {
       return Refuse(words[i],
                     "is not allowed; only the assembler's flags that tune "

@@ -9,6 +9,13 @@
 
 namespace cubind {
 
+// A flag of ptxas or of NVRTC.
+struct ToolFlag {
+  std::string_view long_name;
+  std::string_view short_name;
+  bool takes_value = false;
+};
+
 // Splits the `ptx_options` option on blanks. Allows only the assembler flags
 // that tune code or warnings, so that none can name a file or change the target
 // or the kind of output.
