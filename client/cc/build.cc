@@ -35,6 +35,8 @@ namespace {
 
 // A path of manifests grows only when a unit's list of inputs changes.
 constexpr int kMaxManifests = 32;
+// A compiler, too, misses a change within this time of reading a file.
+constexpr absl::Duration kQuickestBuild = absl::Milliseconds(100);
 
 // Whether another launcher's compiler has started this one, as through a script
 // in place of nvcc's host compiler. That launcher has a slot, so to wait for
@@ -73,6 +75,14 @@ class Unit {
         daemon_(client_, command) {}
 
   absl::StatusOr<Finished> FindOrBuild() {
+    absl::StatusOr<Finished> finished = FollowManifests();
+    return absl::IsAborted(finished.status()) ? FollowManifests() : finished;
+  }
+
+ private:
+  // Fails as Aborted if a file changed while this waited for a result.
+  absl::StatusOr<Finished> FollowManifests() {
+    const Stopwatch time;
     const bool may_build = !client::ForbidsBuilds();
     const Roots roots(command_);
     FileStates files(digests_);
@@ -94,6 +104,9 @@ class Unit {
       }
       ASSIGN_OR_RETURN(auto value, Decode(*whole));
       if (auto* result = std::get_if<Result>(&value)) {
+        // An output that is newer than such a change would hide it from make.
+        if (time.Elapsed() > kQuickestBuild && !files.AreAsSeen())
+          return absl::AbortedError("a file changed during the wait");
         ASSIGN_OR_RETURN(Finished hit,
                          Deliver(std::move(*result), command_, roots));
         reporter_.NoteHit(client_, key,
@@ -107,7 +120,6 @@ class Unit {
     return absl::ResourceExhaustedError("the unit has too many manifests");
   }
 
- private:
   // Needs the claim on `key`. Fails only if the compiler could not be run.
   absl::StatusOr<Finished> Build(const std::string& key) {
     const Stopwatch time;
@@ -155,28 +167,28 @@ class Unit {
   UnitClient daemon_;
 };
 
-absl::StatusOr<Finished> AskDaemon(const Command& command,
-                                   const HostDriver& host,
-                                   const Reporter& reporter) {
-  auto settings = client::ResolveSettings({});
-  if (settings.ok())
-    return Unit(command, host, *std::move(settings), reporter).FindOrBuild();
-  return absl::UnavailableError(settings.status().message());
-}
-
-}  // namespace
-
-absl::StatusOr<Finished> FindOrBuild(const Words& words, Reporter& reporter) {
+absl::StatusOr<Finished> ParseAndAsk(const Words& words, Reporter& reporter) {
   ASSIGN_OR_RETURN(const Command command, ParseCommand(words));
   if (IsNested())
     return Refusal(Cause::kNested, "another build's compiler started it");
   ASSIGN_OR_RETURN(const HostDriver host,
                    DescribeHostDriver(command, SearchPathOf(command)));
   reporter.SetUnit(UnitName(command));
-  absl::StatusOr<Finished> finished = AskDaemon(command, host, reporter);
-  if (absl::IsUnavailable(finished.status()) && client::ForbidsBuilds())
-    return FailWith(reporter.NoteForbidden(finished.status().message()));
-  return finished;
+  auto settings = client::ResolveSettings({});
+  if (!settings.ok())
+    return absl::UnavailableError(settings.status().message());
+  return Unit(command, host, *std::move(settings), reporter).FindOrBuild();
+}
+
+}  // namespace
+
+absl::StatusOr<Finished> FindOrBuild(const Words& words, Reporter& reporter) {
+  absl::StatusOr<Finished> finished = ParseAndAsk(words, reporter);
+  if (finished.ok() || !client::ForbidsBuilds() ||
+      HasCause(finished.status(), Cause::kNotOneUnit)) {
+    return finished;
+  }
+  return FailWith(reporter.NoteForbidden(finished.status().message()));
 }
 
 }  // namespace cubind::cc

@@ -55,4 +55,8 @@ std::string CauseOf(const absl::Status& status) {
   return absl::IsUnavailable(status) ? "daemon" : "error";
 }
 
+bool HasCause(const absl::Status& status, Cause cause) {
+  return CauseOf(status) == NameOf(cause);
+}
+
 }  // namespace cubind::cc

@@ -34,6 +34,8 @@ absl::Status NotUnderstood(std::string_view what, Cause cause = Cause::kFlag);
 // refusal is "daemon" if its code is Unavailable, and otherwise "error".
 std::string CauseOf(const absl::Status& status);
 
+bool HasCause(const absl::Status& status, Cause cause);
+
 }  // namespace cubind::cc
 
 #endif  // CUBIND_CLIENT_CC_CAUSE_H_

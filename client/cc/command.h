@@ -27,7 +27,8 @@ struct Command {
   Words library_folders;
   Words forced_includes;
   bool records_paths = false;
-  // The source's folder has a random name, so any other would do as well.
+  // The folders of the source and of forced includes have random names, so any
+  // others would do as well.
   bool has_temporary_source = false;
   int threads = 1;  // How many targets nvcc compiles at once.
 

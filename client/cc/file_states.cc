@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <set>
@@ -149,6 +150,13 @@ std::string FileStates::RealPathOf(const std::string& path, bool is_link) {
         RealPathOf(folder, !inode.ok() || !S_ISDIR(inode->mode));
   }
   return absl::StrCat(absl::StripSuffix(real_folders_[folder], "/"), "/", name);
+}
+
+bool FileStates::AreAsSeen() const {
+  return std::ranges::all_of(paths_, [](const auto& each) {
+    const absl::StatusOr<Inode> inode = InodeAt(each.first);
+    return inode.ok() && IsAsSeen(*inode, each.second);
+  });
 }
 
 absl::Status FileStates::CheckUnchangedSince(absl::Time start) const {

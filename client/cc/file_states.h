@@ -31,8 +31,10 @@ class FileStates {
   // result lives as long as this does.
   absl::StatusOr<const FileState*> StateOf(const std::string& path);
 
-  // Fails unless every path that was looked at is as it was then, and every
-  // file among them has been there, unchanged, since `start`.
+  // Whether every path that was looked at is as it was then.
+  bool AreAsSeen() const;
+  // Fails unless they are, and every file among them has been there, unchanged,
+  // since `start`.
   absl::Status CheckUnchangedSince(absl::Time start) const;
 
  private:

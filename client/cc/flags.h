@@ -43,7 +43,7 @@ struct Flag {
 // Whether the flag's value is a path that may differ between checkouts.
 inline bool NamesRoot(Role role) {
   return role == Role::kSource || role == Role::kIncludeFolder ||
-         role == Role::kLibraryFolder;
+         role == Role::kLibraryFolder || role == Role::kForcedInclude;
 }
 
 // Reads the flag at `words[index]`, and moves `index` past it.

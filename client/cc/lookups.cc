@@ -124,6 +124,13 @@ class LookupFinder {
     Add(name + ".pch", folders, lookups_.precompiled);
   }
 
+  // Unlike a directive's, its absolute path moves with its root.
+  void AddForcedInclude(const std::string& name) {
+    if (!name.starts_with('/')) return AddTopLevel(name, {"."});
+    lookups_.included.insert(name);
+    lookups_.precompiled.insert({name + ".gch", name + ".pch"});
+  }
+
   absl::Status AddInclude(const Directive& directive, bool is_in_source) {
     if (directive.keyword == "embed")
       return Refusal(Cause::kUnknownInput, directive.file + " has #embed");
@@ -240,7 +247,7 @@ absl::StatusOr<Lookups> FindLookups(const Command& command,
 
   LookupFinder finder(unit, roots);
   for (const std::string& name : command.forced_includes)
-    finder.AddTopLevel(name, {"."});
+    finder.AddForcedInclude(name);
   if (command.is_nvcc) {
     finder.AddTopLevel("cuda_runtime.h", {"."});
     for (const std::string& name : SplitWords(kStubHeaders))

@@ -1,5 +1,6 @@
 #include "client/cc/paths_in_code.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <map>
@@ -72,17 +73,25 @@ bool IsBeforeBody(std::string_view text) {
          IsListed(text.substr(word), "else try do const noexcept override");
 }
 
+// Whether what follows `text` is a name that is declared, or a member that a
+// constructor initializes.
+bool IsBeforeName(std::string_view text) {
+  return IsInIdentifier(text.back()) ||
+         (text.ends_with('>') && !text.ends_with("->")) ||
+         (text.ends_with(':') && !text.ends_with("::") &&
+          !absl::StrContains(text, '?'));
+}
+
 // A default argument or a member's initializer is evaluated for its user, who
 // may be in any file. This also says yes to some other calls.
 bool MayBeDefault(std::string_view statement) {
-  // The name is declared here, or is a member that a constructor initializes.
-  if (statement.empty() || IsInIdentifier(statement.back()) ||
-      (statement.ends_with(':') && !statement.ends_with("::")) ||
-      (statement.ends_with('>') && !statement.ends_with("->"))) {
-    return false;
-  }
+  // The semicolon before it was in a literal.
+  if (statement.starts_with('\'') ||
+      std::ranges::count(statement, '"') % 2 != 0)
+    return true;
   if (const size_t brace = statement.rfind('{'); brace != statement.npos) {
-    if (!IsBeforeBody(statement.substr(0, brace))) return true;
+    if (!IsBeforeBody(statement.substr(0, brace)) && !IsBeforeName(statement))
+      return true;
     statement.remove_prefix(brace);
   }
   return absl::StrContains(
@@ -128,7 +137,8 @@ void PinRootsOfCode(std::string_view preprocessed, Roots& roots) {
   PinRootsOfSourceLocations(code, roots);
   // clang, which calls its flags "<command line>", names a lambda by its file.
   if (absl::StrContains(preprocessed, "\"<command line>\"") &&
-      absl::StrContains(code.text, "__PRETTY_FUNCTION__")) {
+      (absl::StrContains(code.text, "__PRETTY_FUNCTION__") ||
+       absl::StrContains(code.text, "__builtin_source_location"))) {
     roots.PinAll(Roots::kForOutput);
   }
 }

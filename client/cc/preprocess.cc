@@ -73,6 +73,7 @@ void AddIncludes(std::string_view text, std::set<std::string>& includes) {
 void PinRootsOfStrayFiles(const Preprocessed& unit, const Command& command,
                           Roots& roots) {
   Words known = {FolderOf(command.source)};
+  Append(known, command.forced_includes);
   for (const std::string& folder : unit.search_folders) {
     if (roots.IsUnderRoot(folder) || !folder.starts_with('/')) continue;
     known.emplace_back(absl::StripSuffix(folder, "/"));
@@ -114,7 +115,7 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
   }
   AddNamedFolders(command, unit.search_folders);
   PinRootsOfStrayFiles(unit, command, roots);
-  // Other flags, such as -include and -D, are keyed as they are spelled. So a
+  // Other flags, such as -D, are keyed as they are spelled. So a
   // path in one does not move with its root.
   for (const Flag& flag : command.flags) {
     if (!NamesRoot(flag.role)) roots.PinThoseIn(flag.words.back());

@@ -255,7 +255,7 @@ std::map<std::string, std::string> Recorder::DescribeInputs() {
   for (const std::string& path : inputs_) {
     const auto state = files_.StateOf(roots_.Concrete(path));
     if (state.ok() && (*state)->kind == FileState::Kind::kFile)
-      inputs["file " + roots_.Shorten(path)] = Short((*state)->digest);
+      inputs["file " + Normal(roots_.Shorten(path))] = Short((*state)->digest);
   }
   for (const std::string& pin : roots_.pins())
     inputs["folder " + roots_.Shorten(pin)] = roots_.Concrete(pin);

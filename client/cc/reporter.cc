@@ -38,10 +38,6 @@ uint64_t Microseconds(absl::Duration time) {
   return std::max<int64_t>(absl::ToInt64Microseconds(time), 0);
 }
 
-bool HasCause(const absl::Status& status, Cause cause) {
-  return CauseOf(status) == CauseOf(Refusal(cause, ""));
-}
-
 void AppendLine(const std::string& path, const std::string& line) {
   const auto file = OpenFile(path, O_WRONLY | O_CREAT | O_APPEND);
   if (file.ok()) WriteFully(file->get(), line + '\n');
@@ -141,8 +137,10 @@ std::string Reporter::NoteForbidden(std::string_view reason) const {
 void Reporter::NoteUnchanged(const absl::Status& cause) const {
   Log("unchanged", cause.message());
   // Every job links, and asks its compilers for their versions.
-  if (!HasCause(cause, Cause::kNotOneUnit)) TallyCause("unchanged", cause);
-  if (!unit_.empty()) WarnIfStrict();
+  if (!HasCause(cause, Cause::kNotOneUnit)) {
+    TallyCause("unchanged", cause);
+    WarnIfStrict();
+  }
 
   const client::Deadline deadline(TimeForCounting());
   const client::Deadline::Scope scope(deadline);

@@ -56,7 +56,7 @@ class Reporter {
 
   const Words words_;
   const Stopwatch time_;
-  std::string unit_;
+  std::string unit_ = "a unit";
 };
 
 }  // namespace cubind::cc

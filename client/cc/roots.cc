@@ -50,7 +50,9 @@ std::string FolderOf(const std::string& path) {
 
 Roots::Roots(const Command& command) : working_directory_(Resolved(".")) {
   Words named = command.include_folders;
-  named.push_back(FolderOf(command.source));
+  Words files = command.forced_includes;
+  files.push_back(command.source);
+  for (const std::string& path : files) named.push_back(FolderOf(path));
   Append(named, command.library_folders);
   if (command.is_nvcc) {
     nvcc_folder_ = FolderOf(command.compiler);
@@ -59,11 +61,15 @@ Roots::Roots(const Command& command) : working_directory_(Resolved(".")) {
     if (!IsWithin(command.source, toolkit)) named.push_back(toolkit);
   }
   std::erase_if(named, [](const auto& each) { return !CanBeRoot(each); });
-  // The folder of a temporary source is a root even if its path has links.
-  if (command.has_temporary_source && command.source.starts_with('/') &&
-      std::ranges::all_of(command.source, IsPlainInPath)) {
-    temporary_source_ = command.source;
-    named.insert(named.begin(), FolderOf(command.source));
+  if (command.has_temporary_source) {
+    // Such a folder is a root even if its path has links.
+    std::erase_if(files, [](const std::string& path) {
+      return !path.starts_with('/') ||
+             !std::ranges::all_of(path, IsPlainInPath);
+    });
+    temporary_files_ = files;
+    for (const std::string& path : files)
+      named.insert(named.begin(), FolderOf(path));
   }
   for (const std::string& folder : named) {
     const auto encloses = [&](const std::string& other) {
@@ -126,7 +132,8 @@ std::string Roots::Shorten(std::string_view text) const {
 
 std::string Roots::DescribeTarget(const std::string& path,
                                   const std::string& real) const {
-  if (real == path || path == temporary_source_) return "";
+  if (real == path || std::ranges::count(temporary_files_, path) != 0)
+    return "";
   if (path.starts_with('/')) return Abstract(real);
   const std::string spelled =
       (std::filesystem::path(working_directory_) / path).lexically_normal();
@@ -140,7 +147,8 @@ void Roots::PinUnlessNvccsOwn(const std::string& path) {
 void Roots::PinRootOf(const std::string& path, Reason reason) {
   const size_t index = IndexOf(path);
   if (index == folders_.size()) return;
-  if (reason == kForInput || folders_[index] != FolderOf(temporary_source_))
+  if (reason == kForInput ||
+      std::ranges::count(temporary_files_, folders_[index], FolderOf) == 0)
     pins_.insert(Placeholder(index));
 }
 
@@ -151,7 +159,7 @@ void Roots::PinThoseIn(std::string_view text, Reason reason) {
 }
 
 void Roots::PinWorkingDirectory(Reason reason) {
-  if (reason == kForInput || temporary_source_.empty())
+  if (reason == kForInput || temporary_files_.empty())
     pins_.insert(kWorkingDirectory);
 }
 

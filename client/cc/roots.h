@@ -59,8 +59,8 @@ class Roots {
   size_t IndexOf(const std::string& path) const;
 
   Words folders_;
-  std::string temporary_source_;  // Empty unless the source is temporary.
-  std::string nvcc_folder_;       // Empty for other compilers.
+  Words temporary_files_;    // Empty unless the source is temporary.
+  std::string nvcc_folder_;  // Empty for other compilers.
   std::string working_directory_;
   std::set<std::string> pins_;
 };

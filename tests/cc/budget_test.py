@@ -143,6 +143,19 @@ def test_neither_a_hit_nor_a_wait_for_a_result_needs_a_slot(builds, tree, launch
     assert builds.finish_all().count("stored") == 4 and builds.most_at_once() == 2
 
 
+def test_a_source_that_is_edited_during_the_wait_gets_no_old_result(builds, tree, checkout, launch):
+    daemon = launch("--workers", "1", config=PATIENT)
+    edited = checkout(SOURCES, "edited")
+    builds.start("holder", daemon, tree, "a.c")
+    builds.await_begin("holder")
+    builds.start("waiter", daemon, edited, "a.c")
+    await_queue(daemon, running=1, waiting=1)
+    time.sleep(0.2)  # A shorter wait is like a compiler's own time between reading and writing.
+    edited.write("a.c", "int edited;\n")
+    assert builds.finish_all() == ["stored", "stored"]
+    assert b"edited" in (edited.root / "waiter.o").read_bytes()
+
+
 def test_a_job_with_one_unit_does_not_wait_for_all_of_anothers(builds, tree, checkout, launch):
     daemon = launch("--workers", "1", config=PATIENT)
     for source in list(SOURCES)[:5]:

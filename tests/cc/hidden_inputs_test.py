@@ -107,6 +107,16 @@ LOCATION = """
         ("", "int f() { return Location::current(); }", "stored"),
         ("constexpr int f(int n = Location::current()) { return n; }", "int n = f();", "stored"),
         ("constexpr int f(int n = {Location::current()}) { return n; }", "int n = f();", "stored"),
+        (
+            'constexpr char f(const char* s = 0 ? "" : __builtin_FILE()) { return *s; }',
+            "",
+            "stored",
+        ),
+        (
+            "constexpr int f(int n = (';', Location::current())) { return n; }",
+            "int n = f();",
+            "stored",
+        ),
         ("struct S { int n{Location::current()}; };", "S s = {};", "stored"),
         ("constexpr char f(const char* s = __builtin_FILE()) { return s[32]; }", "", "stored"),
     ],

@@ -144,3 +144,10 @@ def test_a_changed_program_is_a_miss_though_its_size_and_time_stay(checkout, gcc
         os.utime(copy, (1, 1))
         outcomes += [tree.check(gcc, *BUILD, "-Btools/", env=env) for _ in range(2)]
     assert outcomes == ["stored", "stored", "hit", "stored", "hit"]
+
+
+def test_each_checkouts_own_forced_include_is_checked(checkout, gcc):
+    trees = [checkout(UNIT | {"config/c.h": "int c = 1;\n"}, name) for name in "xyz"]
+    trees[2].write("config/c.h", "int c = 2;\n")
+    outcomes = [t.check(gcc, *absolute(t), "-MD", "-include", t.root / "config/c.h") for t in trees]
+    assert outcomes == ["stored", "hit", "stored"]

@@ -130,3 +130,17 @@ def test_a_header_that_is_precompiled_as_cmake_does_it_hits(checkout, gcc, sandb
         env = sandbox.environment(tree.env)
         subprocess.run([sandbox.command, "cc", gcc, *flags], cwd=tree.root, env=env, check=True)
         assert tree.outcome() == outcome
+
+
+def test_a_temporary_precompiled_header_serves_units_in_any_folder(checkout, gcc):
+    """Inductor keeps its header under TMPDIR, which a batch system may make anew for each job."""
+    outcomes, objects = [], []
+    for job in "one", "another":
+        headers = checkout({"h.h": "#define V 1\n"}, f"{job}-headers")
+        kernels = checkout({"a.c": "int value = V;\n"}, f"{job}-kernels")
+        headers.env["CUBIND_CC_TEMPORARY_SOURCE"] = kernels.env["CUBIND_CC_TEMPORARY_SOURCE"] = 1
+        precompile(headers, gcc, headers.root / "h.h")
+        command = [gcc, "-c", kernels.root / "a.c", "-include", headers.root / "h.h"]
+        objects += [kernels.run(*command), kernels.run(*command, launcher=False)]
+        outcomes += [headers.outcome(), kernels.outcome()]
+    assert (outcomes, objects) == (["stored", "stored", "hit", "hit"], [objects[1]] * 4)

@@ -113,6 +113,8 @@ def test_strict_mode_warns_of_a_build_and_all_needs_the_daemon(sandbox, tree, gc
     assert warned["status"] == 0 and b"strict mode allowed a build of a.c" in warned["err"]
     assert [build(env=env) for env in (strict, ALL, {"CUBIND_STRICT": " All "})] == ["hit"] * 3
     assert b"__TIME__" in tree.run(gcc, "-c", "now.c", env=ALL)["err"]
+    unknown = tree.run(gcc, "-c", "a.c", "-fstack-usage", env=ALL)
+    assert unknown["status"] == 1 and b"-fstack-usage is not understood" in unknown["err"]
     absent = ALL | {"CUBIND_ADDRESS": f"unix:{sandbox.root}/absent.sock"}
     refused = tree.run(gcc, "-c", "a.c", env=absent)
     assert refused["status"] == 1 and b"no daemon listens" in refused["err"]
@@ -134,12 +136,12 @@ def test_the_summary_of_a_run_has_builds(sandbox, tree, gcc):
     commands = "-c a.c", "-c a.c", "-c now.c", "-c a.c -fstack-usage", "--version"
     result = sandbox.run("run", "--strict", *job(sandbox, gcc, *commands), cwd=tree.root)
     assert result.stderr.replace("cubind: ", "").splitlines()[:-1] == [
-        "warning: strict mode allowed 2 builds, which --strict=all would not: a.c, now.c",
+        "warning: strict mode allowed 3 builds, which --strict=all would not: a unit, a.c, now.c",
         "1 compiler command ran unchanged: flag (1)",
         "1 build not stored: time macro (1)",
         "2 builds, 1 build hit",
     ]
-    words = job(sandbox, gcc, "-c a.c -O2")
+    words = job(sandbox, gcc, "-c a.c -O2", "--version")  # The job itself succeeds.
     result = sandbox.run("run", *words, cwd=tree.root, env=ALL, check=False)
     assert result.returncode == 1 and "flag -O2: (none) -> given" in result.stderr
 

@@ -81,9 +81,8 @@ StatusOr<int> RunJob(const Flags& flags) {
 
   const Tally::Summary summary = tally.Summarize(flags.verifies);
   for (const std::string& line : summary.lines) PrintError(line);
-  const bool only_verifying_failed =
-      wait_status == 0 && summary.has_differences;
-  return only_verifying_failed ? W_EXITCODE(1, 0) : wait_status;
+  return wait_status == 0 && summary.has_failure ? W_EXITCODE(1, 0)
+                                                 : wait_status;
 }
 
 }  // namespace cubind::cli

@@ -119,7 +119,7 @@ Tally::Summary Tally::Summarize(bool was_verified) const {
   }
   SummarizeBuilds(by_kind, summary.lines);
   const Counts& differences = by_kind["differs"];
-  summary.has_differences = !differences.empty();
+  summary.has_failure = !differences.empty() || !by_kind["forbidden"].empty();
   for (const auto& [what, count] : differences) {
     summary.lines.push_back("difference: " + what);
   }

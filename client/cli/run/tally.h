@@ -30,7 +30,9 @@ class Tally {
   struct Summary {
     // The last is such as "66 kernels, 462 hits, 57.3 s of compile time saved".
     std::vector<std::string> lines;
-    bool has_differences = false;
+    // A hit differed under --verify, or --strict=all forbade a build. A job may
+    // have ignored the second, as Inductor's probes of the CPU do.
+    bool has_failure = false;
   };
 
   Tally();

@@ -7,8 +7,8 @@ from typing import Any
 from .. import _daemon
 from . import launcher
 
-# A file that Inductor has written to its cache folder, and named by its content.
-_GENERATED_SOURCE = re.compile(r".*/c[a-z2-7]{51}\.(\w+\.)?cpp")
+# A file that Inductor has written to its cache folder or to TMPDIR, and named by its content.
+_GENERATED_SOURCE = re.compile(r".*/c[a-z2-7]{51}\.(\w+\.)?(cpp|h)")
 
 
 def launch_compilers(cpp_builder: Any) -> None:
@@ -20,7 +20,8 @@ def _run(args: Any, **options: Any) -> Any:
     if _is_build(args) and _daemon.is_available() and (program := launcher.installed()):
         # PyTorch 2.16 always passes -g1, and the folder would then keep ranks from sharing. It is
         # only a cache's, so any other does as well, unless the job has asked for a debug build.
-        if _GENERATED_SOURCE.fullmatch(args[1]) and "-g" not in args:
+        source = args[3] if args[1] == "-x" else args[1]
+        if _GENERATED_SOURCE.fullmatch(source) and "-g" not in args:
             options["env"] = launcher.with_temporary_source(options.get("env"))
         args = [str(program), *args]
     return subprocess.run(args, **options)
