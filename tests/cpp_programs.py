@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -51,6 +52,17 @@ def build(name, prefix, folder, *flags):
     libraries = [*package_flags("cubind", prefix), *driver_flags()]
     subprocess.check_call([*compiler, source, "-o", program, *flags, *libraries], env=SYSTEM)
     return program
+
+
+def stand_in_driver(folder, name):
+    """Variables that select tests/programs/NAME.c. Its other functions succeed and do nothing."""
+    names = set(re.findall(r"\bcu[A-Z]\w+", (cuda_home() / "include/cuda.h").read_text()))
+    aliases = (f'int {each}() __attribute__((weak, alias("idle")));' for each in names)
+    (folder / "idle.c").write_text("static int idle() { return 0; }\n" + "\n".join(aliases))
+    sources = "idle.c", PROGRAMS / f"{name}.c"
+    command = ["gcc", "-shared", "-fPIC", *driver_flags()[:2], *sources, "-o", "libcuda.so.1"]
+    subprocess.check_call(command, cwd=folder, env=SYSTEM)
+    return {"LD_LIBRARY_PATH": str(folder)}
 
 
 def old_driver(folder, version):

@@ -15,6 +15,8 @@ class GatedPtxas:
     def __init__(self, folder):
         self.script = folder / "ptxas"
         self.path = str(self.script)
+        # Triton 3.9 takes the second for sm_90 too.
+        self.env = dict.fromkeys(["TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"], self.path)
         self.rewrite()
 
     def rewrite(self, before_gate=""):

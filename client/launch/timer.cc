@@ -45,6 +45,14 @@ StatusOr<int> Timer::Repeats(const Launch& launch) {
 
 StatusOr<double> Timer::Median(const Launch& launch, int repeats,
                                bool flushes_cache) {
+  ASSIGN_OR_RETURN(std::vector<double> times,
+                   Times(launch, repeats, flushes_cache));
+  std::ranges::sort(times);
+  return times[repeats / 2];
+}
+
+StatusOr<std::vector<double>> Timer::Times(const Launch& launch, int repeats,
+                                           bool flushes_cache) {
   while (std::ssize(events_) < 2 * repeats) {
     CUevent event = nullptr;
     RETURN_IF_ERROR(
@@ -59,15 +67,16 @@ StatusOr<double> Timer::Median(const Launch& launch, int repeats,
   }
   RETURN_IF_ERROR(
       driver_.Check(driver_.StreamSynchronize(stream_), "running it"));
-  std::vector<float> milliseconds(repeats);
+  std::vector<double> times;
   for (int i = 0; i < repeats; ++i) {
+    float milliseconds = 0;
     RETURN_IF_ERROR(
-        driver_.Check(driver_.EventElapsedTime(&milliseconds[i], events_[2 * i],
+        driver_.Check(driver_.EventElapsedTime(&milliseconds, events_[2 * i],
                                                events_[2 * i + 1]),
                       kTiming));
+    times.push_back(1000.0 * milliseconds);
   }
-  std::ranges::sort(milliseconds);
-  return 1000.0 * milliseconds[repeats / 2];
+  return times;
 }
 
 // This uses its own stream, because the default one cannot be captured.

@@ -25,11 +25,18 @@ class Timer {
   StatusOr<double> WithEvents(const Launch& launch);
   StatusOr<double> WithGraph(const Launch& launch);
 
+  // The time of each of `count` launches with a cold L2 cache, for a race.
+  StatusOr<std::vector<double>> Samples(const Launch& launch, int count) {
+    return Times(launch, count, /*flushes_cache=*/true);
+  }
+
  private:
   // How many launches fill the time that a measurement may take.
   StatusOr<int> Repeats(const Launch& launch);
   StatusOr<double> Median(const Launch& launch, int repeats,
                           bool flushes_cache);
+  StatusOr<std::vector<double>> Times(const Launch& launch, int repeats,
+                                      bool flushes_cache);
   StatusOr<CUgraphExec> Capture(const Launch& launch, int repeats);
   void FlushCache();
 

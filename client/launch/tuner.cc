@@ -1,10 +1,13 @@
 #include "client/launch/tuner.h"
 
 #include <charconv>
+#include <optional>
 #include <utility>
 
 #include "base/version.h"
+#include "client/launch/race.h"
 #include "client/launch/timer.h"
+#include "client/library/discovery/settings.h"
 
 namespace cubind::client {
 namespace {
@@ -46,6 +49,14 @@ StatusOr<std::unique_ptr<Function>> LoadOutcome(StatusOr<Outcome> outcome) {
   return Function::Load(std::get<Kernel>(*outcome), "");
 }
 
+StatusOr<bool> AsksForRace() {
+  const std::string mode = Variable("CUBIND_TUNING", "exhaustive");
+  if (mode == "race" || mode == "exhaustive") return mode == "race";
+  return Status(
+      CUBIND_ERROR_INVALID_ARGUMENT,
+      "CUBIND_TUNING is '" + mode + "', but must be race or exhaustive");
+}
+
 class Tuner {
  public:
   Tuner(const Driver& driver, Client& client, Dispatcher& dispatcher,
@@ -60,14 +71,19 @@ class Tuner {
 
   // Errors of the daemon are ignored, because tuning can always be done again.
   StatusOr<Tuning> Run() && {
-    ASSIGN_OR_RETURN(const std::string key, Key());
+    ASSIGN_OR_RETURN(const bool asks_for_race, AsksForRace());
+    // A graph's launches cannot be timed one by one.
+    const bool is_race = asks_for_race && !spec_.uses_graph;
+    // Exhaustive timing never takes a race's winner, but a race takes its.
+    ASSIGN_OR_RETURN(const std::string exhaustive_key, Key());
+    const std::string key = (is_race ? "race " : "") + exhaustive_key;
     tuning_.was_cached = Adopt(client_.Find(key));
-    if (!tuning_.was_cached) {
-      RETURN_IF_ERROR(TimeAll());
-      // Ranks that tune at once all take the first winner.
-      Adopt(client_.Store(key, std::to_string(tuning_.winner),
-                          {.kernel_name = tuning_.function->name()}));
-    }
+    if (tuning_.was_cached) return std::move(tuning_);
+    tuning_.was_cached = is_race && Adopt(client_.Find(exhaustive_key));
+    if (!tuning_.was_cached) RETURN_IF_ERROR(TimeAll(is_race));
+    // Ranks that tune at once all take the first winner.
+    Adopt(client_.Store(key, std::to_string(tuning_.winner),
+                        {.kernel_name = tuning_.function->name()}));
     return std::move(tuning_);
   }
 
@@ -107,7 +123,7 @@ class Tuner {
     return true;
   }
 
-  Status TimeAll() {
+  Status TimeAll(bool is_race) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     driver_.StreamIsCapturing(spec_.stream, &capture);
     if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
@@ -118,16 +134,7 @@ class Tuner {
     for (const auto* request : spec_.candidates)
       futures_.push_back(dispatcher_.Start(*request));
     Timer timer(driver_, spec_.stream);
-    for (size_t index = 0; index < futures_.size(); ++index) {
-      const Status status = Time(index, timer);
-      if (status.ok()) continue;
-      tuning_.candidates[index].failure =
-          status.message().empty() ? "it failed" : status.message();
-      // After a kernel faults, the context is unusable, so tuning must stop.
-      RETURN_IF_ERROR(
-          driver_.Check(driver_.StreamSynchronize(spec_.stream),
-                        ("candidate " + std::to_string(index)).c_str()));
-    }
+    RETURN_IF_ERROR(is_race ? RunRace(timer) : TimeEach(timer));
     if (tuning_.function != nullptr) return {};
     std::string message = "no candidate works";
     for (size_t index = 0; index < futures_.size(); ++index) {
@@ -135,6 +142,56 @@ class Tuner {
                  tuning_.candidates[index].failure;
     }
     return {CUBIND_ERROR_NO_CANDIDATE, message};
+  }
+
+  // Notes why a candidate is skipped. After a kernel faults, the context is
+  // unusable, and this returns an error since tuning must stop.
+  Status Skip(size_t index, const Status& cause) {
+    tuning_.candidates[index].failure =
+        cause.message().empty() ? "it failed" : cause.message();
+    return driver_.Check(driver_.StreamSynchronize(spec_.stream),
+                         ("candidate " + std::to_string(index)).c_str());
+  }
+
+  Status RunRace(Timer& timer) {
+    std::vector<std::unique_ptr<Function>> functions(futures_.size());
+    Status fault;
+    Race race([&](size_t index, int count) -> std::vector<double> {
+      if (!fault.ok()) return {};
+      StatusOr<std::vector<double>> times = timer.Samples(
+          [&](CUstream stream) {
+            return spec_.trial(index, *functions[index], stream);
+          },
+          count);
+      if (times.ok()) return *std::move(times);
+      fault = Skip(index, times.status());
+      return {};
+    });
+    for (size_t index = 0; index < futures_.size() && fault.ok(); ++index) {
+      auto function = LoadOutcome(futures_[index]->Get());
+      if (function.ok()) {
+        functions[index] = *std::move(function);
+        race.Enter(index);
+      } else {
+        fault = Skip(index, function.status());
+      }
+    }
+    const std::optional<size_t> winner = race.Run();
+    for (size_t index = 0; index < futures_.size(); ++index)
+      tuning_.candidates[index].microseconds = race.TimeOf(index).value_or(-1);
+    if (winner) {
+      tuning_.winner = *winner;
+      tuning_.function = std::move(functions[*winner]);
+    }
+    return fault;
+  }
+
+  Status TimeEach(Timer& timer) {
+    for (size_t index = 0; index < futures_.size(); ++index) {
+      if (const Status status = Time(index, timer); !status.ok())
+        RETURN_IF_ERROR(Skip(index, status));
+    }
+    return {};
   }
 
   Status Time(size_t index, Timer& timer) {

@@ -1,11 +1,10 @@
 """CUDA C++ through the library, and what reaches the driver. A stand-in for that records it."""
 
 import os
-import re
 import subprocess
 
 import pytest
-from cpp_programs import PROGRAMS, SYSTEM, cuda_home, driver_flags
+from cpp_programs import SYSTEM, driver_flags, stand_in_driver
 from library.binding import CubindError
 
 CUDA = {"CUDA_HOME": os.environ["CONDA_PREFIX"]}
@@ -23,15 +22,7 @@ REQUIRED = """.version 8.0
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
-    """The variables that select the stand-in. Its other functions succeed and do nothing."""
-    folder = tmp_path_factory.mktemp("driver")
-    names = set(re.findall(r"\bcu[A-Z]\w+", (cuda_home() / "include/cuda.h").read_text()))
-    aliases = (f'int {name}() __attribute__((weak, alias("idle")));' for name in names)
-    (folder / "idle.c").write_text("static int idle() { return 0; }\n" + "\n".join(aliases))
-    sources = "idle.c", PROGRAMS / "recording_driver.c"
-    command = ["gcc", "-shared", "-fPIC", *driver_flags()[:2], *sources, "-o", "libcuda.so.1"]
-    subprocess.check_call(command, cwd=folder, env=SYSTEM)
-    return {"LD_LIBRARY_PATH": str(folder), "MAJOR": "9"}
+    return stand_in_driver(tmp_path_factory.mktemp("driver"), "recording_driver") | {"MAJOR": "9"}
 
 
 @pytest.fixture

@@ -121,6 +121,11 @@ def test_tuning(bench, on_gpu, timing):
     bench.launch(on_gpu, "tune", timing)
 
 
+def test_tuning_in_a_race(bench, on_gpu):
+    bench.env["CUBIND_TUNING"] = "race"
+    bench.launch(on_gpu, "tune", "events")
+
+
 LINKED_MAIN = """
 #include "linked.h"
 #include "tests/programs/support.h"

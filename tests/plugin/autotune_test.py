@@ -73,7 +73,7 @@ INTERRUPTED = """
     [("3.6", signal.SIGALRM, "TimeoutError"), ("3.9", signal.SIGINT, "KeyboardInterrupt")],
 )
 def test_a_signal_ends_the_compiles_and_the_job_can_tune_again(jobs, gate, release, number, raised):
-    job = jobs.start(INTERRUPTED, triton=release, env={"TRITON_PTXAS_PATH": gate.path})
+    job = jobs.start(INTERRUPTED, triton=release, env=gate.env)
     wait_until(lambda: jobs.sandbox.stats()["requests"] == 3, "all candidates to be asked for")
     job.process.send_signal(number)
     assert job.next_report() == raised

@@ -2,15 +2,14 @@
 
 Triton's own loop asks for each candidate's timing, and takes the best. The plug-in only answers:
 with the first timings that any rank has published, or else by letting Triton time the candidate.
-So the plug-in never launches a candidate that Triton would have pruned.
+So the plug-in never launches a candidate that Triton would have pruned. With CUBIND_TUNING=race,
+the answers come from a race among the same candidates.
 """
 
-import functools
 import hashlib
 import json
 import math
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from triton.language import constexpr
@@ -21,7 +20,7 @@ from .. import _daemon
 from .._errors import NotCached
 from .._interruption import ignoring_failure
 from .._patching import Function, wrap
-from . import cache_keys, compile_ahead, dependencies, foreign_code
+from . import cache_keys, compile_ahead, dependencies, foreign_code, racing
 from .language import JitCallable
 
 _FAILED = [math.inf] * 3
@@ -65,7 +64,7 @@ def _timing_of(stock: Function, tuner: Any, *args: Any, config: Any, **meta: Any
     tuning: _Tuning | None = getattr(tuner, "cubind_tuning", None)
     if not tuning or not any(config is candidate for candidate in tuning.configs):
         return stock(tuner, *args, config=config, **meta)
-    return tuning.timing(config, args, meta, lambda: stock(tuner, *args, config=config, **meta))
+    return tuning.timing(config, args, meta, lambda t, each: stock(t, *args, config=each, **meta))
 
 
 class _Tuning:
@@ -74,6 +73,7 @@ class _Tuning:
     def __init__(self, tuner: Any, key: Any, configs: list[Any], settings: str) -> None:
         self.configs = configs
         self._tuner, self._tuning_key, self._settings = tuner, key, settings
+        self._is_race = _is_ours(tuner, "_bench") and racing.applies_to(tuner)
         # These are set when Triton asks for the first timing.
         self._args: Any = ()
         self._meta: dict[str, Any] = {}
@@ -91,25 +91,28 @@ class _Tuning:
             if all(timing is None for timing in own):
                 return
             value = json.dumps(own).encode()
-            first = _daemon.publish(self._key, value, _kernel_of(self._tuner).__name__)
-            if first == value:
+            if (first := self._publish(value)) == value:
                 return
             self._adopt(first)
             choose()
         if not self._published_timings_apply():
             self._published = {}
-            self._compile_ahead()
+            if not self._is_race:
+                self._compile_ahead()
             choose()
 
-    def timing(self, config: Any, args: Any, meta: dict[str, Any], time: Callable[[], Any]) -> Any:
+    def timing(self, config: Any, args: Any, meta: dict[str, Any], bench: Function) -> Any:
+        """`bench` calls Triton's `_bench` with a tuner and any of the candidates."""
         if not self._key:
             self._args, self._meta = args, meta
             self._look_up()
         if id(config) in self._published:
             return self._published[id(config)]
+        if id(config) not in self._own and self._is_race and not self._published:
+            self._race(bench)
         if id(config) not in self._own:
             try:
-                self._own[id(config)] = time()
+                self._own[id(config)] = bench(self._tuner, config)
             except NotCached:
                 if not self._published:
                     raise
@@ -120,16 +123,35 @@ class _Tuning:
         self._description = self._describe_candidates()
         if self._description is None:
             self._compile_ahead()
-        self._key = _daemon.key(
-            "timings 2",
+        parts = (
             [self._settings, _gpu_model(), repr(self._tuning_key), list(map(str, self.configs))],
             foreign_code.digest(self._tuner._bench, self._tuner._do_bench),
             self._description or list(map(self._binary_digest, self.configs)),
         )
+        # A job that times exhaustively never takes a race's timings, so they have their own key.
+        exhaustive_key = _daemon.key("timings 2", *parts)
+        self._key = _daemon.key("race timings 1", *parts) if self._is_race else exhaustive_key
         if value := _daemon.find(self._key):
             self._adopt(value)
+        elif self._is_race:
+            # The copy makes ranks agree, even if another of them has raced in the meantime.
+            if value := _daemon.find(exhaustive_key):
+                self._adopt(self._publish(value))
         elif self._description:
             self._compile_ahead()
+
+    def _race(self, bench: Function) -> None:
+        race = racing.Racing(self._tuner, bench)
+        untimed = [config for config in self.configs if id(config) not in self._own]
+        if self._description:  # Otherwise they were compiled for the key.
+            self._compile_ahead(untimed, on_compiled=race.enter)
+        # What did not compile fails here, in Triton's order.
+        for config in untimed:
+            race.enter(config)
+        self._own |= race.finish()
+
+    def _publish(self, value: bytes) -> bytes:
+        return _daemon.publish(self._key, value, _kernel_of(self._tuner).__name__)
 
     def _adopt(self, value: bytes) -> None:
         timings = zip(self.configs, json.loads(value), strict=True)
@@ -166,9 +188,9 @@ class _Tuning:
             return hashlib.sha256(self._compiled(config).kernel).hexdigest()
         return None
 
-    def _compile_ahead(self) -> None:
-        warm_ups = (functools.partial(self._warm_up, config) for config in self.configs)
-        compile_ahead.run(warm_ups, in_order=self._description is None)
+    def _compile_ahead(self, configs: Any = None, on_compiled: Function | None = None) -> None:
+        in_order = self._description is None
+        compile_ahead.run(configs or self.configs, self._warm_up, in_order, on_compiled)
 
     def _compiled(self, config: Any) -> Any:
         kernel = self._warm_up(config)

@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from triton.compiler import compiler
@@ -20,6 +22,11 @@ from .compile_call import BadKernel, CompileCall
 
 # These signals mean that something else killed the worker, such as the OOM killer.
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+# Called with the kernel's source when this thread starts a compile.
+on_start: ContextVar[Callable[[Any], object]] = ContextVar(
+    "cubind_on_start", default=lambda _: None
+)
 
 
 def install(_: object) -> None:
@@ -68,6 +75,7 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
 
 
 def _compile_shared(call: CompileCall, stock: in_job.Stock) -> Any:
+    on_start.get()(call.source)
     if not in_daemon.can_compile(call):
         if engine() == "native":
             warn_once(f"the native engine cannot serve this Triton's {call.source.name}")

@@ -1,44 +1,76 @@
 """Compiles a tuning's candidates in parallel, before Triton asks for them one by one."""
 
 import concurrent.futures
+import contextlib
 import inspect
+import math
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from typing import Any
 
+from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
-from . import front_end
+from . import compile, front_end, front_end_memo, launcher
 
 # The threads only wait for the daemon, which limits how many kernels compile at once.
 _MAX_THREADS = 32
 
 
-def run(warm_ups: Iterable[Callable[[], object]], in_order: bool) -> None:
+def run(
+    configs: Sequence[Any],
+    warm_up: Callable[[Any], Any],
+    in_order: bool,
+    on_compiled: Callable[[Any], object] | None = None,
+) -> None:
     """Ignores failures. They recur when Triton times the candidates, and it knows which to skip.
 
     With `in_order`, each warm-up starts only when the front end of the one before has finished, as
-    in Triton. That is for candidates that may change what the others read.
+    in Triton. That is for candidates that may change what the others read. `on_compiled` is called
+    on this thread with each configuration that has compiled, while the others still do.
     """
     module: Any = sys.modules.get("triton.runtime._async_compile")
     if not module or "ignore_errors" not in inspect.signature(module.AsyncCompileMode).parameters:
         return
     if module.active_mode.get():  # The job is already in this mode, which cannot be nested.
         return
+    if _race.is_on() and not in_order:
+        configs = sorted(configs, key=_compile_cost, reverse=True)
 
-    def compile_all() -> None:
-        with _Threads(in_order) as threads, module.AsyncCompileMode(threads, ignore_errors=True):
-            try:
-                for warm_up in warm_ups:
-                    with ignoring_failure():
-                        warm_up()
-                concurrent.futures.wait(threads.futures)
-            except BaseException:
-                threads.cancellation.cancel()  # Triton waits for every compile as its mode ends.
-                raise
+    # Only the warm-ups run in Triton's asynchronous mode, so `on_compiled` launches as usual.
+    context = copy_context()
+    with _Threads(in_order) as threads, contextlib.ExitStack() as stack:
+        mode = module.AsyncCompileMode(threads, ignore_errors=True)
+        context.run(mode.__enter__)
+        stack.callback(context.run, mode.__exit__, None, None, None)
+        try:
+            compiling = {}
+            for config in configs:
+                with ignoring_failure():
+                    kernel = context.run(warm_up, config)
+                    if isinstance(kernel, module.FutureKernel) and kernel.future:
+                        compiling[kernel.future] = config, kernel
+            if on_compiled:
+                # A front end holds the GIL, so a launch would wait for it again and again.
+                threads.wait_for_front_ends()
+                for future in concurrent.futures.as_completed(compiling):
+                    if not future.exception():
+                        config, kernel = compiling[future]
+                        kernel.result()  # This puts it into the kernel's cache.
+                        on_compiled(config)
+            concurrent.futures.wait(threads.futures)
+        except BaseException:
+            threads.cancellation.cancel()  # Triton waits for every compile as its mode ends.
+            raise
 
-    copy_context().run(compile_all)
+
+def _compile_cost(config: Any) -> float:
+    """Ranks candidates by the length of their code, which follows the elements for each thread."""
+    sizes = (value for value in config.kwargs.values() if type(value) is int and value > 0)
+    with contextlib.suppress(TypeError, ValueError):  # Triton is to report a bad option.
+        return sum(map(math.log2, sizes)) - math.log2(config.num_warps) + int(config.num_stages) / 8
+    return 0.0
 
 
 class _Threads(concurrent.futures.ThreadPoolExecutor):
@@ -46,17 +78,27 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         self.cancellation = Cancellation()
         self.futures: list[concurrent.futures.Future[Any]] = []
         self._in_order = in_order
+        self._past_front_ends: list[threading.Event] = []
+        self._memo = front_end_memo.Memo()
+        self._first_start = threading.Lock()
+        # The launcher has its own thread, or it would queue behind the compiles.
+        self._builder = concurrent.futures.ThreadPoolExecutor(
+            1, "cubind-launcher", self.cancellation.attach
+        )
         super().__init__(_MAX_THREADS, "cubind-autotune", self.cancellation.attach)
 
-    def submit(self, compile: Any, /, *args: Any, **kwargs: Any) -> concurrent.futures.Future[Any]:
+    def submit(self, work: Any, /, *args: Any, **kwargs: Any) -> concurrent.futures.Future[Any]:
         past_front_end = threading.Event()
 
         def task() -> Any:
             front_end.on_finish.set(past_front_end.set)
+            if _race.is_on():
+                front_end_memo.current.set(self._memo)
+                compile.on_start.set(self._build_launcher)
             try:
                 if self.cancellation.is_cancelled:
                     raise Cancelled
-                return compile(*args, **kwargs)
+                return work(*args, **kwargs)
             except Cancelled:
                 # Only an `Exception` makes Triton drop the kernel's placeholder from its cache.
                 raise concurrent.futures.CancelledError from None
@@ -64,6 +106,20 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
                 past_front_end.set()
 
         self.futures.append(super().submit(task))
+        self._past_front_ends.append(past_front_end)
         if self._in_order:
             past_front_end.wait()
         return self.futures[-1]
+
+    def wait_for_front_ends(self) -> None:
+        for event in self._past_front_ends:
+            event.wait()
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        super().shutdown(wait, cancel_futures=cancel_futures)
+        self._builder.shutdown(wait)
+
+    def _build_launcher(self, source: Any) -> None:
+        """Candidates differ in constants and options, so nearly always one launcher serves all."""
+        if self._first_start.acquire(blocking=False):
+            self._builder.submit(launcher.build_ahead, source)

@@ -17,7 +17,7 @@ from triton.compiler import compiler
 from .. import _daemon
 from .._activation import engine
 from .._report import tally
-from . import installation, recorded_warnings, side_effects, verify
+from . import front_end_memo, installation, recorded_warnings, side_effects, verify
 from .compile_call import CompileCall
 
 _INVALID_ATTRIBUTE = "cubind_prints_generically"
@@ -57,21 +57,28 @@ def key(call: CompileCall) -> bytes | None:
 
 
 def run_once(call: CompileCall, key: bytes | None) -> tuple[SourceIr, bool]:
-    """Returns the IR, and whether it came from another process's run of the front end."""
+    """Returns the IR, and whether it came from a run for another process or candidate."""
     if key is None:
         return SourceIr(_pack(call, run(call))), False
-    made = b""
+    made, was_reused, is_repeatable = b"", False, True
+
+    def run_with(options: Any) -> tuple[bytes, bool]:
+        nonlocal is_repeatable
+        result = run(call, options)
+        is_repeatable = result.is_repeatable
+        return _pack(call, result), is_repeatable
 
     def make() -> bytes:
-        nonlocal made
-        made = _pack(call, result := run(call))
-        if not result.is_repeatable:
+        nonlocal made, was_reused
+        memo = front_end_memo.current.get()
+        made, was_reused = memo.get_or_make(call, run_with) if memo else (run_with(None)[0], False)
+        if not is_repeatable:
             raise _daemon.NothingToShare
         return made
 
     with contextlib.suppress(_daemon.NothingToShare):
         value, found = _daemon.once(key, make, call.source.name)
-        if found:
+        if found or was_reused:
             on_finish.get()()
             return SourceIr(value), True
     return SourceIr(made), False
@@ -88,8 +95,10 @@ def run_and_compare(call: CompileCall, key: bytes) -> SourceIr:
     return fresh
 
 
-def run(call: CompileCall) -> Run:
-    source, backend, options = call.source, call.backend, call.options
+def run(call: CompileCall, options: Any = None) -> Run:
+    """`options` may be a copy of the call's own, for the front end to read in their place."""
+    source, backend = call.source, call.backend
+    options = call.options if options is None else options
     if not call.is_python:
         return Run(source.module, source.context, str(source.module))
     if source_ir := call.unrepeatable_ir:

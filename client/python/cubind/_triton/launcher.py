@@ -11,12 +11,17 @@ import sysconfig
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+
+from triton.runtime import driver
 
 from .. import _daemon
 from .._errors import BuildFailed
+from .._interruption import ignoring_failure
 from .._patching import Function, wrap
 from . import installation, knobs
+from .patches import is_shipped
 
 _DRIVERS = ("cuda", "libcuda.so.1")
 
@@ -24,6 +29,18 @@ _DRIVERS = ("cuda", "libcuda.so.1")
 def install(triton: Any) -> None:
     build = importlib.import_module("triton.runtime.build")
     wrap(build, "_build", functools.partial(_build, triton))
+
+
+def build_ahead(source: Any) -> None:
+    """Leaves a kernel's launcher module in Triton's cache, before the kernel is compiled.
+
+    Triton builds the module first, from the signature, and only then reads the kernel's metadata,
+    which fails here. The layouts of descriptors are the exception: the module depends on them.
+    """
+    with ignoring_failure():
+        launcher = driver.active.launcher_cls
+        if is_shipped(launcher) and "tensordesc" not in str(source.signature):
+            launcher(source, SimpleNamespace())
 
 
 def _build(triton: Any, stock: Function, *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,118 @@
+"""Finds the fastest candidate by timing all in rounds, and dropping those that cannot win.
+
+It knows nothing of GPUs. client/launch/race.cc follows the same rules for the library's tuner.
+"""
+
+import functools
+import math
+import os
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ._report import warn_once
+
+_MODES = ("exhaustive", "race")
+_DEFAULT_MODE = "exhaustive"
+
+# All times are in milliseconds. The first two are what Triton spends on every candidate.
+_WARM_UP = 25.0
+_BUDGET = 100.0
+# What a launch costs besides its kernel, mostly to flush the L2 cache.
+_OVERHEAD = 0.1
+# A candidate's time and launches in the first round. Both grow in each later round.
+_FIRST_SLICE, _FIRST_COUNT, _GROWTH = 1.5, 3, 1.4
+# For kernels so long that fewer would fill the budget.
+_MIN_LAUNCHES = 3
+# By how much a candidate must surely trail the leader to be dropped, round by round. The negative
+# margins end ties: they also drop a candidate that surely does not lead by that much.
+_MARGINS = (0.5, 0.1, 0.03, 0.0, -0.005, -0.01)
+
+# Spends about the time of so many launches on a candidate, and returns at least one sample.
+Measure = Callable[[int], Sequence[float]]
+
+
+@functools.cache
+def is_on() -> bool:
+    """Whether CUBIND_TUNING asks for a race. It is read only once, like the engine."""
+    mode = os.environ.get("CUBIND_TUNING") or _DEFAULT_MODE
+    if mode not in _MODES:
+        warn_once(f"CUBIND_TUNING is {mode!r}, but must be race or exhaustive; using exhaustive")
+    return mode == "race"
+
+
+@dataclass(eq=False)
+class Candidate:
+    measure: Measure
+    # The best time on entry. The GPU may have been idle or busy then, so this can only speak for
+    # a candidate: it is dropped for what it shows in the rounds.
+    first: float
+    samples: list[float] = field(default_factory=list)
+    # What it has been given in the rounds, which may have yielded fewer samples.
+    launches: int = 0
+
+    def median(self) -> float:
+        return statistics.median(self.samples or [self.first])
+
+    def bounds(self) -> tuple[float, float]:
+        """The samples between which the true median lies, with a confidence of about 99%."""
+        ordered, count = sorted(self.samples), len(self.samples)
+        outside = max(0, math.floor(count / 2 - 1.3 * math.sqrt(count)))
+        return ordered[outside], ordered[-1 - outside]
+
+    def launches_in(self, milliseconds: float) -> int:
+        """Goes by the best time, so that a disturbed candidate does not get fewer launches too."""
+        return math.floor(milliseconds / (min([self.first, *self.samples]) + _OVERHEAD))
+
+    def launches_left(self) -> int:
+        return max(self.launches_in(_BUDGET), _MIN_LAUNCHES) - self.launches
+
+
+class Race:
+    def __init__(self) -> None:
+        self._candidates: list[Candidate] = []
+
+    def enter(self, measure: Measure) -> Candidate:
+        """Times a candidate briefly. If that raises, the candidate takes no part."""
+        candidate = Candidate(measure, min(measure(1)))
+        self._candidates.append(candidate)
+        return candidate
+
+    def run(self) -> Candidate | None:
+        """Returns the winner, or None if nobody entered."""
+        left = list(self._candidates)
+        if len(left) > 1:
+            # An idle GPU lowers its clocks, which would slow whoever comes first.
+            fastest = min(left, key=Candidate.median)
+            if count := fastest.launches_in(_WARM_UP):
+                fastest.measure(count)
+        number = 0
+        while len(left) > 1 and any(candidate.launches_left() > 0 for candidate in left):
+            for candidate in left:
+                _take_turn(candidate, _GROWTH**number)
+            # Each round reverses the order, so that a drift of the clocks favors nobody.
+            left = _survivors(left, number)[::-1]
+            number += 1
+        return min(left, key=Candidate.median, default=None)
+
+
+def _take_turn(candidate: Candidate, scale: float) -> None:
+    wanted = min(candidate.launches_in(_FIRST_SLICE * scale), round(_FIRST_COUNT * scale))
+    # With a single launch, one disturbance could drop a long kernel.
+    if (count := min(max(wanted, 2), candidate.launches_left())) > 0:
+        candidate.samples += candidate.measure(count)
+        candidate.launches += count
+
+
+def _survivors(candidates: list[Candidate], number: int) -> list[Candidate]:
+    leader = min(candidates, key=Candidate.median)
+
+    def can_win(candidate: Candidate) -> bool:
+        # A long kernel's few samples do not show its spread.
+        step = min(number, (len(candidate.samples) + 1) // 2, len(_MARGINS) - 1)
+        best = candidate.bounds()[0]
+        if _MARGINS[step] > 0:
+            best = min(best, candidate.first)
+        return best < leader.bounds()[1] * (1 + _MARGINS[step])
+
+    return [candidate for candidate in candidates if candidate is leader or can_win(candidate)]

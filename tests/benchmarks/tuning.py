@@ -1,0 +1,81 @@
+"""Times a script's cold first step on a GPU, and checks the winners of its races.
+
+docs/reference/autotuning.md has the method.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from sandbox import Sandbox
+
+RETIMER = Path(__file__).with_name("tuning_retimer.py")
+# The winners may take this much longer than exhaustive tuning's: in sum, and each.
+MAX_SUM_RATIO, MAX_RATIO, MAX_MILLISECONDS = 1.02, 1.05, 0.001
+
+
+def run(sandbox: Sandbox, side: str, arguments: list[str]) -> str:
+    """Returns what Python printed. A side is "stock", or a way of tuning and an engine."""
+    env = os.environ | {name: value for name, value in sandbox.env.items() if "CUBIND" in name}
+    env["TRITON_CACHE_DIR"] = str(sandbox.root / "triton")
+    env["TORCHINDUCTOR_CACHE_DIR"] = str(sandbox.root / "inductor")
+    command = [sys.executable, *arguments]
+    if side != "stock":
+        env["CUBIND_TUNING"], env["CUBIND_ENGINE"] = side.split(",")
+        command = [str(sandbox.command), "run", "--", *command]
+    return subprocess.check_output(command, env=env, text=True)
+
+
+def compare_winners(printed: str) -> tuple[str, bool]:
+    """Returns a cell for the table, and whether the winners are good enough."""
+    tunings = [json.loads(line) for line in re.findall(r"^retimed (.*)", printed, re.M)]
+    if not tunings:
+        return "no `triton.autotune`", True
+    ratio = sum(chosen for _, chosen, _ in tunings) / sum(best for _, _, best in tunings)
+    worst = max(chosen / best for _, chosen, best in tunings)
+    poor = [
+        f"; {name} takes {1e3 * chosen:.1f} us against {1e3 * best:.1f}"
+        for name, chosen, best in tunings
+        if chosen > max(best * MAX_RATIO, best + MAX_MILLISECONDS)
+    ]
+    cell = f"{len(tunings)} tunings: {ratio:.3f} in sum, {worst:.3f} at worst{''.join(poor)}"
+    return cell, ratio <= MAX_SUM_RATIO and not poor
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.tuning", description=__doc__)
+    sides = [
+        f"{way},{engine}" for way in ("race", "exhaustive") for engine in ("auto", "triton")
+    ] + ["stock"]
+    parser.add_argument("--side", action="append", choices=sides, help="by default, all")
+    parser.add_argument("prefix", metavar="PREFIX", type=Path, help="a tree from ./dev install")
+    parser.add_argument("script", nargs="+", help="prints 'first step SECONDS s, results ...'")
+    arguments = parser.parse_args()
+
+    print("| Run | First step, s | Times faster than stock | Winners' time | Results |")
+    print("| --- | --- | --- | --- | --- |")
+    stock_seconds, are_good = None, True
+    for side in sorted(arguments.side or sides, key=lambda side: side != "stock"):
+        with Sandbox(arguments.prefix.resolve()) as sandbox:
+            printed = run(sandbox, side, arguments.script)
+            if not (step := re.search(r"first step ([\d.]+) s, results (.*)", printed)):
+                parser.error(f"the script printed no first step, but: {printed}")
+            winners = ""
+            if side.startswith("race"):  # The second job finds the winners of the first.
+                retimed = run(sandbox, side, [str(RETIMER), *arguments.script])
+                winners, is_good = compare_winners(retimed)
+                are_good &= is_good
+        seconds = float(step[1])
+        if side == "stock":
+            stock_seconds = seconds
+        speedup = f"{stock_seconds / seconds:.2f}" if stock_seconds and seconds else ""
+        print(f"| {side} | {seconds:.1f} | {speedup} | {winners} | {step[2]} |", flush=True)
+    return 0 if are_good else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
