@@ -177,6 +177,41 @@ def test_failures_are_skipped_or_raised_as_in_triton(jobs, triton):
     assert jobs.value(FAILING, triton=triton, env=small) == [*expected, 16]
 
 
+def test_failures_of_launches_and_hooks_that_differ_end_as_in_triton(jobs, triton):
+    code = f"""{SETUP}
+    from triton.runtime.errors import OutOfResources
+    def outcome(run):
+        try:
+            return run()
+        except Exception as error:
+            return type(error).__name__
+    def two_errors(*blocks):
+        tuned = triton.autotune([triton.Config({{"BLOCK": block}}) for block in blocks], [])
+        tuned(softmax)[lambda _: (1 // 0,)](x, x, 100)
+    def fails_later(n, error):
+        calls = []
+        def post_hook(arguments, exception):
+            calls.append(arguments["num_warps"])
+            if calls[-1] == fastest and calls.count(fastest) > 3:
+                raise error
+        return tune(n, post_hook=post_hook)[0]
+    def winner_without_hook():
+        left = {{}}
+        for config in configs:
+            config.pre_hook = None if config.num_warps == fastest else left.update
+        return tune(5)[0], left["num_warps"]
+    report(list(map(outcome, [
+        lambda: two_errors(33, 32),
+        lambda: two_errors(16, 17),
+        lambda: fails_later(2, OutOfResources(2, 1, "memory")),
+        lambda: fails_later(4, KeyError()),
+        winner_without_hook,
+    ])))
+    """
+    expected = ["CompilationError", "ZeroDivisionError", 1, "KeyError", [2, 8]]
+    assert jobs.value(code, triton=triton, env=RACE) == expected
+
+
 def test_a_published_winner_that_cannot_run_here_is_passed_over(jobs):
     assert jobs.value(FAILING, env=RACE)[3] == 128
     assert jobs.value(FAILING, env=RACE | {"SHARED": 20000})[3] == 16

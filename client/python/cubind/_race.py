@@ -29,6 +29,7 @@ _MIN_LAUNCHES = 3
 _MARGINS = (0.5, 0.1, 0.03, 0.0, -0.005, -0.01)
 
 # Spends about the time of so many launches on a candidate, and returns at least one sample.
+# In the rounds it may return none, which means that the candidate has failed.
 Measure = Callable[[int], Sequence[float]]
 
 
@@ -50,6 +51,12 @@ class Candidate:
     samples: list[float] = field(default_factory=list)
     # What it has been given in the rounds, which may have yielded fewer samples.
     launches: int = 0
+    has_failed: bool = False
+
+    def launch(self, count: int) -> Sequence[float]:
+        times = self.measure(count)
+        self.has_failed = not times
+        return times
 
     def median(self) -> float:
         return statistics.median(self.samples or [self.first])
@@ -79,28 +86,38 @@ class Race:
         return candidate
 
     def run(self) -> Candidate | None:
-        """Returns the winner, or None if nobody entered."""
-        left = list(self._candidates)
-        if len(left) > 1:
-            # An idle GPU lowers its clocks, which would slow whoever comes first.
-            fastest = min(left, key=Candidate.median)
-            if count := fastest.launches_in(_WARM_UP):
-                fastest.measure(count)
-        number = 0
-        while len(left) > 1 and any(candidate.launches_left() > 0 for candidate in left):
-            for candidate in left:
-                _take_turn(candidate, _GROWTH**number)
-            # Each round reverses the order, so that a drift of the clocks favors nobody.
-            left = _survivors(left, number)[::-1]
-            number += 1
-        return min(left, key=Candidate.median, default=None)
+        """Returns the winner, or None if every candidate has failed."""
+        # A candidate that fails may have beaten others, so all then start again.
+        while left := [candidate for candidate in self._candidates if not candidate.has_failed]:
+            if winner := _run_rounds(left):
+                return winner
+        return None
+
+
+def _run_rounds(left: list[Candidate]) -> Candidate | None:
+    """Returns the winner, or None as soon as a candidate fails."""
+    if len(left) > 1:
+        # An idle GPU lowers its clocks, which would slow whoever comes first.
+        fastest = min(left, key=Candidate.median)
+        if (count := fastest.launches_in(_WARM_UP)) and not fastest.launch(count):
+            return None
+    number = 0
+    while len(left) > 1 and any(candidate.launches_left() > 0 for candidate in left):
+        for candidate in left:
+            _take_turn(candidate, _GROWTH**number)
+            if candidate.has_failed:
+                return None
+        # Each round reverses the order, so that a drift of the clocks favors nobody.
+        left = _survivors(left, number)[::-1]
+        number += 1
+    return min(left, key=Candidate.median)
 
 
 def _take_turn(candidate: Candidate, scale: float) -> None:
     wanted = min(candidate.launches_in(_FIRST_SLICE * scale), round(_FIRST_COUNT * scale))
     # With a single launch, one disturbance could drop a long kernel.
     if (count := min(max(wanted, 2), candidate.launches_left())) > 0:
-        candidate.samples += candidate.measure(count)
+        candidate.samples += candidate.launch(count)
         candidate.launches += count
 
 

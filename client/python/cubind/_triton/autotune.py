@@ -73,7 +73,7 @@ class _Tuning:
     def __init__(self, tuner: Any, key: Any, configs: list[Any], settings: str) -> None:
         self.configs = configs
         self._tuner, self._tuning_key, self._settings = tuner, key, settings
-        self._is_race = _is_ours(tuner, "_bench") and racing.applies_to(tuner)
+        self._is_race = _is_ours(tuner, "_bench") and racing.applies_to(tuner, configs)
         # These are set when Triton asks for the first timing.
         self._args: Any = ()
         self._meta: dict[str, Any] = {}
@@ -144,8 +144,8 @@ class _Tuning:
         race = racing.Racing(self._tuner, bench)
         untimed = [config for config in self.configs if id(config) not in self._own]
         if self._description:  # Otherwise they were compiled for the key.
-            self._compile_ahead(untimed, on_compiled=race.enter)
-        # What did not compile fails here, in Triton's order.
+            self._compile_ahead(untimed, on_compiled=race.enter_early)
+        # What did not compile or launch fails here, in Triton's order.
         for config in untimed:
             race.enter(config)
         self._own |= race.finish()
