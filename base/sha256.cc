@@ -4,29 +4,40 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 
-#include "absl/log/check.h"
 #include "absl/strings/escaping.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 
 namespace cubind {
+namespace {
+
+// Abseil's CHECK would load a dozen more libraries at each hit of `cubind cc`.
+void Check(bool succeeded) {
+  if (succeeded) return;
+  std::fputs("cubind: OpenSSL cannot compute SHA-256\n", stderr);
+  std::abort();
+}
+
+}  // namespace
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
   // Fetched once, since EVP_sha256() makes OpenSSL look it up on every use.
   static const EVP_MD* const kAlgorithm =
       EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  CHECK(context_ && EVP_DigestInit_ex(context_.get(), kAlgorithm, nullptr));
+  Check(context_ && EVP_DigestInit_ex(context_.get(), kAlgorithm, nullptr));
 }
 
 Sha256& Sha256::Update(std::string_view bytes) {
-  CHECK(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
+  Check(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
   return *this;
 }
 
 Digest Sha256::Finish() {
   Digest digest;
-  CHECK(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
+  Check(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
   return digest;
 }
 

@@ -1,8 +1,10 @@
 #include "client/cc/lookups.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -98,8 +100,13 @@ class LookupFinder {
  public:
   LookupFinder(const Preprocessed& unit, Roots& roots)
       : unit_(unit), roots_(roots) {
-    for (const std::string& name : unit.includes)
-      Add(WithoutDelimiters(name), {}, lookups_.included);
+    for (const std::string& name : unit.includes) {
+      if (name[1] == '/' || unit.next_includes.contains(name)) {
+        Add(WithoutDelimiters(name), {}, lookups_.included);
+      } else {
+        AddUntilFound(WithoutDelimiters(name));
+      }
+    }
     // gcc includes this of its own accord, if it finds it.
     Add("stdc-predef.h", {}, lookups_.included);
   }
@@ -204,6 +211,23 @@ class LookupFinder {
   Lookups& lookups() { return lookups_; }
 
  private:
+  // The folders after the first that has the file make no difference. A missing
+  // one may have been made since the preprocessor looked.
+  void AddUntilFound(const std::string& name) {
+    for (const SearchOrder& order : unit_.search_orders) {
+      for (const Words* folders : {&order.missing, &order.for_quotes}) {
+        for (const std::string& folder : *folders)
+          lookups_.included.insert(absl::StrCat(folder, "/", name));
+      }
+      for (const std::string& folder : order.for_all) {
+        const std::string path = absl::StrCat(folder, "/", name);
+        lookups_.included.insert(path);
+        std::error_code error;
+        if (std::filesystem::is_regular_file(path, error)) break;
+      }
+    }
+  }
+
   // A quoted name is first looked for beside the file.
   void AddIncludeIn(const std::string& file, std::string_view name,
                     bool is_source) {
@@ -212,7 +236,8 @@ class LookupFinder {
     if (is_source) {
       AddTopLevel(WithoutDelimiters(name), own);
     } else if (is_quoted) {
-      Add(WithoutDelimiters(name), own, lookups_.included);
+      lookups_.included.insert(
+          absl::StrCat(FolderOf(file), "/", WithoutDelimiters(name)));
     }
   }
 

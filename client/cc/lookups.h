@@ -3,7 +3,7 @@
 // A dependency file names only the headers that were found. The preprocessor
 // also looked at other paths, and a file that appears at one of those shadows a
 // header, or changes the answer of __has_include. This errs on the side of more
-// paths: it takes every folder of the search list, and every __has_include.
+// paths: it takes every __has_include, even in a branch that is not taken.
 #ifndef CUBIND_CLIENT_CC_LOOKUPS_H_
 #define CUBIND_CLIENT_CC_LOOKUPS_H_
 

@@ -46,7 +46,8 @@ int main(int argc, char** argv) {
   const auto inherited = std::signal(SIGCHLD, SIG_DFL);
   cubind::cc::Reporter reporter(words);
   const auto finished = cubind::cc::FindOrBuild(words, reporter);
-  if (finished.ok()) return cubind::cc::EndLike(*finished);
+  // Nothing is buffered, and a hit need not wait for libraries to clean up.
+  if (finished.ok()) _exit(cubind::cc::EndLike(*finished));
   reporter.NoteUnchanged(finished.status());
   std::signal(SIGCHLD, inherited);
   execvp(argv[1], argv + 1);

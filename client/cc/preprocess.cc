@@ -24,21 +24,32 @@ constexpr const char* kTimeMacros[] = {"__TIME__", "__DATE__", "__TIMESTAMP__"};
 
 // Reads the search list that -v prints.
 absl::Status AddSearchFolders(std::string_view log, const Command& command,
-                              Roots& roots, std::set<std::string>& folders) {
-  bool is_in_list = false;
+                              Roots& roots, Preprocessed& unit) {
+  SearchOrder order;
+  Words* list = nullptr;
   for (std::string_view line : absl::StrSplit(log, '\n')) {
-    if (line == "End of search list.") return absl::OkStatus();
-    if (absl::ConsumePrefix(&line, "ignoring duplicate directory \"") ||
-        absl::ConsumePrefix(&line, "ignoring nonexistent directory \"")) {
+    if (line == "End of search list.") {
+      unit.search_orders.insert(order);
+      return absl::OkStatus();
+    }
+    if (absl::ConsumePrefix(&line, "ignoring duplicate directory \"")) {
       line.remove_suffix(1);
-    } else if (!is_in_list || !absl::ConsumePrefix(&line, " ")) {
-      is_in_list |= line.ends_with("search starts here:");
+    } else if (absl::ConsumePrefix(&line,
+                                   "ignoring nonexistent directory \"")) {
+      line.remove_suffix(1);
+      order.missing.emplace_back(line);
+    } else if (list == nullptr || !absl::ConsumePrefix(&line, " ")) {
+      if (line == "#include \"...\" search starts here:")
+        list = &order.for_quotes;
+      if (line == "#include <...> search starts here:") list = &order.for_all;
       continue;
     } else if (line.ends_with(')')) {
       break;  // A header map or a framework.
+    } else {
+      list->emplace_back(line);
     }
     const std::string folder(line);
-    folders.insert(folder);
+    unit.search_folders.insert(folder);
     if (std::ranges::count(command.include_folders, folder) == 0)
       roots.PinUnlessNvccsOwn(folder);
   }
@@ -57,14 +68,17 @@ void AddNamedFolders(const Command& command, std::set<std::string>& folders) {
 }
 
 // Reads the directives that -dI prints, in which macros have been expanded.
-void AddIncludes(std::string_view text, std::set<std::string>& includes) {
+void AddIncludes(std::string_view text, Preprocessed& unit) {
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     const std::string_view directive = absl::StripLeadingAsciiWhitespace(line);
     if (!directive.starts_with("#include") && !directive.starts_with("#import"))
       continue;
     const size_t start = std::min(line.find_first_of("<\""), line.size());
-    if (const auto name = HeaderName(line.substr(start)))
-      includes.emplace(*name);
+    const auto name = HeaderName(line.substr(start));
+    if (!name) continue;
+    unit.includes.emplace(*name);
+    if (directive.starts_with("#include_next"))
+      unit.next_includes.emplace(*name);
   }
 }
 
@@ -103,14 +117,13 @@ absl::StatusOr<Preprocessed> RunPreprocessors(const Command& command,
     ASSIGN_OR_RETURN(const Finished run, Ask(words, toolchain.variables));
     ASSIGN_OR_RETURN(const Words files, ReadPrerequisites(rules.path()));
     unit.files.insert(files.begin(), files.end());
-    RETURN_IF_ERROR(
-        AddSearchFolders(run.err, command, roots, unit.search_folders));
+    RETURN_IF_ERROR(AddSearchFolders(run.err, command, roots, unit));
     for (const char* macro : kTimeMacros) {
       if (absl::StrContains(run.out, macro))
         return Refusal(Cause::kTimeMacro, absl::StrCat("the unit has ", macro));
     }
     PinRootsOfCode(run.out, roots);
-    AddIncludes(run.out, unit.includes);
+    AddIncludes(run.out, unit);
     unit.digest += AsBytes(Sha256Of(run.out));
   }
   AddNamedFolders(command, unit.search_folders);

@@ -2,6 +2,7 @@
 #ifndef CUBIND_CLIENT_CC_PREPROCESS_H_
 #define CUBIND_CLIENT_CC_PREPROCESS_H_
 
+#include <compare>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,12 +15,23 @@
 
 namespace cubind::cc {
 
+struct SearchOrder {
+  Words for_quotes;  // Only "name" is looked for here, and first.
+  Words for_all;
+  Words missing;  // These have no place in the order.
+
+  auto operator<=>(const SearchOrder&) const = default;
+};
+
 struct Preprocessed {
   std::set<std::string> files;           // The source and its headers.
   std::set<std::string> search_folders;  // Also those that do not exist.
+  // Those folders, as each run of the preprocessor searches them.
+  std::set<SearchOrder> search_orders;
   // What each #include that was reached came to: <name> or "name".
   std::set<std::string> includes;
-  std::string digest;  // Of the preprocessor's output.
+  std::set<std::string> next_includes;  // Those of #include_next.
+  std::string digest;                   // Of the preprocessor's output.
 
   bool operator==(const Preprocessed&) const = default;
 };

@@ -127,7 +127,8 @@ absl::Status Recorder::AddPrecompiledHeaders(const Lookups& lookups,
   ASSIGN_OR_RETURN(const Preprocessed rest,
                    PreprocessAfterPrecompiledHeader(command_, tools, roots_));
   if (std::ranges::includes(unit.files, rest.files) &&
-      std::ranges::includes(unit.includes, rest.includes)) {
+      std::ranges::includes(unit.includes, rest.includes) &&
+      std::ranges::includes(unit.next_includes, rest.next_includes)) {
     return absl::OkStatus();
   }
   return Refusal(Cause::kPrecompiledHeader,
@@ -157,14 +158,19 @@ absl::StatusOr<std::vector<KeyedValue>> Recorder::Finish(
   // A failure may be the machine's, such as a full disk.
   if (compiler.wait_status != 0)
     return Refusal(Cause::kCompilerFailed, "the compiler failed");
-  ASSIGN_OR_RETURN(const Result result, ReadResult(compiler));
-  PinRootsOfOutput(result);
+  const absl::StatusOr<Result> result = ReadResult(compiler);
+  if (!result.ok()) {
+    // A change during the build would be the better explanation.
+    RETURN_IF_ERROR(files_.CheckUnchangedSince(start_));
+    return result.status();
+  }
+  PinRootsOfOutput(*result);
   const Manifest manifest = {
       PathsToCheck(), {libraries_.begin(), libraries_.end()}, roots_.pins()};
   std::vector<KeyedValue> values(1);
   ASSIGN_OR_RETURN(values[0].key, NextKey(key, manifest, roots_, files_));
   RETURN_IF_ERROR(files_.CheckUnchangedSince(start_));
-  ASSIGN_OR_RETURN(values[0].value, Encode(result));
+  ASSIGN_OR_RETURN(values[0].value, Encode(*result));
   // The manifest wakes the waiters, so it comes last.
   values.push_back({key, Encode(manifest)});
   return values;

@@ -80,7 +80,7 @@ def test_environments_with_their_own_toolkits_share_a_result(checkout, nvcc):
         return tree.check(toolkit / "bin/nvcc", *flags, env={"LD_LIBRARY_PATH": toolkit / "lib"})
 
     assert [build(toolkit), build(copy)] == ["stored", "hit"]
-    (copy / "include/vector_types.h").write_text("")  # Not found first, but could be.
+    (copy / "include/stdc-predef.h").write_text("")
     assert build(copy) == "stored"
 
 

@@ -182,13 +182,27 @@ def test_timings_are_shared_only_if_the_kernel_reads_the_same(jobs):
         assert jobs.value(READING, env={"SCALE": scale}) == [is_timed] * 4
 
 
-def test_ranks_with_a_benchmark_of_their_own_all_run_it(jobs):
+ASSIGNED = TUNED.replace(
+    "do_bench=bench, cache_results=True)(softmax)",
+    "cache_results=True)(softmax); tuned.do_bench = bench",
+)
+
+
+def test_a_benchmark_that_is_assigned_is_in_the_key(jobs):
+    assert jobs.value(ASSIGNED, env={"FASTEST": 2}) == [2, [1, 2, 4, 8]]
+    assert jobs.value(ASSIGNED, env={"FASTEST": 4}) == [2, []]
+    other = ASSIGNED.replace("+ 1.0]", "+ 2.0]")
+    assert jobs.value(other, env={"FASTEST": 4}) == [4, [1, 2, 4, 8]]
+
+
+@pytest.mark.parametrize("tuned", [TUNED, ASSIGNED], ids=["passed", "assigned"])
+def test_ranks_with_a_benchmark_of_their_own_all_run_it(jobs, tuned):
     code = """
     import torch.distributed as distributed
     distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)"""
     for fastest in 2, 4:
         env = {"FASTEST": fastest, "GLOO_SOCKET_IFNAME": "lo"}
-        assert jobs.value(code + TUNED, env=env) == [fastest, [1, 2, 4, 8]]
+        assert jobs.value(code + tuned, env=env) == [fastest, [1, 2, 4, 8]]
 
 
 def test_a_fresh_run_times_again_and_replaces_the_winner(jobs, sandbox):

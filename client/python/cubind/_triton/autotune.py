@@ -125,7 +125,7 @@ class _Tuning:
             self._compile_ahead()
         parts = (
             [self._settings, _gpu_model(), repr(self._tuning_key), list(map(str, self.configs))],
-            foreign_code.digest(self._tuner._bench, self._tuner._do_bench),
+            foreign_code.digest(self._tuner._bench, _benchmark_of(self._tuner)),
             self._description or list(map(self._binary_digest, self.configs)),
         )
         # A job that times exhaustively never takes a race's timings, so they have their own key.
@@ -213,12 +213,20 @@ def _can_share(tuner: Any, configs: Any) -> bool:
     # The job's own benchmark may be a collective, which would hang if a rank with a hit skipped it.
     distributed: Any = sys.modules.get("torch.distributed")
     has_ranks = distributed and distributed.is_available() and distributed.is_initialized()
-    is_timed_by_triton = _is_ours(tuner, "_bench") and _is_tritons(tuner._do_bench)
+    is_timed_by_triton = _is_ours(tuner, "_bench") and _is_tritons(_benchmark_of(tuner))
     return is_timed_by_triton or not has_ranks
 
 
 def _is_ours(tuner: Any, method: str) -> bool:
     return getattr(getattr(tuner, method), "__func__", None) is _our_methods[method]
+
+
+def _benchmark_of(tuner: Any) -> Any:
+    """None for the default. A job may pass its own, assign it, or replace Triton's."""
+    with ignoring_failure():
+        if not _is_tritons(tuner.do_bench):
+            return tuner.do_bench
+    return tuner._do_bench
 
 
 def _is_tritons(benchmark: Any) -> bool:
