@@ -108,14 +108,15 @@ std::string Roots::AbstractAll(std::string_view text) const {
 
 std::string Roots::Concrete(std::string_view text) const {
   if (!absl::StrContains(text, '\1')) return std::string(text);
-  // Debug information prefers PWD, which may lead through links.
-  const std::string spelled = Variable("PWD");
-  Replacements replacements;
   if (text == kWorkingDirectory) {
-    return Resolved(spelled) == working_directory_
-               ? Pack({working_directory_, spelled})
-               : Pack({working_directory_, working_directory_});
+    // Debug information prefers PWD, which may lead through links.
+    const std::string spelled = Variable("PWD");
+    if (spelled == working_directory_ ||
+        Resolved(spelled) != working_directory_)
+      return working_directory_;
+    return absl::StrCat(working_directory_, " as ", spelled);
   }
+  Replacements replacements;
   for (size_t i = 0; i < folders_.size(); ++i)
     replacements.emplace_back(Placeholder(i), folders_[i]);
   return absl::StrReplaceAll(text, replacements);
