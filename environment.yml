@@ -34,6 +34,7 @@ dependencies:
   - cli11=2.7.2
   - libboost-headers=1.91.0
   - prometheus-cpp=1.3.0
+  - aws-sdk-cpp=1.11.833
   - zstd=1.5.7
   - zlib
   - nlohmann_json=3.12.0

@@ -54,8 +54,6 @@ python_environment() {
 conda_environment() {
   local prefix
   prefix=$cache/env-$(short_digest "$1")
-  # Build caches already hold this lock's packages under the second name. Drop with the next lock.
-  prefix=${prefix/%env-2cc9750671ca/env-c1f30edff02e}
   create_once "$prefix" create_conda_environment "$1"
   echo "$prefix"
 }
