@@ -155,7 +155,7 @@ class _Walk(Description):
         if not all(map(is_shipped, methods)):
             raise Unrecordable("patched Triton")
         function, text = kernel.fn, kernel.src
-        file, *position = _position_of(kernel)
+        file, *position = position_of(kernel)
         self.note("kernel", self._name_of(kernel), self._with_paths and file, position, text)
         self.note(kernel.arg_names, hasattr(kernel, "is_gluon") and kernel.is_gluon())
         self.add(kernel.noinline)
@@ -263,7 +263,7 @@ class _Walk(Description):
         return [getattr(owner, part, None) for owner in (kernel, kernel.fn) for part in parts]
 
 
-def _position_of(kernel: Any) -> tuple[object, ...]:
+def position_of(kernel: Any) -> tuple[object, ...]:
     """The file, and the numbers from which the locations in the IR are counted."""
     if hasattr(jit, "get_jit_fn_file_line"):
         return tuple(jit.get_jit_fn_file_line(kernel))
