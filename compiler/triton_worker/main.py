@@ -11,6 +11,7 @@ from . import confinement, wire
 from .diagnostics import Diagnostics
 
 _CHANNEL = 3
+_EMPTY_FOLDER = "empty"
 
 
 def import_triton(package: Path | None) -> None:
@@ -50,6 +51,10 @@ def main() -> None:
             needs=confinement.needs(PACKAGE),
         )
         diagnostics = Diagnostics()
+        # The assembler looks up each name in the line table from here, and would record the time
+        # and size of a file that it finds.
+        os.makedirs(_EMPTY_FOLDER, exist_ok=True)
+        os.chdir(_EMPTY_FOLDER)
         while job := wire.read_job(jobs):
             confinement.enter()
             try:

@@ -26,7 +26,7 @@ INPUT_STEM = "input"
 
 
 class Pipeline:
-    """Triton's back end for one target. The current folder is its scratch space."""
+    """Triton's back end for one target. Its scratch space is TMPDIR and the current folder."""
 
     def __init__(self, backend: str, arch: str) -> None:
         if backend == "cuda":
@@ -114,7 +114,7 @@ def _parse(job: Job, context: Any) -> Any:
 
 
 def _save(library: bytes) -> str:
-    path = Path(hashlib.sha256(library).hexdigest() + ".bc")
+    path = Path(os.environ["TMPDIR"], hashlib.sha256(library).hexdigest() + ".bc")
     path.write_bytes(library)
     return str(path)
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from sandbox import TIMEOUT_SECONDS
 
 HERE = Path(__file__).parent
+# With this, a job's binaries and stages are stock's, byte for byte.
+ABSOLUTE_PATHS = {"CUBIND_SOURCE_PATHS": "absolute"}
 BOOT = "share/cubind/python/cubind/_boot"
 PRELUDE = """\
 import json, os, sys
@@ -81,6 +83,10 @@ class Jobs:
         return self._scripts[code]
 
     def start(self, code, triton="3.6", plugin=True, env=None, path=(), wrapper=(), **options):
+        """`code` may be a script's path, and `triton` a Python's."""
+        python = triton if isinstance(triton, Path) else python_with(triton)
+        script = code if isinstance(code, Path) else self.script(code)
+        options.setdefault("cwd", self.sandbox.root)
         folder = self.sandbox.root / f"folders{len(self.started)}"
         path = [*([self.sandbox.prefix / BOOT] if plugin else []), *path, HERE / "jobs"]
         defaults = {
@@ -89,9 +95,8 @@ class Jobs:
             "TORCHINDUCTOR_CACHE_DIR": folder / "inductor",
         }
         process = subprocess.Popen(
-            [*wrapper, python_with(triton), self.script(code)],
+            [*wrapper, python, script],
             env=self.sandbox.environment(defaults | (env or {})),
-            cwd=self.sandbox.root,
             text=True,
             **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | options,
         )

@@ -2,6 +2,9 @@
 
 Each pair is built around one part of `pairs/parts.py` or `pairs/changes.py`. CUBIND_TEST_SEED
 decides the rest of it. CUBIND_TEST_PAIRS sets each test's number of pairs, and uses all cores.
+
+Every other pair asks for absolute paths, and must get stock's very bytes. The rest run each job in
+a folder of its own, and are compared without their line tables.
 """
 
 import itertools
@@ -13,6 +16,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import pytest
+from jobs_rig import ABSOLUTE_PATHS, triton_package
 from library.support import serving
 from pairs import generator
 from pairs.runner import Server
@@ -37,6 +41,7 @@ class Checker:
     def __init__(self, jobs, way, env):
         self.root = jobs.sandbox.root
         self.way, self.release = way, way.partition("-")[0]
+        self.packages = triton_package(self.release).parent
         self.stock = Server(jobs, self.release, plugin=False, env={})
         self.cubind = Server(jobs, self.release, plugin=True, env=env)
 
@@ -61,8 +66,13 @@ class Checker:
         order = [1, 0] if CAMPAIGN and index % 3 == 2 and not stock[1].raised else [0, 1]
         faults = []
         for turn, which in enumerate(order + order[1:] * pair.is_plain):
-            ours = self.cubind.run(pair, which, folder)
-            if difference := ours.difference(stock[which]):
+            if index % 2:
+                ours, theirs = self.cubind.run(pair, which, folder, ABSOLUTE_PATHS), stock[which]
+            else:
+                moved, packages = self.root / f"moved{index}.{turn}", self.packages
+                ours = self.cubind.run(pair, which, moved).without_folders(moved, packages)
+                theirs = stock[which].without_folders(folder, packages)
+            if difference := ours.difference(theirs):
                 faults.append(f"job {turn + 1} is not stock's:\n{difference}")
             if "cubind: warning" in ours.output and self.way != "3.6-claim" and not ours.raised:
                 faults.append(f"job {turn + 1} got a warning:\n{ours.output}")

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from gated_ptxas import PTXAS
+from jobs_rig import ABSOLUTE_PATHS
 from sandbox import wait_until
 
 RACE = {"CUBIND_TUNING": "race"}
@@ -277,7 +278,7 @@ FRONT_ENDS = f"""{SETUP}
 
 
 def test_candidates_share_a_front_end_that_read_no_option_in_which_they_differ(jobs, triton):
-    runs, kernels = jobs.value(FRONT_ENDS, triton=triton, env=RACE)
+    runs, kernels = jobs.value(FRONT_ENDS, triton=triton, env=RACE | ABSOLUTE_PATHS)
     assert runs == [2, 3, 5, 4]
     assert kernels == jobs.value(FRONT_ENDS, triton=triton, plugin=False)[1]
 

@@ -1,6 +1,7 @@
 """With the plug-in, a job gets what stock Triton would have given it."""
 
 import pytest
+from jobs_rig import ABSOLUTE_PATHS, HERE, triton_package
 
 HANDWRITTEN = """
     import gluon_kernels
@@ -18,14 +19,23 @@ HANDWRITTEN = """
     def described(kernel):
         metadata = json.loads(json.dumps(kernel.metadata._asdict(), default=vars))
         stages = {name: text for name, text in kernel.asm.items() if isinstance(text, str)}
-        return {"binary": digest(kernel), "stages": stages, "metadata": metadata}
+        binary = {"code": digest(kernel), "bytes": exact_digest(kernel)}
+        return binary | {"stages": stages, "metadata": metadata}
     report({name: described(kernel) for name, kernel in built.items()})
 """
 
 
+def with_relative_paths(stages, release):
+    for folder in HERE / "jobs", triton_package(release).parent:
+        stages = {name: text.replace(f"{folder}/", "") for name, text in stages.items()}
+    return stages
+
+
 @pytest.mark.parametrize("no_line_info", [None, "1"])
 def test_binaries_stages_and_metadata_are_stocks(jobs, triton, no_line_info):
-    options = {"triton": triton, "env": {"TRITON_DISABLE_LINE_INFO": no_line_info}}
+    """With line information, the job asks for absolute paths. Without, its bytes are stock's."""
+    env = {"TRITON_DISABLE_LINE_INFO": "1"} if no_line_info else ABSOLUTE_PATHS
+    options = {"triton": triton, "env": env}
     stock = jobs.start(HANDWRITTEN, plugin=False, **options)
     cold, warm = jobs.value(HANDWRITTEN, **options), jobs.value(HANDWRITTEN, **options)
     assert warm == cold
@@ -33,9 +43,30 @@ def test_binaries_stages_and_metadata_are_stocks(jobs, triton, no_line_info):
         assert cold[name]["metadata"].pop("engine") == "triton"
         assert list(cold[name]["metadata"].pop("signatures")) == [theirs["metadata"]["name"]]
         assert cold[name]["metadata"].pop("hash") != theirs["metadata"].pop("hash")
+        if no_line_info:
+            cold[name]["stages"], theirs["stages"] = (
+                with_relative_paths(each["stages"], triton) for each in (cold[name], theirs)
+            )
         assert cold[name] == theirs, name
     stats = jobs.sandbox.stats()
     assert (stats["compiles"], stats["hits"]) == (7, 7)
+
+
+@pytest.mark.parametrize("release", ["3.2", "3.6", "3.9"])
+def test_relative_paths_change_only_the_line_table(jobs, release):
+    code = """
+        from kernels import *
+        built = [product(), build(softmax, "*fp32", "*fp32", "i32", BLOCK=1024)]
+        stages = [{name: k.asm[name] for name in ("ttir", "ttgir")} for k in built]
+        report([[*map(digest, built)], stages, [*map(exact_digest, built)]])
+    """
+    stock = jobs.start(code, triton=release, plugin=False)
+    codes, stages, binaries = jobs.value(code, triton=release)
+    stock = stock.finish().value
+    assert codes == stock[0] and binaries != stock[2]
+    assert stages == [with_relative_paths(each, release) for each in stock[1]]
+    if release == "3.2":  # The test above has the others.
+        assert jobs.value(code, triton=release, env=ABSOLUTE_PATHS) == stock
 
 
 def test_files_of_ir_compile_as_stocks(jobs, triton):
@@ -47,10 +78,10 @@ def test_files_of_ir_compile_as_stocks(jobs, triton):
             with open(path, "w") as file:
                 file.write(product(options={"num_warps": 8}).asm[stage])
             built.append(triton.compile(path, HOPPER))
-        described = [[digest(k), list(k.asm), k.metadata.num_warps] for k in built]
+        described = [[exact_digest(k), list(k.asm), k.metadata.num_warps] for k in built]
         report([described, [*map(engine, built)]])
     """
-    ours, engines = jobs.value(code, triton=triton)
+    ours, engines = jobs.value(code, triton=triton, env=ABSOLUTE_PATHS)
     assert engines == ["triton", "triton"]
     assert ours == jobs.value(code, triton=triton, plugin=False)[0]
 
@@ -100,7 +131,7 @@ def test_the_back_ends_diagnostics_come_on_a_hit_too(jobs):
     env = {"MLIR_ENABLE_DIAGNOSTICS": "remarks"}
     stock, miss, hit = (jobs.run(code, env=env, plugin=plugin) for plugin in (False, True, True))
     assert "remark" in stock.stderr and hit.value == "triton"
-    assert miss.stderr == hit.stderr
+    assert miss.stderr == hit.stderr and f"{HERE}/jobs/kernels.py:" in hit.stderr
     assert hit.stderr.count("remark:") == stock.stderr.count("remark:")
 
 

@@ -4,8 +4,8 @@ A job is a folder whose main.py has a function `build`, which returns a compiled
 """
 
 import gc
-import hashlib
 import importlib
+import inspect
 import json
 import os
 import signal
@@ -88,13 +88,14 @@ def watch_front_end(calls):
     tool, start = sys.monitoring.COVERAGE_ID, sys.monitoring.events.PY_START
     sys.monitoring.use_tool_id(tool, "pairs")
     sys.monitoring.register_callback(tool, start, lambda *_: calls.append(None))
-    sys.monitoring.set_local_events(tool, code_generator.CodeGenerator.__init__.__code__, start)
+    code = inspect.unwrap(code_generator.CodeGenerator.__init__).__code__
+    sys.monitoring.set_local_events(tool, code, start)
 
 
 def describe(kernel):
     metadata = json.loads(json.dumps(kernel.metadata._asdict(), default=vars))
     result = {name: text for name, text in kernel.asm.items() if isinstance(text, str)}
-    result["binary"] = hashlib.sha256(kernel.kernel).hexdigest()
+    result["binary"], result["code"] = kernels.exact_digest(kernel), kernels.digest(kernel)
     result["metadata"] = "\n".join(
         f"{name}: {value}" for name, value in sorted(metadata.items()) if name not in NOT_COMPARED
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import struct
 
 import triton
 import triton.language as tl
@@ -10,6 +11,7 @@ from triton.backends.compiler import GPUTarget
 HOPPER = GPUTarget("cuda", 90, 32)
 BLACKWELL = GPUTarget("cuda", 100, 32)
 MI300 = GPUTarget("hip", "gfx942", 64)
+SHF_ALLOC, SHT_NOBITS, SHT_CUDA_INFO = 2, 8, 0x70000000
 
 
 @triton.jit
@@ -134,6 +136,17 @@ def tiles(kind):
 
 
 def digest(kernel):
+    """Of the sections that a GPU loads. The line table is not one: it names the source files."""
+    binary, loaded = kernel.kernel, hashlib.sha256()
+    table, stride, count = struct.unpack_from("<Q10xHH", binary, 0x28)
+    for header in range(table, table + stride * count, stride):
+        kind, flags, offset, size = struct.unpack_from("<4xIQ8xQQ", binary, header)
+        if flags & SHF_ALLOC or kind == SHT_CUDA_INFO:
+            loaded.update(b"%d" % size if kind == SHT_NOBITS else binary[offset : offset + size])
+    return loaded.hexdigest()
+
+
+def exact_digest(kernel):
     return hashlib.sha256(kernel.kernel).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Runs a pair on stock Triton and under cubind, in the same folder."""
+"""Runs a pair on stock Triton and under cubind."""
 
 import difflib
 import json
@@ -11,6 +11,8 @@ from sandbox import TIMEOUT_SECONDS
 
 SERVER = "import fork_server; fork_server.serve()"
 FILE_SIZE = 4096
+# These parts have the files' folders in encoded forms. The part "code" has what they compute.
+LINE_TABLES = ("binary", "llir", "ptx", "amdgcn")
 # Triton puts an object's repr into the names of functions.
 ADDRESS = re.compile(r"0x[0-9a-f]{12}\b")
 # Triton 3.2 writes another one for the first kernel that a process compiles.
@@ -27,6 +29,15 @@ class Result:
     @property
     def raised(self):
         return "raised" in self.compared
+
+    def without_folders(self, *folders):
+        """What is left to compare between jobs that name their files in different ways."""
+        compared = {name: text for name, text in self.compared.items() if name not in LINE_TABLES}
+        if "tt.assert" in compared.get("ttir", ""):  # The message has the file's name.
+            del compared["code"]
+        for folder in folders:
+            compared = {name: text.replace(f"{folder}/", "") for name, text in compared.items()}
+        return Result(compared, self.output, self.ran_front_end)
 
     def difference(self, stock):
         """The start of the first part that differs, or nothing."""
@@ -49,7 +60,7 @@ class Server:
         env = {"TRITON_DEFAULT_FP_FUSION": 1, "PYTHONHASHSEED": 0} | env
         self.job = jobs.start(SERVER, triton=release, plugin=plugin, env=env)
 
-    def run(self, pair, which, folder):
+    def run(self, pair, which, folder, settings=None):
         files, env = pair.job(which)
         scratch = folder / "scratch"
         scratch.mkdir(parents=True)
@@ -62,7 +73,7 @@ class Server:
         request = {
             "folder": str(folder),
             "scratch": str(scratch),
-            "env": env,
+            "env": env | (settings or {}),
             "new_process": pair.has("new-process"),
             "seconds": TIMEOUT_SECONDS,
         }

@@ -157,7 +157,8 @@ def _describe_gpu() -> list[object]:
     import torch
 
     cudnn = torch.backends.cudnn.is_available() and torch._C._cudnn.getVersionInt()
-    return [hardware.gpus(), cudnn, triton_kernels.describe_language()]
+    kernels = [triton_kernels.describe_language(), triton_kernels.describe_folders()]
+    return [hardware.gpus(), cudnn, kernels]
 
 
 def _digest(*parts: object) -> str:

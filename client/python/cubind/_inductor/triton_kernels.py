@@ -1,5 +1,6 @@
 """Describes what a graph's Triton kernels are compiled from, besides the source in its entry."""
 
+import os
 from typing import Any
 
 from .unshared import Unshared
@@ -14,6 +15,17 @@ def describe_language() -> str:
         return language.current().fingerprint
     except Unrecordable as cause:
         raise Unshared(str(cause)) from None
+
+
+def describe_folders() -> list[str]:
+    """The folders that an entry's cubins name: none, unless the job wants absolute paths."""
+    import torch
+    from torch._inductor.runtime.runtime_utils import cache_dir
+
+    from .._triton import source_names
+
+    folders = [cache_dir(), os.path.dirname(torch.__file__), source_names.TRITON_FOLDER]
+    return folders if source_names.are_absolute() else []
 
 
 def describe_call(node: Any) -> str:

@@ -1,16 +1,22 @@
-"""Chooses the ptxas that a request names."""
+"""Chooses the ptxas that a request names, and the folder in which the job's own ptxas runs."""
 
 import ctypes
 import functools
 import os
 import shutil
+import subprocess
 import sys
+import tempfile
+from types import ModuleType
 from typing import Any
 
 from .. import _daemon
 from .._activation import engine
 from .._client import Client, NativeEngine
-from . import installation, knobs
+from . import installation, knobs, patches, source_names
+
+# This flag names a file, perhaps from the job's working folder.
+_OPTIONS_FILE = ("-optf", "--options-file")
 
 
 def named_for(backend: Any) -> tuple[str, str] | None:
@@ -23,6 +29,33 @@ def named_for(backend: Any) -> tuple[str, str] | None:
         return None
     path = os.path.abspath(shutil.which(path) or path)
     return path, installation.digest_of(path)
+
+
+def keep_from_sources() -> None:
+    """Makes a shared compile in the job run its ptxas in an empty folder, as a worker does.
+
+    ptxas looks up each name in the line table from its working folder. If a file is there, the
+    cubin gets its time and size, even if that is another file with the same name.
+    """
+    stand_in = ModuleType("subprocess")
+    vars(stand_in).update(
+        run=_run, cubind_stand_in=True, __getattr__=functools.partial(getattr, subprocess)
+    )
+    for compiler in patches.own_compilers():
+        namespace = patches.module_of(compiler) or {}
+        if compiler.__name__ == "CUDABackend" and namespace.get("subprocess") is subprocess:
+            namespace["subprocess"] = stand_in
+
+
+def _run(command: Any, **options: Any) -> Any:
+    names = source_names.current.get()
+    is_shared = names and not names.are_absolute and isinstance(command, list)
+    if not is_shared or any(word.startswith(_OPTIONS_FILE) for word in command):
+        return subprocess.run(command, **options)
+    program = os.path.abspath(shutil.which(command[0]) or command[0])
+    with tempfile.TemporaryDirectory() as empty:
+        options.setdefault("cwd", empty)
+        return subprocess.run([program, *command[1:]], **options)
 
 
 @functools.cache

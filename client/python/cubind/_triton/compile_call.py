@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from triton._C.libtriton import get_cache_invalidating_env_vars, ir
@@ -15,6 +15,7 @@ from .._report import tally
 from . import dependencies, foreign_code, installation, patches, side_effects
 from .description import Unrecordable
 from .knobs import forwarded
+from .source_names import TRITON_FOLDER, SourceNames
 
 
 @dataclass
@@ -34,6 +35,7 @@ class CompileCall:
     knobs: dict[str, str]
     # A front_end.SourceIr, if the front end has run and a second run might give another.
     unrepeatable_ir: Any = None
+    source_names: SourceNames = field(default_factory=SourceNames)
 
     @classmethod
     def resolve(
@@ -71,15 +73,19 @@ class CompileCall:
 
     @property
     def keeps_source_paths(self) -> bool:
-        """Paths help to debug a job's own kernels. Those of Inductor's differ between ranks."""
-        return not (self.is_python and dependencies.is_inductors(self.source.fn))
+        """For the daemon, which is to compile the files' names as the plug-in has chosen them."""
+        return True
+
+    @property
+    def ir_file_name(self) -> str:
+        return self.source_names.of_file(self.source.path, os.path.basename(self.source.path))
 
     @functools.cached_property
     def settings(self) -> list[object]:
         """Everything besides the kernel itself that affects Triton's output."""
         # `python -O` takes away the assertions with which Triton refuses some kernels.
         triton = installation.fingerprint(), sys.flags.optimize
-        return [triton, repr(self.target), self.options.hash(), self.knobs]
+        return [triton, repr(self.target), self._describe_options(), self.knobs]
 
     @functools.cached_property
     def inputs(self) -> str | None:
@@ -100,10 +106,19 @@ class CompileCall:
         """Describes the inputs as they are now, with no memo. Raises Unrecordable."""
         source = self.source
         if not self.is_python:
-            return f"{source.hash()} {os.path.abspath(source.path)}"
+            return f"{source.hash()} {self.ir_file_name}"
         if not patches.is_own(type(self.backend)):  # The front end calls some of its functions.
             raise Unrecordable("back end from another package")
-        digest = dependencies.of_source(source, self.keeps_source_paths)
+        digest = dependencies.of_source(source, self.source_names)
         digest += foreign_code.digest(*side_effects.entry_points(source))
         # Triton's own functions are inlined with their files' names.
-        return f"{digest} {installation.PACKAGE}" if self.keeps_source_paths else digest
+        return f"{digest} {TRITON_FOLDER}" if self.source_names.are_absolute else digest
+
+    def _describe_options(self) -> object:
+        """AMD's own hash of its options has their libraries' paths, in Triton 3.2 and 3.6."""
+        if not patches.is_own(type(self.backend)):
+            return self.options.hash()
+        options = vars(self.options).copy()
+        libraries = dict(options.pop("extern_libs", None) or {})
+        contents = [(name, installation.identify(os.fspath(libraries[name]))) for name in libraries]
+        return [repr(sorted(options.items())), contents]

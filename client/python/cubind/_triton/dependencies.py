@@ -26,8 +26,7 @@ from triton.runtime import jit
 from . import language, reads
 from .description import Description, Unrecordable
 from .patches import is_shipped
-
-_INDUCTOR_MODULES = "torch._inductor.runtime.compile_tasks."
+from .source_names import SourceNames, is_inductors
 
 # These depend on their arguments alone, and look up no attribute by its name.
 _PURE_BUILTINS = {
@@ -48,31 +47,26 @@ _PRINTERS = ("__repr__", "__str__", "__format__")
 
 
 def digest(kernel: Any, *constants: object) -> str | None:
-    """The digest of a `triton.jit` function and its constants, without any file's path."""
+    """The digest of a `triton.jit` function and its constants, without any file's name."""
     try:
-        return _digest_of((kernel, constants), with_paths=False)
+        return _digest_of((kernel, constants), names=None)
     except Unrecordable:
         return None
 
 
-def of_source(source: Any, with_paths: bool) -> str:
-    """The digest of an ASTSource. Raises Unrecordable."""
+def of_source(source: Any, names: SourceNames) -> str:
+    """The digest of an ASTSource. It gives the kernel's files their names. Raises Unrecordable."""
     if not is_shipped(type(source)):
         raise Unrecordable("patched Triton")
     # Before Triton 3.3, the hints are an object.
     hints = source.attrs.to_dict() if hasattr(source.attrs, "to_dict") else source.attrs
     given = source.fn, source.signature, source.constants, hints
-    return _digest_of((type(source).__name__, _symbol(source), *given), with_paths)
+    return _digest_of((type(source).__name__, _symbol(source), *given), names)
 
 
-def is_inductors(kernel: Any) -> bool:
-    """Whether Inductor generated the kernel. Its file and module then differ between ranks."""
-    return (kernel.fn.__module__ or "").startswith(_INDUCTOR_MODULES)
-
-
-def _digest_of(value: object, with_paths: bool) -> str:
+def _digest_of(value: object, names: SourceNames | None) -> str:
     try:
-        walk = _Walk(with_paths)
+        walk = _Walk(names)
         walk.add(value)
         walk.add_named_attributes()
         return walk.digest()
@@ -96,9 +90,9 @@ def _symbol(source: Any) -> str:
 
 
 class _Walk(Description):
-    def __init__(self, with_paths: bool) -> None:
+    def __init__(self, names: SourceNames | None) -> None:
         super().__init__()
-        self._with_paths = with_paths
+        self._names = names
         self._language = language.current()
         self._attributes = {"_must_use_result"}  # Triton asks every callee for it.
         # Modules and functions, each with the attributes that it has been asked for.
@@ -155,8 +149,9 @@ class _Walk(Description):
         if not all(map(is_shipped, methods)):
             raise Unrecordable("patched Triton")
         function, text = kernel.fn, kernel.src
-        file, *position = position_of(kernel)
-        self.note("kernel", self._name_of(kernel), self._with_paths and file, position, text)
+        path, *position = position_of(kernel)
+        file = self._names and self._names.of_kernel(kernel, path)
+        self.note("kernel", self._name_of(kernel), file, position, text)
         self.note(kernel.arg_names, hasattr(kernel, "is_gluon") and kernel.is_gluon())
         self.add(kernel.noinline)
         self.note([(p.do_not_specialize, p.do_not_specialize_on_alignment) for p in kernel.params])
@@ -263,7 +258,7 @@ class _Walk(Description):
         return [getattr(owner, part, None) for owner in (kernel, kernel.fn) for part in parts]
 
 
-def position_of(kernel: Any) -> tuple[object, ...]:
+def position_of(kernel: Any) -> tuple[Any, ...]:
     """The file, and the numbers from which the locations in the IR are counted."""
     if hasattr(jit, "get_jit_fn_file_line"):
         return tuple(jit.get_jit_fn_file_line(kernel))

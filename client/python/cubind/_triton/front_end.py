@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import json
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -16,11 +15,20 @@ from triton.compiler import compiler
 
 from .. import _daemon
 from .._activation import engine
+from .._patching import setting
 from .._report import tally
-from . import front_end_memo, installation, recorded_warnings, side_effects, verify
+from . import (
+    cache_keys,
+    front_end_memo,
+    installation,
+    ir_text,
+    recorded_warnings,
+    side_effects,
+    source_names,
+    verify,
+)
 from .compile_call import CompileCall
 
-_INVALID_ATTRIBUTE = "cubind_prints_generically"
 _TAKES_TARGET = "target" in inspect.signature(compiler.ASTSource.make_ir).parameters
 
 # Called when this thread's compile has its source IR, and will read no more of the job's state.
@@ -110,6 +118,7 @@ def run(call: CompileCall, options: Any = None) -> Run:
     functions = backend.get_codegen_implementation(*[options] if takes_options else [])
     arguments = [options, functions, backend.get_module_map(), context]
     with (
+        setting(source_names.current, call.source_names),
         recorded_warnings.recording() as warnings,
         side_effects.observing(source, call.inputs_are_unchanged) as observed,
     ):
@@ -126,33 +135,33 @@ def run(call: CompileCall, options: Any = None) -> Run:
 
 
 def parse(call: CompileCall, source_ir: SourceIr) -> Any:
-    """Parses the IR into the same module that the daemon's workers would get."""
-    context = _new_context(call)
-    with tempfile.NamedTemporaryFile(suffix=".mlir") as file:
-        file.write(source_ir.to_compile)
-        file.flush()
-        module = ir.parse_mlir_module(file.name, context)
-    module.context = context
-    return module
+    """Parses the IR into the same module that the daemon's workers would get.
+
+    A compile that is left to Triton gets the files' paths back, for its errors and its own cache.
+    """
+    text = source_ir.to_compile
+    if cache_keys.forced.get() == cache_keys.STOCK:
+        text = ir_text.with_files_renamed(text.decode(), call.source_names.path_of).encode()
+    return ir_text.parse(text, _new_context(call))
 
 
 def comparable(call: CompileCall, text: str) -> str:
-    """The IR without the file names that no key has, and the modules that are named after them."""
-    if call.keeps_source_paths:
-        return text
-    return re.sub(r'(?<=loc\()"[^"]*"(?=:\d)|(?<=\.compile_tasks\.)\w+', "", text)
+    """The IR without the names of Inductor's modules, which differ between ranks."""
+    if call.is_python and source_names.is_inductors(call.source.fn):
+        return re.sub(r"(?<=\.compile_tasks\.)\w+", "", text)
+    return text
 
 
 def _pack(call: CompileCall, result: Run) -> bytes:
     """Makes the value that SourceIr reads. It may leave the module invalid."""
-    parts = [json.dumps([result.microseconds, result.warnings or []]), result.text]
-    # The usual form leaves out the locations of loops' variables, and the generic one has them.
-    if _needs_exact_ir() and ("scf.for" in result.text or "scf.while" in result.text):
-        # Triton has no call for that form, but MLIR uses it for a module that does not verify.
-        result.module.set_attr(_INVALID_ATTRIBUTE, ir.builder(result.context).get_unit_attr())
-        parts.append(re.sub(rf"{_INVALID_ATTRIBUTE}(, )?", "", str(result.module)))
-    value = "\0".join(parts).encode()
-    if not result.is_repeatable:  # If the daemon fails, the job goes on from this IR.
+    texts = [result.text]
+    if _needs_exact_ir() and ir_text.lacks_locations(result.text):
+        texts.append(ir_text.generic_form(result.module, result.context))
+    if not call.is_python:
+        texts = [call.source_names.in_ir_file(call.source.path, text) for text in texts]
+    value = "\0".join([json.dumps([result.microseconds, result.warnings or []]), *texts]).encode()
+    # If the daemon fails, the job goes on from this IR.
+    if call.is_python and not result.is_repeatable:
         call.unrepeatable_ir = SourceIr(value)
     return value
 

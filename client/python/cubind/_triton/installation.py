@@ -70,8 +70,23 @@ def digest_or_name(path: str) -> str:
     return digest_of(path) if os.path.isfile(path) else path
 
 
+def identify(path: str) -> str:
+    """Tells a file from others, wherever it is. The fingerprint already has Triton's own files."""
+    return f"triton/{inside}" if covers(inside := path_inside(path)) else digest_or_name(path)
+
+
 def is_inside(path: str) -> bool:
     return path.startswith(_INSIDE)
+
+
+def path_inside(path: str) -> str | None:
+    """The path from Triton's folder, or None for a file elsewhere."""
+    return next((path.removeprefix(folder) for folder in _INSIDE if path.startswith(folder)), None)
+
+
+def covers(path: str | None) -> bool:
+    """Whether the fingerprint covers the file with this path from Triton's folder."""
+    return path in _loaded
 
 
 def has_module(name: str) -> bool:

@@ -17,7 +17,7 @@ from triton.runtime import jit
 
 from .._activation import engine
 from .._interruption import ignoring_failure
-from . import dependencies, foreign_code, installation, knobs, language, reads
+from . import dependencies, foreign_code, installation, knobs, language, reads, source_names
 from .compile_call import CompileCall
 from .description import PLAIN_TYPES, Unrecordable
 from .patches import is_shipped
@@ -169,12 +169,12 @@ class _Code:
             yield f"global {name}", shown
 
     def _position(self, kernel: Any) -> str:
-        file, line, *_ = dependencies.position_of(kernel)
-        return f"{file}:{line}" if self._call.keeps_source_paths else f"line {line}"
+        path, line, *_ = dependencies.position_of(kernel)
+        return f"{self._call.source_names.of_kernel(kernel, path)}:{line}"
 
 
 def _file(call: CompileCall) -> Iterator[Input]:
-    yield "IR file", f"{os.path.basename(call.source.path)} {_digest(call.source.src.encode())}"
+    yield "IR file", f"{call.ir_file_name} {_digest(call.source.src.encode())}"
 
 
 def _options(call: CompileCall, code: _Code) -> Iterator[Input]:
@@ -198,6 +198,8 @@ def _tools(call: CompileCall) -> Iterator[Input]:
         yield "python -O", str(sys.flags.optimize)
     files = installation.fingerprint()[:_DIGEST_CHARACTERS]
     yield "Triton's files", f"{triton.__version__} {files}"
+    if call.source_names.are_absolute:
+        yield "Triton's folder", source_names.TRITON_FOLDER
     if call.is_python:
         yield "triton.language in memory", language.current().fingerprint[:_DIGEST_CHARACTERS]
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from triton.runtime import jit
 
+from .. import _patching
 from . import installation, side_effects
 from .description import PLAIN_TYPES, Description, Unrecordable
 from .patches import ChangeDetector, is_shipped
@@ -88,7 +89,9 @@ class Language(Description):
             module, code = value.__globals__.get("__name__"), value.__code__
             self.note("function", module, code.co_name, code.co_firstlineno)
             self.changes.add_attributes(value, "__code__")
-            if module in self._modules:
+            if module == _patching.__name__:  # What cubind has wrapped may be the job's patch.
+                self.add(value.__wrapped__)  # type: ignore[attr-defined]
+            elif module in self._modules:
                 self._own.add(id(value))
                 self.add_bound_values(value)
                 self.changes.add_attributes(value, "__defaults__", "__kwdefaults__")

@@ -59,12 +59,15 @@ def _build(triton: Any, stock: Function, *args: Any, **kwargs: Any) -> Any:
         return build()
     suffix = sysconfig.get_config_var("EXT_SUFFIX")
     host = [suffix, platform.machine(), platform.libc_ver()]
-    variables = knobs.with_role("host-compiler", "host-headers")
+    # Each environment has its compiler at another path. The key has that compiler's content.
+    named = knobs.with_role("host-compiler")
+    variables = {name: os.path.basename(path) for name, path in named.items()}
+    variables |= knobs.with_role("host-headers")
     try:
         text = source.read_text(errors="surrogateescape")
         parts = [installation.fingerprint(), text, repr(flags), host, variables]
-        named = filter(None, map(shutil.which, knobs.with_role("host-compiler").values()))
-        compilers = list(map(installation.digest_of, named))
+        found = filter(None, map(shutil.which, named.values()))
+        compilers = list(map(installation.digest_of, found))
     except (installation.Replaced, OSError):
         return build()
 

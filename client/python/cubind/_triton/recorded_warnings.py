@@ -15,8 +15,10 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from .._patching import module_namespaces, setting
+from . import source_names
 
-# A message, the name of a built-in category, a file, a line and a module.
+# A message, the name of a built-in category, a file's name, a line and a module. The name is empty
+# if it is that module's file.
 Record = tuple[str, str, str, int, str]
 
 _log: ContextVar[list[Record] | None] = ContextVar("cubind_warnings", default=None)
@@ -34,11 +36,13 @@ def install_stand_ins() -> None:
     _patch_modules(len(sys.modules))
 
 
-def replay(records: list[Record]) -> None:
+def replay(records: list[Record], names: source_names.SourceNames | None = None) -> None:
+    """Issues the warnings for this process's files, which may not be where the recorder's were."""
     for message, category, file, line, module in records:
         namespace = getattr(sys.modules.get(module), "__dict__", {})
         registry = namespace.setdefault("__warningregistry__", {})
-        warnings.warn_explicit(message, getattr(builtins, category), file, line, module, registry)
+        path = (names.path_of(file) if names else file) or namespace.get("__file__", module)
+        warnings.warn_explicit(message, getattr(builtins, category), path, line, module, registry)
 
 
 def _warn(message: Any, category: Any = None, stacklevel: int = 1, **rest: Any) -> None:
@@ -50,6 +54,8 @@ def _warn(message: Any, category: Any = None, stacklevel: int = 1, **rest: Any) 
 def _warn_explicit(
     message: Any, category: Any, filename: str, lineno: int, *args: Any, **rest: Any
 ) -> None:
+    if names := source_names.current.get():  # The front end knows a file only by its name.
+        filename = names.path_of(filename)
     _record(str(message), category, (filename, lineno, ""))
     warnings.warn_explicit(message, category, filename, lineno, *args, **rest)
 
@@ -66,8 +72,16 @@ def _place_of(frame: FrameType) -> tuple[str, int, str]:
 
 def _record(message: str, kind: type, place: tuple[str, int, str]) -> None:
     built_in = next(base for base in kind.__mro__ if base.__module__ == "builtins").__name__
-    if (log := _log.get()) is not None and (message, built_in, *place) not in log:
-        log.append((message, built_in, *place))
+    path, line, module = place
+    record = message, built_in, _name_of(path, module), line, module
+    if (log := _log.get()) is not None and record not in log:
+        log.append(record)
+
+
+def _name_of(path: str, module: str) -> str:
+    if (names := source_names.current.get()) and (name := names.find(path)):
+        return name
+    return "" if getattr(sys.modules.get(module), "__file__", None) == path else path
 
 
 _stand_in = ModuleType("warnings")

@@ -15,7 +15,7 @@ from triton.compiler import compiler
 from triton.runtime import driver
 
 from .._patching import Function, module_namespaces, setting, when_imported, wrap
-from . import recorded_warnings
+from . import recorded_warnings, source_names
 from .patches import is_shipped
 
 _GENERATOR = "triton.compiler.code_generator"
@@ -41,7 +41,7 @@ _current: ContextVar[Observation | None] = ContextVar("cubind_observation", defa
 
 
 def install() -> None:
-    when_imported(_GENERATOR, lambda generator: wrap(generator, "ast_to_ttir", _generate))
+    when_imported(_GENERATOR, _wrap_generator)
 
 
 def install_stand_ins() -> None:
@@ -64,6 +64,11 @@ def observing(source: Any, inputs_are_unchanged: Callable[[], bool]) -> Iterator
     is_wrapped = not all(map(is_shipped, entry_points(source)))
     with setting(_current, Observation(source, inputs_are_unchanged, is_wrapped)) as observation:
         yield observation
+
+
+def _wrap_generator(generator: Any) -> None:
+    wrap(generator, "ast_to_ttir", _generate)
+    wrap(generator.CodeGenerator, "__init__", source_names.start_generator)
 
 
 def _generate(stock: Function, *args: Any, **kwargs: Any) -> Any:

@@ -18,7 +18,7 @@ def compare_source_ir(call: CompileCall, stored: str, fresh: str) -> None:
 
 def compare_kernels(call: CompileCall, stored: Any, fresh: Any) -> None:
     differences = []
-    if _loaded_parts(call, stored.kernel) != _loaded_parts(call, fresh.kernel):
+    if _loaded_parts(stored.kernel) != _loaded_parts(fresh.kernel):
         differences.append("binary")
     for name, value in fresh.metadata._asdict().items():
         if name not in _PROVENANCE and getattr(stored.metadata, name, None) != value:
@@ -34,8 +34,8 @@ def _report(call: CompileCall, differences: list[str]) -> None:
         tally("verified", name)
 
 
-def _loaded_parts(call: CompileCall, binary: bytes) -> object:
-    """The sections that the GPU loads. This omits the line table, which has the files' times."""
+def _loaded_parts(binary: bytes) -> object:
+    """The sections that the GPU loads. This omits the line table, which may have the files' times."""
     if not binary.startswith(_ELF_MAGIC):
         return binary
     try:
@@ -48,8 +48,6 @@ def _loaded_parts(call: CompileCall, binary: bytes) -> object:
     sections = {}
     for name_at, kind, flags, _, offset, size in headers:
         name = binary[names + name_at : binary.find(0, names + name_at)]
-        # An assert's message has its file's name, which is a placeholder in Inductor's kernels.
-        has_paths = name.startswith(b".nv.global") and not call.keeps_source_paths
-        if (flags & _SHF_ALLOC or name.startswith(b".nv.info")) and not has_paths:
+        if flags & _SHF_ALLOC or name.startswith(b".nv.info"):
             sections[name] = size if kind == _SHT_NOBITS else binary[offset : offset + size]
     return sections
