@@ -10,6 +10,7 @@ from typing import Any
 
 import triton
 
+from .._on_off import parse_knob
 from .._patching import Function
 from .._source_paths import wants_absolute_paths
 from . import installation, ir_text
@@ -75,7 +76,8 @@ current: ContextVar[SourceNames | None] = ContextVar("cubind_source_names", defa
 
 def are_absolute() -> bool:
     """Whether the job wants its files' paths, as stock Triton has them."""
-    return wants_absolute_paths() or any(os.environ.get(name) for name in _DIAGNOSTICS)
+    levels = (os.environ.get(name) or "0" for name in _DIAGNOSTICS)
+    return wants_absolute_paths() or any(parse_knob(level) is not False for level in levels)
 
 
 def is_inductors(kernel: Any) -> bool:
@@ -93,7 +95,8 @@ def start_generator(stock: Function, *args: Any, **kwargs: Any) -> None:
 def _package_of(namespace: dict[str, Any]) -> str:
     """Empty for a script, and for a module at the top. `python -m` gives its module a package."""
     package = getattr(namespace.get("__spec__"), "parent", None) or namespace.get("__package__")
-    return package if isinstance(package, str) else ""
+    # A module that is loaded from a path can be given any name, even that path.
+    return package if isinstance(package, str) and "/" not in package else ""
 
 
 def _is_tritons(name: str) -> bool:
