@@ -271,7 +271,10 @@ absl::StatusOr<Command> ParseCommand(const Words& words) {
     return NotUnderstood("the relative path " + words[0], Cause::kCompiler);
   }
   command.threads = NvccThreads(command);
+  command.allows_any_paths =
+      ParseOnOff(Variable("CUBIND_CC_ANY_PATHS")).value_or(false);
   command.has_temporary_source =
+      command.allows_any_paths ||
       ParseOnOff(Variable("CUBIND_CC_TEMPORARY_SOURCE")).value_or(false);
   ASSIGN_OR_RETURN(command.host_compiler, FindHostCompiler(command));
   // A link named gcc may lead to another launcher.

@@ -30,6 +30,9 @@ struct Command {
   // The folders of the source and of forced includes have random names, so any
   // others would do as well.
   bool has_temporary_source = false;
+  // Nor do the names of those files matter, or any folder that only the output
+  // depends on.
+  bool allows_any_paths = false;
   int threads = 1;  // How many targets nvcc compiles at once.
 
   // gcc or clang, and the flags that it gets. For nvcc, its host compiler.

@@ -22,6 +22,10 @@ std::string Placeholder(size_t index) {
   return absl::StrCat("\1", index, "\1");
 }
 
+std::string WithoutExtension(const std::string& path) {
+  return std::filesystem::path(path).replace_extension();
+}
+
 bool IsPlainInPath(char c) {
   return absl::ascii_isalnum(c) || absl::StrContains("/._-+@", c);
 }
@@ -48,7 +52,9 @@ std::string FolderOf(const std::string& path) {
   return slash == path.npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
 }
 
-Roots::Roots(const Command& command) : working_directory_(Resolved(".")) {
+Roots::Roots(const Command& command)
+    : working_directory_(Resolved(".")),
+      allows_any_paths_(command.allows_any_paths) {
   Words named = command.include_folders;
   Words files = command.forced_includes;
   files.push_back(command.source);
@@ -85,7 +91,23 @@ size_t Roots::IndexOf(const std::string& path) const {
   return std::ranges::find_if(folders_, has) - folders_.begin();
 }
 
+Replacements Roots::Meanings() const {
+  Replacements meanings;
+  for (const std::string& folder : folders_)
+    meanings.emplace_back(Placeholder(meanings.size()), folder);
+  for (const std::string& file : temporary_files_)
+    meanings.emplace_back(Placeholder(meanings.size()), WithoutExtension(file));
+  return meanings;
+}
+
 std::string Roots::Abstract(const std::string& path) const {
+  for (size_t i = 0; allows_any_paths_ && i < temporary_files_.size(); ++i) {
+    const std::string& file = temporary_files_[i];
+    if (path == file || path == file + ".gch" || path == file + ".pch") {
+      return Placeholder(folders_.size() + i) +
+             path.substr(WithoutExtension(file).size());
+    }
+  }
   const size_t index = IndexOf(path);
   if (index == folders_.size()) return path;
   return Placeholder(index) + path.substr(folders_[index].size());
@@ -116,18 +138,14 @@ std::string Roots::Concrete(std::string_view text) const {
       return working_directory_;
     return absl::StrCat(working_directory_, " as ", spelled);
   }
-  Replacements replacements;
-  for (size_t i = 0; i < folders_.size(); ++i)
-    replacements.emplace_back(Placeholder(i), folders_[i]);
-  return absl::StrReplaceAll(text, replacements);
+  return absl::StrReplaceAll(text, Meanings());
 }
 
 std::string Roots::Shorten(std::string_view text) const {
   Replacements replacements = {{kWorkingDirectory, "."}};
-  for (size_t i = 0; i < folders_.size(); ++i) {
-    replacements.emplace_back(
-        Placeholder(i), "..." + folders_[i].substr(folders_[i].rfind('/')));
-  }
+  for (const auto& [placeholder, path] : Meanings())
+    replacements.emplace_back(placeholder,
+                              "..." + path.substr(path.rfind('/')));
   return absl::StrReplaceAll(text, replacements);
 }
 
@@ -148,6 +166,7 @@ void Roots::PinUnlessNvccsOwn(const std::string& path) {
 void Roots::PinRootOf(const std::string& path, Reason reason) {
   const size_t index = IndexOf(path);
   if (index == folders_.size()) return;
+  if (reason == kForOutput && allows_any_paths_) return;
   if (reason == kForInput ||
       std::ranges::count(temporary_files_, folders_[index], FolderOf) == 0)
     pins_.insert(Placeholder(index));
@@ -160,7 +179,7 @@ void Roots::PinThoseIn(std::string_view text, Reason reason) {
 }
 
 void Roots::PinWorkingDirectory(Reason reason) {
-  if (reason == kForInput || temporary_files_.empty())
+  if (reason == kForInput || (temporary_files_.empty() && !allows_any_paths_))
     pins_.insert(kWorkingDirectory);
 }
 

@@ -6,6 +6,8 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "client/cc/command.h"
 #include "client/cc/words.h"
@@ -57,11 +59,15 @@ class Roots {
   static constexpr char kWorkingDirectory[] = "\1.\1";
 
   size_t IndexOf(const std::string& path) const;
+  // Each placeholder, with the folder or the file's stem that it stands for.
+  std::vector<std::pair<std::string, std::string>> Meanings() const;
 
   Words folders_;
   Words temporary_files_;    // Empty unless the source is temporary.
   std::string nvcc_folder_;  // Empty for other compilers.
   std::string working_directory_;
+  // If set, each temporary file has a placeholder too, up to its extension.
+  bool allows_any_paths_;
   std::set<std::string> pins_;
 };
 

@@ -14,6 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/cgroups.h"
+#include "base/sha256.h"
 #include "client/library/calls/work_calls.h"
 #include "client/library/support/threads.h"
 #include "proto/build_values.h"
@@ -22,6 +23,8 @@ namespace cubind::cc {
 namespace {
 
 constexpr std::chrono::seconds kHeartbeatInterval{1};
+
+constexpr size_t kNameDigits = 12;
 
 // Each value ends in its build's microseconds, in hexadecimal.
 constexpr size_t kTimeDigits = 16;
@@ -57,7 +60,12 @@ absl::Status DaemonError(const client::Status& status) {
 }  // namespace
 
 std::string UnitName(const Command& command) {
-  std::string name = std::filesystem::path(command.source).filename();
+  const std::filesystem::path source = command.source;
+  std::string name = source.filename();
+  if (command.allows_any_paths) {
+    const Digest digest = Sha256OfFile(source).value_or(Digest());
+    name = ToHex(digest).substr(0, kNameDigits) + source.extension().native();
+  }
   std::ranges::replace_if(name, absl::ascii_iscntrl, '?');
   return name;
 }

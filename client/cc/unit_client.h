@@ -17,7 +17,8 @@
 
 namespace cubind::cc {
 
-// What people call the unit: the name of its source, without the folder.
+// What people call the unit: the name of its source, without the folder. It is
+// part of each key, so a source that may have any name is called by its digest.
 std::string UnitName(const Command& command);
 
 // While it exists, a thread sends the heartbeats by which the daemon tells a

@@ -5,6 +5,7 @@ import subprocess
 from typing import Any
 
 from .. import _daemon
+from .._source_paths import wants_absolute_paths
 from . import launcher
 
 # A file that Inductor has written to its cache folder or to TMPDIR, and named by its content.
@@ -18,11 +19,13 @@ def launch_compilers(cpp_builder: Any) -> None:
 def _run(args: Any, **options: Any) -> Any:
     # Each command would wait anew for a daemon that this process already knows to be frozen.
     if _is_build(args) and _daemon.is_available() and (program := launcher.installed()):
-        # PyTorch 2.16 always passes -g1, and the folder would then keep ranks from sharing. It is
-        # only a cache's, so any other does as well, unless the job has asked for a debug build.
+        # The file's name has a hash of PyTorch's folder, whose headers use __FILE__, and PyTorch
+        # 2.16 always passes -g1. Other paths do as well, unless the job has asked for a debug build.
         source = args[3] if args[1] == "-x" else args[1]
         if _GENERATED_SOURCE.fullmatch(source) and "-g" not in args:
             options["env"] = launcher.with_temporary_source(options.get("env"))
+            if not wants_absolute_paths():
+                options["env"]["CUBIND_CC_ANY_PATHS"] = "1"
         args = [str(program), *args]
     return subprocess.run(args, **options)
 

@@ -1,0 +1,27 @@
+"""With CUBIND_CC_ANY_PATHS, generated code hits in an environment at another path."""
+
+HEADER = "static const char* where = __FILE__;\n#define VALUE {}\n"
+
+
+def test_names_and_folders_do_not_count_but_contents_do(checkout, gcc):
+    def build(name, value, **env):
+        """As Inductor does: each file's name differs between environments."""
+        tree = checkout({"package/library.h": HEADER.format(value)}, name)
+        tree.env |= env
+        header = tree.write(f"headers/{name}.h", "#include <library.h>\n")
+        source = tree.write(f"kernels/{name}.main.c", "long f() { return VALUE + (long)where; }\n")
+        flags = ["-g1", f"-I{tree.root}/package"]
+        precompile = tree.start(gcc, "-x", "c-header", header, *flags)
+        header.with_suffix(".h.gch").write_bytes(tree.finish(precompile)["unit.out"])
+        outcomes = [tree.outcome()]
+        made = tree.run(gcc, "-c", source, "-include", header, "-Winvalid-pch", "-MD", *flags)
+        assert (made["status"], made["err"]) == (0, b"")
+        assert str(source) in made["unit.d"][0][1]
+        return [*outcomes, tree.outcome()], made["unit.out"]
+
+    outcomes, first = build("one", 1, CUBIND_CC_ANY_PATHS=1)
+    assert outcomes == ["stored", "stored"]
+    assert build("another", 1, CUBIND_CC_ANY_PATHS=1) == (["hit", "hit"], first)
+    assert build("changed", 2, CUBIND_CC_ANY_PATHS=1)[0] == ["stored", "stored"]
+    outcomes, own = build("own", 1, CUBIND_CC_TEMPORARY_SOURCE=1)
+    assert outcomes == ["stored", "stored"] and b"own/package/library.h" in own
