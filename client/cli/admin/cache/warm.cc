@@ -72,10 +72,7 @@ std::string KeyHashOf(const fs::path& value_file) {
 class LocalTools {
  public:
   void Apply(v1::CompileRequest& request) const {
-    if (!python_.empty() && request.engine() >= v1::ENGINE_TRITON) {
-      request.mutable_triton()->set_python(python_);
-      request.mutable_triton()->clear_package();
-    }
+    if (request.engine() >= v1::ENGINE_TRITON) ChoosePython(request);
     if (request.kind() == v1::INPUT_KIND_CU && !nvrtc_.empty()) {
       request.set_nvrtc_path(nvrtc_);
     }
@@ -89,6 +86,35 @@ class LocalTools {
   }
 
  private:
+  void ChoosePython(v1::CompileRequest& request) const {
+    v1::Triton& triton = *request.mutable_triton();
+    const bool has_moved = IsGone(triton.python()) || IsGone(triton.package());
+    const std::string& python =
+        python_.empty() && has_moved ? python_on_path_ : python_;
+    if (python.empty() || (python_.empty() && IsGone(python))) return;
+
+    // Inductor names the ptxas that comes with PyTorch, which has moved too.
+    const fs::path inside =
+        fs::path(request.ptxas_path())
+            .lexically_relative(EnvironmentOf(triton.python()));
+    if (!inside.empty() && *inside.begin() != "..") {
+      const fs::path moved = EnvironmentOf(python) / inside;
+      if (!IsGone(moved)) request.set_ptxas_path(moved.native());
+    }
+    triton.set_python(python);
+    triton.clear_package();
+  }
+
+  static bool IsGone(const fs::path& path) {
+    std::error_code error;
+    return !path.empty() && !fs::exists(path, error);
+  }
+
+  // The folder that has bin/python.
+  static fs::path EnvironmentOf(const fs::path& python) {
+    return python.parent_path().parent_path();
+  }
+
   static std::pair<std::string, std::string> Assembler(
       const std::string& arch) {
     const std::string path = client::NamedPtxas(arch);
@@ -96,6 +122,7 @@ class LocalTools {
   }
 
   const std::string python_ = cli::NamedPython();
+  const std::string python_on_path_ = client::AbsoluteProgram("python3");
   const std::string nvrtc_ = client::NamedTool("nvrtc");
   const std::pair<std::string, std::string> assemblers_[2] = {
       Assembler("sm_90"), Assembler("sm_100")};
