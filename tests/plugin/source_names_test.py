@@ -90,6 +90,23 @@ def test_with_absolute_paths_each_copy_has_its_own(checkouts, run, release):
     assert "/copy/model/ops" in binary and str(first.parent) not in binary
 
 
+def test_a_patch_under_the_plug_ins_own_wrapper_is_noticed(jobs, sandbox):
+    code = """
+        from triton.compiler.code_generator import CodeGenerator
+        stock, shift = CodeGenerator.__init__, int(os.environ["SHIFT"])
+        def shifted(*args, begin_line, **rest):
+            stock(*args, begin_line=begin_line + shift, **rest)
+        CodeGenerator.__init__ = shifted
+        import cubind
+        cubind.enable()
+        from kernels import *
+        report([engine(kernel := scaled()), kernel.asm["ttir"]])
+    """
+    options = {"plugin": False, "path": [sandbox.prefix / "share/cubind/python"]}
+    first, second = (jobs.value(code, env={"SHIFT": shift}, **options) for shift in (0, 1000))
+    assert first[0] == second[0] == "triton" and first[1] != second[1]
+
+
 def test_a_misspelled_choice_is_named(jobs):
     code = "from kernels import *; report(scaled().asm['ttir'])"
     outcome = jobs.run(code, env={"CUBIND_SOURCE_PATHS": "full"})

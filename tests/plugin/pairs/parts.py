@@ -665,7 +665,9 @@ ENTRIES = [
             warps = absent_gpu.launches[-1].num_warps
             [code] = [k.asm["ptx"] for k in kernel.device_caches[0][0].values()
                       if k.metadata.num_warps == warps]
-            return [1.0 + zlib.crc32(re.sub("0x[0-9a-f]{12}", "", code).encode())] * 3
+            # Addresses and the files' folders do not change a kernel's speed.
+            code = re.sub("0x[0-9a-f]{12}|.*assertFile.*", "", code.partition(".file")[0])
+            return [1.0 + zlib.crc32(code.encode())] * 3
         benchmark = options.get("benchmark", by_code)
         configs = [triton.Config({}, num_warps=w, pre_hook=options.get("hook")) for w in (1, 2, 4)]
         """,

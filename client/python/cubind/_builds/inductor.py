@@ -20,7 +20,7 @@ def _run(args: Any, **options: Any) -> Any:
     # Each command would wait anew for a daemon that this process already knows to be frozen.
     if _is_build(args) and _daemon.is_available() and (program := launcher.installed()):
         # The file's name has a hash of PyTorch's folder, whose headers use __FILE__, and PyTorch
-        # 2.16 always passes -g1. Other paths do as well, unless the job has asked for a debug build.
+        # 2.16 always passes -g1. Other paths do as well, unless the job wants a debug build.
         source = args[3] if args[1] == "-x" else args[1]
         if _GENERATED_SOURCE.fullmatch(source) and "-g" not in args:
             options["env"] = launcher.with_temporary_source(options.get("env"))

@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from triton._C.libtriton import get_cache_invalidating_env_vars, ir
@@ -15,7 +15,7 @@ from .._report import tally
 from . import dependencies, foreign_code, installation, patches, side_effects
 from .description import Unrecordable
 from .knobs import forwarded
-from .source_names import TRITON_FOLDER, SourceNames
+from .source_names import TRITON_FOLDER, SourceNames, latest
 
 
 @dataclass
@@ -33,9 +33,9 @@ class CompileCall:
     options: Any
     env_vars: dict[str, str]
     knobs: dict[str, str]
+    source_names: SourceNames
     # A front_end.SourceIr, if the front end has run and a second run might give another.
     unrepeatable_ir: Any = None
-    source_names: SourceNames = field(default_factory=SourceNames)
 
     @classmethod
     def resolve(
@@ -60,7 +60,8 @@ class CompileCall:
         except Exception as error:
             # Triton raises only the first time, and then takes a placeholder for the hash.
             raise BadKernel(error) from None
-        return cls(src, target, backend, options, env_vars, knobs)
+        latest.set(names := SourceNames())
+        return cls(src, target, backend, options, env_vars, knobs, names)
 
     @property
     def is_python(self) -> bool:

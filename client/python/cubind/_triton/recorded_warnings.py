@@ -36,12 +36,13 @@ def install_stand_ins() -> None:
     _patch_modules(len(sys.modules))
 
 
-def replay(records: list[Record], names: source_names.SourceNames | None = None) -> None:
+def replay(records: list[Record]) -> None:
     """Issues the warnings for this process's files, which may not be where the recorder's were."""
+    names = source_names.latest.get()
     for message, category, file, line, module in records:
         namespace = getattr(sys.modules.get(module), "__dict__", {})
         registry = namespace.setdefault("__warningregistry__", {})
-        path = (names.path_of(file) if names else file) or namespace.get("__file__", module)
+        path = names.path_of(file) or namespace.get("__file__", module)
         warnings.warn_explicit(message, getattr(builtins, category), path, line, module, registry)
 
 

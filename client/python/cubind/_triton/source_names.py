@@ -72,6 +72,8 @@ class SourceNames:
 
 # Set while this thread compiles something that others may get.
 current: ContextVar[SourceNames | None] = ContextVar("cubind_source_names", default=None)
+# Those of this thread's latest call of `triton.compile`, also while it loads a stored result.
+latest: ContextVar[SourceNames] = ContextVar("cubind_latest_source_names")
 
 
 def are_absolute() -> bool:

@@ -35,7 +35,7 @@ def _report(call: CompileCall, differences: list[str]) -> None:
 
 
 def _loaded_parts(binary: bytes) -> object:
-    """The sections that the GPU loads. This omits the line table, which may have the files' times."""
+    """The sections that the GPU loads. This omits the line table, which may have files' times."""
     if not binary.startswith(_ELF_MAGIC):
         return binary
     try:
