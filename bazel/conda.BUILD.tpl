@@ -61,7 +61,7 @@ cc_library(name = "grpc_reflection", linkopts = ["-lgrpc++_reflection"], deps = 
 cc_library(name = "crypto", linkopts = ["-lcrypto"])
 cc_library(name = "ssl", linkopts = ["-lssl"], deps = [":crypto"])
 cc_library(name = "prometheus", linkopts = ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"])
-cc_library(name = "aws_s3", linkopts = ["-laws-cpp-sdk-s3", "-laws-cpp-sdk-core", "-laws-crt-cpp", "-laws-c-common"])
+cc_library(name = "aws_s3", linkopts = ["-laws-cpp-sdk-s3", "-laws-cpp-sdk-core", "-laws-crt-cpp", "-laws-c-common", "-lcurl"])
 cc_library(name = "zstd", linkopts = ["-lzstd"])
 cc_library(name = "upb_static", linkopts = ["-l:libupb.a", "-l:libutf8_range.a"])
 cc_library(name = "nghttp2_static", defines = ["NGHTTP2_STATICLIB"], linkopts = ["-l:libnghttp2.a"])

@@ -25,6 +25,7 @@ PACKAGE_FILES = ROOT / "client/library/package"
 PROGRAMS = {
     "libexec/cubind/cubind-native-worker": "//compiler/worker:cubind-native-worker",
     "libexec/cubind/cubind-daemon": "//server:cubind-daemon",
+    "libexec/cubind/libcubind-s3.so": "//cache/remote:libcubind-s3.so",
     "libexec/cubind/cubind-direct": "//server/direct:cubind-direct",
     "lib/libcubind.so": "//client:libcubind.so",
     "bin/cubind": "//client/cli:cubind",
@@ -40,6 +41,8 @@ DATA = {
     "share/cubind/python/cubind/_triton/knobs.txt": ROOT / "proto/knobs.txt",
     "share/cubind/link_runtime.c": ROOT / "client/cli/link/link_runtime.c",
     "share/cubind/libdevice.10.bc": ENVIRONMENT / "nvvm/libdevice/libdevice.10.bc",
+    # For S3 on a system that has no list of authorities, as in a bare container.
+    "share/cubind/cacert.pem": ENVIRONMENT / "ssl/cacert.pem",
     "share/systemd/user/cubind.service": ROOT / "deploy/systemd/user/cubind.service",
     **{f"share/cubind/systemd/{path.name}": path for path in ROOT.glob("deploy/systemd/system/*")},
     **{f"share/cubind/proto/{path.name}": path for path in ROOT.glob("proto/*.proto")},

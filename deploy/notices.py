@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-# Linked statically, or headers only. The owners of shared libraries are looked up.
+# Linked statically, headers only, or data. The owners of shared libraries are looked up.
 BUILT_IN = {
+    "ca-certificates",
     "cli11",
     "cuda-nvvm-tools",
     "indicators",

@@ -69,13 +69,20 @@ def test_a_jobs_own_libraries_are_not_picked_up(sandbox):
     compile_example(sandbox, env={"LD_LIBRARY_PATH": sandbox.home})
 
 
-@pytest.mark.parametrize("binary", [*PROGRAMS, "lib/libcubind.so"])
+@pytest.mark.parametrize(
+    "binary", [*PROGRAMS, "lib/libcubind.so", "libexec/cubind/libcubind-s3.so"]
+)
 def test_only_glibc_comes_from_outside(moved, binary):
     listing = output("ldd", moved / binary, env={"PATH": os.defpath})
     assert "not found" not in listing
     loaded = [Path(path).resolve() for path in re.findall(r"=> (.*) \(0x", listing)]
     outside = [path.name for path in loaded if not path.is_relative_to(moved)]
     assert outside and all(map(GLIBC.fullmatch, outside)), outside
+
+
+@pytest.mark.parametrize("binary", [*PROGRAMS, "lib/libcubind.so"])
+def test_no_program_starts_with_the_aws_sdk(prefix, binary):
+    assert "libaws" not in output("ldd", prefix / binary, env={"PATH": os.defpath})
 
 
 def test_no_file_leads_back_to_where_it_was_built(prefix):

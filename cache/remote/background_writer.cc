@@ -1,21 +1,25 @@
 #include "cache/remote/background_writer.h"
 
 #include <algorithm>
+#include <iterator>
+#include <optional>
 #include <utility>
 
+#include "cache/remote/parallel.h"
 #include "cache/tiers/memory_tier.h"
 
 namespace cubind::remote {
 namespace {
 
-constexpr uint64_t kMaxQueuedBytes = 64 << 20;
 // An upload is dropped in the end, since it may itself be what times out.
 constexpr int kMaxUnansweredTries = 3;
 constexpr absl::Duration kFirstRetryDelay = absl::Milliseconds(50);
 constexpr absl::Duration kLongestRetryDelay = absl::Seconds(1);
 constexpr int kHeartbeatsPerTimeout = 4;
 constexpr absl::Duration kProbeInterval = absl::Seconds(1);
-constexpr absl::Duration kFlushTimeoutAtExit = absl::Seconds(1);
+constexpr size_t kMaxParallelRenewals = 16;
+// Bounds the memory for keys that were used.
+constexpr size_t kMaxUsedKeys = 100'000;
 
 uint64_t SizeOf(const EntryPtr& entry) {
   return entry ? MemoryTier::Charge(*entry) : 0;
@@ -39,17 +43,27 @@ BackgroundWriter::BackgroundWriter(const Options& options, Store& store,
                                    Health& health)
     : lease_timeout_(options.lease_timeout),
       heartbeat_(options.lease_timeout / kHeartbeatsPerTimeout),
+      touch_interval_(ExpiryResolution(options.entry_lifetime)),
       store_(store),
-      health_(health),
-      thread_([this] { Run(); }) {}
+      health_(health) {
+  threads_.emplace_back([this] { RunTimers(); });
+  for (int i = 0; i < store_.traits().writers; ++i) {
+    threads_.emplace_back([this] {
+      while (RunNext()) {
+      }
+    });
+  }
+}
 
 BackgroundWriter::~BackgroundWriter() {
   MutexLock lock(mutex_);
   next_retry_ = retry_delay_ = absl::ZeroDuration();
   changed_.NotifyAll();
-  changed_.Wait(mutex_, kFlushTimeoutAtExit,
+  changed_.Wait(mutex_, store_.traits().flush_time,
                 [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-                  return CountPending() == 0 || health_.is_unreachable();
+                  return health_.is_unreachable() ||
+                         (CountPending() == 0 && touches_.empty() &&
+                          running_touches_ == 0);
                 });
   stopping_ = true;
   changed_.NotifyAll();
@@ -67,7 +81,7 @@ void BackgroundWriter::Upload(const CacheKey& key, EntryPtr entry,
                               IfPresent if_present) {
   {
     MutexLock lock(mutex_);
-    if (queued_bytes_ + SizeOf(entry) <= kMaxQueuedBytes) {
+    if (queued_bytes_ < store_.traits().max_queued_bytes) {
       queued_bytes_ += SizeOf(entry);
       queue_.push_back(
           {.key = key, .entry = std::move(entry), .if_present = if_present});
@@ -91,12 +105,15 @@ bool BackgroundWriter::CancelUploads(const CacheKey& key) {
     }
     was_waiting |= std::erase_if(*queue, is_match) > 0;
   }
-  if (!running_ || !is_match(*running_)) return was_waiting;
-  running_->is_cancelled = true;
+  const auto running = std::ranges::find_if(running_, is_match);
+  if (running == running_.end()) return was_waiting;
+  running->is_cancelled = true;
   // This wait is bounded, because the running call has a timeout.
   changed_.Wait(mutex_, absl::InfiniteDuration(),
-                [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-                  return !running_ || !running_->is_cancelled;
+                [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+                  return std::ranges::none_of(running_, [&](const auto& write) {
+                    return write.key == key && write.is_cancelled;
+                  });
                 });
   return true;
 }
@@ -110,14 +127,28 @@ std::vector<std::pair<CacheKey, EntryPtr>> BackgroundWriter::WaitingUploads()
   MutexLock lock(mutex_);
   std::ranges::for_each(queue_, add);
   std::ranges::for_each(refused_, add);
-  if (running_) add(*running_);
+  std::ranges::for_each(running_, add);
   return uploads;
 }
 
 void BackgroundWriter::NoteWritten(const CacheKey& key) {
   ++uploads_;
+  if (store_.traits().keeps_leases_apart) return;
   MutexLock lock(mutex_);
   leases_.erase(key);
+}
+
+void BackgroundWriter::NoteUse(const CacheKey& key) {
+  if (!store_.traits().expires_unused_entries) return;
+  MutexLock lock(mutex_);
+  const absl::Duration now = health_.Now();
+  if (now - used_since_ >= touch_interval_ || used_.size() >= kMaxUsedKeys) {
+    used_.clear();
+    used_since_ = now;
+  }
+  if (touches_.size() >= kMaxUsedKeys || !used_.insert(key).second) return;
+  touches_.push_back(key);
+  changed_.NotifyAll();
 }
 
 uint64_t BackgroundWriter::backlog() const {
@@ -126,7 +157,7 @@ uint64_t BackgroundWriter::backlog() const {
 }
 
 uint64_t BackgroundWriter::CountPending() const {
-  return queue_.size() + refused_.size() + (running_ ? 1 : 0);
+  return queue_.size() + refused_.size() + running_.size();
 }
 
 void BackgroundWriter::Release(const CacheKey& key, std::string lease) {
@@ -135,42 +166,65 @@ void BackgroundWriter::Release(const CacheKey& key, std::string lease) {
   changed_.NotifyAll();
 }
 
-void BackgroundWriter::Run() {
-  Probe();  // Connects before the first request needs it.
-  absl::Duration next_heartbeat = health_.Now() + heartbeat_;
-  absl::Duration next_probe = health_.Now() + kProbeInterval;
-  while (RunNextWrite(std::min(next_heartbeat, next_probe) - health_.Now())) {
-    if (health_.Now() >= next_heartbeat) {
-      next_heartbeat = health_.Now() + heartbeat_;
-      RenewLeases();
-    }
-    if (health_.Now() >= next_probe) {
-      if (health_.is_bypassed() || health_.is_unreachable()) Probe();
-      next_probe = health_.Now() + kProbeInterval;
+bool BackgroundWriter::RunNext() {
+  std::list<PendingWrite>::iterator write;
+  std::optional<CacheKey> touch;
+  {
+    MutexLock lock(mutex_);
+    while (true) {
+      if (stopping_) return false;
+      if (!health_.is_unreachable() && StartWrite()) {
+        write = std::prev(running_.end());
+        break;
+      }
+      if (!health_.is_unreachable() && !touches_.empty()) {
+        touch = touches_.front();
+        touches_.pop_front();
+        ++running_touches_;
+        break;
+      }
+      // A retry that is due now is waiting for a call, whose end notifies.
+      const absl::Duration until_retry = next_retry_ - health_.Now();
+      const bool is_blocked = health_.is_unreachable() || !running_.empty();
+      const bool has_timer =
+          !refused_.empty() &&
+          (until_retry > absl::ZeroDuration() || !is_blocked);
+      changed_.Wait(mutex_, has_timer ? until_retry : absl::InfiniteDuration());
     }
   }
+  touch ? RunTouch(*touch) : RunWrite(write);
+  return true;
 }
 
-bool BackgroundWriter::IsDue() const {
-  if (health_.is_unreachable()) return false;
-  return !queue_.empty() || (!refused_.empty() && health_.Now() >= next_retry_);
+bool BackgroundWriter::StartWrite() {
+  const auto start_from =
+      [&](std::deque<PendingWrite>& queue)
+          ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+            for (auto write = queue.begin(); write != queue.end(); ++write) {
+              if (std::ranges::count(running_, write->key, &PendingWrite::key) >
+                  0) {
+                continue;
+              }
+              running_.push_back(std::move(*write));
+              queue.erase(write);
+              return true;
+            }
+            return false;
+          };
+  if (start_from(queue_)) return true;
+  // While the server refuses, only one write at a time is tried again.
+  const bool may_retry =
+      health_.Now() >= next_retry_ &&
+      (retry_delay_ == absl::ZeroDuration() ||
+       std::ranges::none_of(running_, &PendingWrite::was_refused));
+  return may_retry && start_from(refused_);
 }
 
-bool BackgroundWriter::RunNextWrite(absl::Duration timeout) {
+void BackgroundWriter::RunWrite(std::list<PendingWrite>::iterator running) {
   PendingWrite write;
   {
     MutexLock lock(mutex_);
-    if (!refused_.empty() && !health_.is_unreachable()) {
-      timeout = std::min(timeout, next_retry_ - health_.Now());
-    }
-    const bool is_due = changed_.Wait(
-        mutex_, timeout, [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-          return stopping_ || IsDue();
-        });
-    if (stopping_ || !is_due) return !stopping_;
-    std::deque<PendingWrite>& queue = queue_.empty() ? refused_ : queue_;
-    running_ = write = std::move(queue.front());
-    queue.pop_front();
+    write = *running;
   }
   const absl::Status status = Attempt(write);
   // A refused write is reported once, and not at every retry.
@@ -178,11 +232,21 @@ bool BackgroundWriter::RunNextWrite(absl::Duration timeout) {
     health_.Note(write.key, status);
   }
   MutexLock lock(mutex_);
-  write.is_cancelled = running_ && running_->is_cancelled;
-  running_.reset();
+  write.is_cancelled = running->is_cancelled;
+  running_.erase(running);
   FinishWrite(std::move(write), status);
   changed_.NotifyAll();
-  return true;
+}
+
+// A refused touch is not reported, since the entry's next use tries again, and
+// at worst the entry is made once more.
+void BackgroundWriter::RunTouch(const CacheKey& key) {
+  const absl::Status status = store_.Touch(key);
+  if (absl::IsUnavailable(status)) health_.Note(key, status);
+  MutexLock lock(mutex_);
+  if (IsTransient(status)) used_.erase(key);
+  --running_touches_;
+  changed_.NotifyAll();
 }
 
 void BackgroundWriter::FinishWrite(PendingWrite write,
@@ -218,6 +282,11 @@ absl::Status BackgroundWriter::Attempt(PendingWrite& write) {
   // The first try ends the lease's renewals, unless an entry has replaced it.
   if (write.expires == absl::InfiniteDuration()) {
     MutexLock lock(mutex_);
+    // A renewal that came after the release could bring the lease back.
+    changed_.Wait(mutex_, absl::InfiniteDuration(),
+                  [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+                    return !renewing_.contains(write.key);
+                  });
     const auto held = leases_.find(write.key);
     if (held == leases_.end() || held->second != write.lease) {
       return absl::OkStatus();
@@ -229,15 +298,51 @@ absl::Status BackgroundWriter::Attempt(PendingWrite& write) {
   return store_.Release(write.key, write.lease);
 }
 
+void BackgroundWriter::RunTimers() {
+  Probe();  // Connects before the first request needs it.
+  absl::Duration next_heartbeat = health_.Now() + heartbeat_;
+  absl::Duration next_probe = health_.Now() + kProbeInterval;
+  const auto stops_before = [this](absl::Duration time) {
+    MutexLock lock(mutex_);
+    return changed_.Wait(
+        mutex_, time - health_.Now(),
+        [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return stopping_; });
+  };
+  while (!stops_before(std::min(next_heartbeat, next_probe))) {
+    if (health_.Now() >= next_heartbeat) {
+      next_heartbeat = health_.Now() + heartbeat_;
+      RenewLeases();
+    }
+    if (health_.Now() >= next_probe) {
+      if (health_.is_bypassed() || health_.is_unreachable()) Probe();
+      next_probe = health_.Now() + kProbeInterval;
+    }
+  }
+}
+
 void BackgroundWriter::RenewLeases() {
-  std::map<CacheKey, std::string> leases;
+  std::vector<CacheKey> keys;
   {
     MutexLock lock(mutex_);
-    leases = leases_;
+    for (const auto& [key, lease] : leases_) keys.push_back(key);
   }
-  for (const auto& [key, lease] : leases) {
-    if (!health_.is_unreachable()) health_.Note(key, store_.Renew(key, lease));
+  RunInParallel(keys.size(), kMaxParallelRenewals,
+                [&](size_t i) { Renew(keys[i]); });
+}
+
+void BackgroundWriter::Renew(const CacheKey& key) {
+  std::string lease;
+  {
+    MutexLock lock(mutex_);
+    const auto held = leases_.find(key);
+    if (held == leases_.end() || health_.is_unreachable()) return;
+    lease = held->second;
+    renewing_.insert(key);
   }
+  health_.Note(key, store_.Renew(key, lease));
+  MutexLock lock(mutex_);
+  renewing_.erase(key);
+  changed_.NotifyAll();
 }
 
 void BackgroundWriter::Probe() {

@@ -4,15 +4,17 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <list>
 #include <map>
 #include <memory>
-#include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_set.h"
 #include "base/mutex.h"
 #include "cache/lease/lease.h"
 #include "cache/remote/health.h"
@@ -23,16 +25,17 @@ namespace cubind::remote {
 // What an upload does if the tier has an entry under its key.
 enum class IfPresent { kKeep, kReplace };
 
-// Makes the calls that no request waits for, on a thread of its own: uploads
-// and releases in their order, heartbeats, and probes. An upload or a release
-// that the server refuses for the time being is tried again later, without
-// holding up the others. Thread-safe.
+// Makes the calls that no request waits for, on threads of its own. Some make
+// the uploads and releases, in their order for each key, and mark entries as
+// used. Another makes the heartbeats and probes, so that no upload delays them.
+// An upload or a release that the server refuses for the time being is tried
+// again later, without holding up the others. Thread-safe.
 class BackgroundWriter {
  public:
   // The arguments must outlive this.
   BackgroundWriter(const Options& options, Store& store, Health& health);
 
-  // Gives outstanding uploads up to a second, and closes the store.
+  // Gives outstanding uploads the store's `flush_time`, and closes the store.
   ~BackgroundWriter();
 
   // Renews the lease until the result is destroyed, and then releases it.
@@ -47,8 +50,11 @@ class BackgroundWriter {
 
   std::vector<std::pair<CacheKey, EntryPtr>> WaitingUploads() const;
 
-  // Stops renewing the key's lease, since an entry has replaced it.
+  // Counts an upload. Stops renewing the key's lease if the entry replaced it.
   void NoteWritten(const CacheKey& key);
+
+  // Keeps the key's entry from expiring, unless that was done lately.
+  void NoteUse(const CacheKey& key);
 
   uint64_t uploads() const { return uploads_; }
   uint64_t backlog() const;
@@ -71,20 +77,26 @@ class BackgroundWriter {
 
   void Release(const CacheKey& key, std::string lease);
 
-  void Run();
-  // Waits up to `timeout` for a write, and runs it. False when stopping.
-  bool RunNextWrite(absl::Duration timeout);
-  // Drops the running write, or queues it again.
+  // Waits for a write or a touch, and makes it. False when stopping.
+  bool RunNext();
+  void RunWrite(std::list<PendingWrite>::iterator running);
+  void RunTouch(const CacheKey& key);
+  // Moves a write that is due to the end of `running_`, if there is one.
+  bool StartWrite() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Drops a write that has run, or queues it again.
   void FinishWrite(PendingWrite write, const absl::Status& status)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool IsDue() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   uint64_t CountPending() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   absl::Status Attempt(PendingWrite& write);
+
+  void RunTimers();
   void RenewLeases();
+  void Renew(const CacheKey& key);
   void Probe();
 
   const absl::Duration lease_timeout_;
   const absl::Duration heartbeat_;
+  const absl::Duration touch_interval_;
   Store& store_;
   Health& health_;
   std::atomic<uint64_t> uploads_ = 0;
@@ -92,7 +104,7 @@ class BackgroundWriter {
   mutable Mutex mutex_;
   CondVar changed_;
   std::deque<PendingWrite> queue_ ABSL_GUARDED_BY(mutex_);
-  std::optional<PendingWrite> running_ ABSL_GUARDED_BY(mutex_);
+  std::list<PendingWrite> running_ ABSL_GUARDED_BY(mutex_);
   // The refused writes share one back-off, so that a server that stays
   // read-only gets one retry a second, however many wait.
   std::deque<PendingWrite> refused_ ABSL_GUARDED_BY(mutex_);
@@ -100,9 +112,15 @@ class BackgroundWriter {
   absl::Duration next_retry_ ABSL_GUARDED_BY(mutex_);
   uint64_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::map<CacheKey, std::string> leases_ ABSL_GUARDED_BY(mutex_);
+  std::set<CacheKey> renewing_ ABSL_GUARDED_BY(mutex_);
+  // The keys that were used since `used_since_`, and those still to be touched.
+  absl::flat_hash_set<CacheKey> used_ ABSL_GUARDED_BY(mutex_);
+  absl::Duration used_since_ ABSL_GUARDED_BY(mutex_);
+  std::deque<CacheKey> touches_ ABSL_GUARDED_BY(mutex_);
+  int running_touches_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::jthread thread_;  // Last, so that it is joined first.
+  std::vector<std::jthread> threads_;  // Last, so that they are joined first.
 };
 
 }  // namespace cubind::remote

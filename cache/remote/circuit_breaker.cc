@@ -9,12 +9,13 @@ constexpr absl::Duration kFirstPause = absl::Seconds(1);
 
 }  // namespace
 
-void CircuitBreaker::Charge(Duration began, Duration ended, Duration credit) {
+void CircuitBreaker::Charge(Duration began, Duration ended, Duration credit,
+                            Duration expected_credit) {
   const Duration cost =
       std::max(ended - std::max(began, charged_until_), Duration());
   charged_until_ = std::max(charged_until_, ended);
   balance_ = std::min(balance_ + credit - cost, budget_);
-  if (balance_ <= Duration()) Open(ended);
+  if (balance_ + expected_credit <= Duration()) Open(ended);
 }
 
 void CircuitBreaker::Open(Duration now) {
@@ -25,8 +26,9 @@ void CircuitBreaker::Open(Duration now) {
   pause_ = is_relapse ? std::min(4 * pause_, kLongPause) : kFirstPause;
 }
 
-void CircuitBreaker::NoteProbe(Duration began, Duration ended) {
-  const bool was_prompt = ended - began <= kCreditForAnswer;
+void CircuitBreaker::NoteProbe(Duration began, Duration ended,
+                               bool was_refused) {
+  const bool was_prompt = !was_refused && ended - began <= usual_round_trip_;
   if (!is_open() || ended - *opened_ < (was_prompt ? pause_ : kLongPause)) {
     return;
   }

@@ -18,27 +18,34 @@ class CircuitBreaker {
  public:
   using Duration = absl::Duration;
 
-  // What a healthy round trip may take, and the least that a hit saves.
-  static constexpr Duration kCreditForAnswer = absl::Milliseconds(2);
+  // The least that a hit saves.
   static constexpr Duration kCreditForEntry = absl::Milliseconds(50);
+  // An error saves nothing, but a prompt one does no harm.
+  static constexpr Duration kCreditForError = absl::Milliseconds(2);
   // How long a tier that stays slow is bypassed.
   static constexpr Duration kLongPause = absl::Seconds(30);
 
-  explicit CircuitBreaker(Duration budget)
-      : budget_(budget), balance_(budget) {}
+  CircuitBreaker(Duration budget, Duration usual_round_trip)
+      : budget_(budget),
+        usual_round_trip_(usual_round_trip),
+        balance_(budget) {}
 
   bool is_open() const { return opened_.has_value(); }
 
-  // Time in which several calls overlap is charged only once.
-  void Charge(Duration began, Duration ended, Duration credit);
+  // Time in which several calls overlap is charged only once, and so to
+  // the first that ends. It therefore stays closed while `expected_credit`,
+  // which the others may still earn, would cover the debt.
+  void Charge(Duration began, Duration ended, Duration credit,
+              Duration expected_credit = absl::ZeroDuration());
 
   void Open(Duration now);
 
-  // Records a probe that got an answer.
-  void NoteProbe(Duration began, Duration ended);
+  // Records a probe that got an answer, which may have been a refusal.
+  void NoteProbe(Duration began, Duration ended, bool was_refused = false);
 
  private:
   const Duration budget_;
+  const Duration usual_round_trip_;
   Duration balance_;
   Duration charged_until_;
   std::optional<Duration> opened_;

@@ -16,6 +16,8 @@ namespace cubind::remote {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
+// S3 allows 1,024 bytes for the prefix and an object's name together.
+constexpr size_t kMaxPrefixBytes = 900;
 
 absl::Status Invalid(std::string_view why) {
   return absl::InvalidArgumentError(why);
@@ -60,6 +62,48 @@ absl::Status ParsePath(std::string_view path, bool has_sentinels,
   return Invalid("the URL may end only in a database's number");
 }
 
+// `text` is "BUCKET" or "BUCKET/PREFIX".
+absl::StatusOr<Endpoint> ParseS3(std::string_view text) {
+  const std::string_view bucket = text.substr(0, text.find('/'));
+  const auto fits_a_bucket = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
+  };
+  if (bucket.empty() || !absl::ascii_isalnum(bucket.front()) ||
+      !std::ranges::all_of(bucket, fits_a_bucket)) {
+    return Invalid(
+        "the URL must be s3://BUCKET/PREFIX; the server goes in "
+        "AWS_ENDPOINT_URL, and credentials in AWS's variables or files");
+  }
+  if (text.find_first_of("?#") != npos) {
+    return Invalid(
+        "the URL takes no query; the AWS_ variables have the options");
+  }
+  const std::vector<std::string_view> steps =
+      absl::StrSplit(text.substr(bucket.size()), '/', absl::SkipEmpty());
+  // HTTP's clients and proxies would resolve such steps, and leave the prefix.
+  const auto is_dots = [](auto step) { return step == "." || step == ".."; };
+  if (std::ranges::any_of(steps, is_dots) ||
+      std::ranges::any_of(text, absl::ascii_iscntrl)) {
+    return Invalid("the prefix may have no . or .., and no control character");
+  }
+  if (text.size() - bucket.size() > kMaxPrefixBytes) {
+    return Invalid(absl::StrCat("the prefix may have at most ", kMaxPrefixBytes,
+                                " bytes"));
+  }
+  return Endpoint{.kind = Endpoint::Kind::kS3,
+                  .bucket = std::string(bucket),
+                  .path = absl::StrJoin(steps, "/")};
+}
+
+absl::StatusOr<Endpoint> ParseDirectory(std::string_view path) {
+  if (!path.starts_with('/')) {
+    return Invalid("the path must be absolute, as in file:///mnt/cubind");
+  }
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  return Endpoint{.kind = Endpoint::Kind::kDirectory,
+                  .path = std::string(path)};
+}
+
 }  // namespace
 
 std::optional<Address> Address::Parse(std::string_view text,
@@ -90,12 +134,17 @@ absl::StatusOr<Endpoint> Endpoint::Parse(std::string_view url) {
   const size_t scheme_end = url.find("://");
   const std::string lower = absl::AsciiStrToLower(url.substr(0, scheme_end));
   std::string_view scheme = lower;
+  if (scheme_end != npos && (scheme == "s3" || scheme == "file")) {
+    url.remove_prefix(scheme_end + 3);
+    return scheme == "s3" ? ParseS3(url) : ParseDirectory(url);
+  }
   const bool has_sentinels = absl::ConsumeSuffix(&scheme, "+sentinel");
   Endpoint endpoint = {.uses_tls = scheme == "rediss" || scheme == "valkeys"};
   if (scheme_end == npos ||
       !(endpoint.uses_tls || scheme == "redis" || scheme == "valkey")) {
     return Invalid(
-        "the URL must start with redis://, rediss:// or redis+sentinel://");
+        "the URL must start with redis://, rediss://, redis+sentinel://, "
+        "s3:// or file://");
   }
   url.remove_prefix(scheme_end + 3);
   // The last '@' counts, since people paste passwords without escaping them.
@@ -120,6 +169,10 @@ absl::StatusOr<Endpoint> Endpoint::Parse(std::string_view url) {
 }
 
 std::string Endpoint::ToString() const {
+  if (kind == Kind::kDirectory) return "file://" + path;
+  if (kind == Kind::kS3) {
+    return absl::StrCat("s3://", bucket, path.empty() ? "" : "/", path);
+  }
   const auto format = [](std::string* out, const Address& address) {
     *out += address.ToString();
   };

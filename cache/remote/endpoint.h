@@ -25,8 +25,10 @@ struct Address {
   std::string port;
 };
 
-// Where a Valkey or Redis is. proto/config.proto has the URL's forms.
+// Where a shared tier is. proto/config.proto has the URL's forms.
 struct Endpoint {
+  enum class Kind { kValkey, kS3, kDirectory };
+
   // An error does not repeat the URL, which may hold a password.
   static absl::StatusOr<Endpoint> Parse(std::string_view url);
 
@@ -40,6 +42,12 @@ struct Endpoint {
   std::string user;
   std::string password;
   int database = 0;
+
+  // The members above are for Valkey, and those below for the other kinds.
+  Kind kind = Kind::kValkey;
+  std::string bucket;
+  // A directory's absolute path, or a prefix without a slash at either end.
+  std::string path;
 };
 
 }  // namespace cubind::remote

@@ -4,7 +4,6 @@
 #include <openssl/hmac.h>
 
 #include "absl/log/check.h"
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "cache/format/entry_format.h"
 
@@ -18,10 +17,7 @@ absl::StatusOr<std::string> EntrySigner::Encode(const CacheKey& key,
                                                 const Entry& entry) const {
   ASSIGN_OR_RETURN(std::string bytes, EncodeEntry(key, entry));
   if (!signing_key_.empty()) bytes += AsBytes(Sign(bytes));
-  if (bytes.size() <= kMaxSharedEntryBytes) return bytes;
-  return absl::ResourceExhaustedError(
-      absl::StrCat("an entry of ", bytes.size(), " bytes is past the limit of ",
-                   kMaxSharedEntryBytes, ", and stays on this machine"));
+  return bytes;
 }
 
 absl::StatusOr<Entry> EntrySigner::Decode(const CacheKey& key,

@@ -10,9 +10,6 @@
 
 namespace cubind::remote {
 
-// The limit keeps one entry from occupying a shared connection for long.
-inline constexpr size_t kMaxSharedEntryBytes = 16 << 20;
-
 // Encodes an entry for the shared tier: its file's bytes, which name its key,
 // and then, if there is a signing key, their HMAC-SHA256.
 class EntrySigner {
@@ -24,7 +21,6 @@ class EntrySigner {
   // that daemons with different keys never see each other's entries.
   std::string Namespace() const;
 
-  // Fails with ResourceExhausted past kMaxSharedEntryBytes.
   absl::StatusOr<std::string> Encode(const CacheKey& key,
                                      const Entry& entry) const;
 

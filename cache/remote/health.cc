@@ -2,9 +2,10 @@
 
 namespace cubind::remote {
 
-void Health::Charge(absl::Duration began, absl::Duration credit) {
+void Health::Charge(absl::Duration began, absl::Duration credit,
+                    absl::Duration expected_credit) {
   MutexLock lock(mutex_);
-  breaker_.Charge(began, Now(), credit);
+  breaker_.Charge(began, Now(), credit, expected_credit);
   UpdateBypass();
 }
 
@@ -32,7 +33,7 @@ void Health::NoteProbe(const CacheKey& key, absl::Duration began,
   }
   is_unreachable_ = false;
   MutexLock lock(mutex_);
-  breaker_.NoteProbe(began, Now());
+  breaker_.NoteProbe(began, Now(), /*was_refused=*/!status.ok());
   UpdateBypass();
 }
 

@@ -11,6 +11,7 @@
 #include "cache/entry.h"
 #include "cache/remote/circuit_breaker.h"
 #include "cache/remote/options.h"
+#include "cache/remote/store.h"
 
 namespace cubind::remote {
 
@@ -19,13 +20,14 @@ namespace cubind::remote {
 class Health {
  public:
   // `options` must outlive this.
-  explicit Health(const Options& options)
-      : options_(options), breaker_(options.timeout) {}
+  Health(const Options& options, const StoreTraits& store)
+      : options_(options), breaker_(store.budget, store.usual_round_trip) {}
 
   absl::Duration Now() const { return clock_.Elapsed(); }
 
   // Charges the breaker for a call that a request waited for.
-  void Charge(absl::Duration began, absl::Duration credit);
+  void Charge(absl::Duration began, absl::Duration credit,
+              absl::Duration expected_credit);
   // Records any call's status. Returns whether the status is OK.
   bool Note(const CacheKey& key, const absl::Status& status);
   void NoteProbe(const CacheKey& key, absl::Duration began,

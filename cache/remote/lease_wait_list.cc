@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cache/remote/store.h"
+
 namespace cubind::remote {
 namespace {
 
@@ -37,7 +39,12 @@ bool LeaseWaitList::WaitFor(const CacheKey& key, std::string_view lease,
     });
   }
   Wait& watch = waits_.try_emplace(key, Wait{now}).first->second;
-  if (watch.lease != lease) ++watch.holders;
+  // An unread lease counts as a new holder's, and is not counted again when
+  // read.
+  if (lease == kUnreadLease ||
+      (watch.lease != lease && watch.lease != kUnreadLease)) {
+    ++watch.holders;
+  }
   watch.lease = lease;
   const Duration waited = now - watch.since;
   watch.next_poll =

@@ -7,7 +7,9 @@
 #include "cache/remote/endpoint.h"
 #include "cache/remote/entry_signer.h"
 #include "cache/remote/lease_wait_list.h"
-#include "cache/remote/router.h"
+#include "cache/remote/s3/module.h"
+#include "cache/remote/store.h"
+#include "cache/remote/valkey/router.h"
 #include "cache/testing/test_support.h"
 
 namespace cubind::remote {
@@ -21,6 +23,9 @@ TEST(EndpointTest, ReadsEachFormOfUrl) {
            {"redis://cache", "redis://cache:6379"},
            {" VALKEY://cache:1/\r\n", "redis://cache:1"},
            {"valkeys://u:p@[::1]/2", "rediss://[::1]:6379/2"},
+           {"S3://my.bucket", "s3://my.bucket"},
+           {"s3://bucket//a b/c/\n", "s3://bucket/a b/c"},
+           {"file:///mnt/a%20#b/", "file:///mnt/a%20#b"},
            {"redis://a:1, b:2", "redis://a:1,b:2"},
            {"rediss+sentinel://:p@a,b:5/main/1",
             "rediss+sentinel://a:26379,b:5/main/1"}}) {
@@ -40,7 +45,9 @@ TEST(EndpointTest, AnErrorKeepsThePasswordToItself) {
        {"hush:6379", "http://:hush@h", "redis://:hush@", "redis://:hush@h:0",
         "redis://:hush@h:65536", "redis://:hush@h/x", "redis://:hush%@h",
         "redis://:hush%4@h", "redis://:hush@h?tls=1", "redis://:hush@h,",
-        "redis://me:hush", "redis+sentinel://:hush@h"}) {
+        "redis://me:hush", "redis+sentinel://:hush@h", "s3://id:hush@b",
+        "s3://b/p?secret=hush", "s3:///hush", "s3://b/../hush",
+        "s3://b/a\nhush", "file://hush"}) {
     const absl::Status status = Endpoint::Parse(url).status();
     EXPECT_FALSE(status.ok()) << url;
     EXPECT_EQ(status.message().find("hush"), std::string::npos) << status;
@@ -75,13 +82,13 @@ TEST(EntrySignerTest, RefusesWhatIsAlteredUnsignedOrMisfiled) {
 absl::Duration LossTo(absl::FunctionRef<absl::Duration()> round_trip,
                       int calls) {
   const absl::Duration timeout = Options().timeout;
-  CircuitBreaker breaker(timeout);
+  CircuitBreaker breaker(timeout, Milliseconds(2));
   absl::Duration now;
   absl::Duration lost;
   for (int compile = 0; compile < 100; ++compile, now += Milliseconds(100)) {
     for (int call = 0; call < calls && !breaker.is_open(); ++call) {
       const absl::Duration time = std::min(round_trip(), timeout);
-      breaker.Charge(now, now + time, CircuitBreaker::kCreditForAnswer);
+      breaker.Charge(now, now + time, Milliseconds(2));
       now += time;
       lost += time;
     }
@@ -104,7 +111,7 @@ TEST(CircuitBreakerTest, NoSteadySlownessCostsAHundredCompilesTwoSeconds) {
 }
 
 TEST(CircuitBreakerTest, HitsPayForADistantTier) {
-  CircuitBreaker breaker(Milliseconds(600));
+  CircuitBreaker breaker(Milliseconds(600), Milliseconds(2));
   for (int i = 0; i < 1000; ++i) {
     breaker.Charge(i * Milliseconds(30), (i + 1) * Milliseconds(30),
                    CircuitBreaker::kCreditForEntry);
@@ -112,16 +119,50 @@ TEST(CircuitBreakerTest, HitsPayForADistantTier) {
   EXPECT_FALSE(breaker.is_open());
 }
 
+TEST(CircuitBreakerTest, MissesOf50MillisecondsAreUsualForS3) {
+  CircuitBreaker breaker(kObjectStoreTimeout / 2, kUsualS3RoundTrip);
+  std::mt19937 random(1);
+  absl::Duration now;
+  for (int call = 0; call < 10'000; ++call) {
+    const absl::Duration time =
+        Milliseconds(call % 100 == 0 ? 300 : 50 + random() % 20);
+    breaker.Charge(now, now + time, kUsualS3RoundTrip);
+    now += time;
+  }
+  EXPECT_FALSE(breaker.is_open());
+}
+
 TEST(CircuitBreakerTest, CallsThatWaitTogetherAreChargedOnce) {
-  CircuitBreaker breaker(Milliseconds(600));
+  CircuitBreaker breaker(Milliseconds(600), Milliseconds(2));
   for (int i = 0; i < 100; ++i) breaker.Charge({}, Milliseconds(400), {});
   EXPECT_FALSE(breaker.is_open());
   breaker.Charge(Milliseconds(300), Milliseconds(600), {});
   EXPECT_TRUE(breaker.is_open());
 }
 
+TEST(CircuitBreakerTest, TheFirstOfManySlowHitsDoesNotOpenIt) {
+  constexpr absl::Duration kCredit = CircuitBreaker::kCreditForEntry;
+  CircuitBreaker breaker(Milliseconds(500), Milliseconds(2));
+  for (int wave = 0; wave < 10; ++wave) {
+    for (int others = 31; others >= 0; --others) {
+      breaker.Charge(wave * Milliseconds(900), (wave + 1) * Milliseconds(900),
+                     kCredit, others * kCredit);
+    }
+  }
+  EXPECT_FALSE(breaker.is_open());
+}
+
+TEST(CircuitBreakerTest, AServerThatRefusesProbesGetsTheLongPause) {
+  CircuitBreaker breaker(Milliseconds(600), Milliseconds(2));
+  breaker.Open({});
+  breaker.NoteProbe(Seconds(29), Seconds(29), /*was_refused=*/true);
+  EXPECT_TRUE(breaker.is_open());
+  breaker.NoteProbe(Seconds(30), Seconds(30), /*was_refused=*/true);
+  EXPECT_FALSE(breaker.is_open());
+}
+
 TEST(CircuitBreakerTest, EachRelapseMakesThePauseLonger) {
-  CircuitBreaker breaker(Milliseconds(600));
+  CircuitBreaker breaker(Milliseconds(600), Milliseconds(2));
   int second = 0;
   for (const int pause : {1, 4, 16, 30, 30}) {
     const int opened = second;
@@ -151,6 +192,16 @@ TEST(LeaseWaitListTest, DoesNotWaitForOneFailingHolderAfterAnother) {
   for (const char* lease : {"a", "a", "b", "c", "c"})
     EXPECT_TRUE(watches.WaitFor(KeyOf(1), lease, {}));
   EXPECT_FALSE(watches.WaitFor(KeyOf(1), "d", {}));
+}
+
+TEST(LeaseWaitListTest, CountsAHolderOnceAndALeaseThatCannotBeReadEachTime) {
+  LeaseWaitList watches(absl::Hours(1));
+  for (const char* lease : {"a", "b", "c"}) {
+    EXPECT_TRUE(watches.WaitFor(KeyOf(1), kUnreadLease, {}));
+    EXPECT_TRUE(watches.WaitFor(KeyOf(1), lease, {}));
+    EXPECT_TRUE(watches.WaitFor(KeyOf(2), kUnreadLease, {}));
+  }
+  EXPECT_FALSE(watches.WaitFor(KeyOf(2), kUnreadLease, {}));
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #ifndef CUBIND_CACHE_REMOTE_REMOTE_TIER_H_
 #define CUBIND_CACHE_REMOTE_REMOTE_TIER_H_
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -14,8 +16,8 @@
 
 namespace cubind::remote {
 
-// The shared tier on Valkey or Redis. docs/internals/shared-tier.md has the
-// protocol.
+// The shared tier on Valkey, on S3 or in a directory. Calls from several
+// threads run in parallel. docs/internals/shared-tier.md has the protocol.
 class RemoteTier final : public SharedTier {
  public:
   struct Stats {
@@ -52,6 +54,8 @@ class RemoteTier final : public SharedTier {
                            absl::Duration longest_work) override;
   bool IsBackingOff(const CacheKey& key) const override;
   void PutLater(const CacheKey& key, EntryPtr entry) override;
+  absl::StatusOr<bool> Upload(const CacheKey& key, EntryPtr entry) override;
+  void NoteUse(const CacheKey& key) override;
 
   Stats stats() const;
 
@@ -64,16 +68,21 @@ class RemoteTier final : public SharedTier {
       const CacheKey& key, absl::FunctionRef<absl::StatusOr<KeyState>()> call);
   // Like Ask, for a call that writes `entry`. If it fails temporarily,
   // the upload is left to the background.
-  absl::Status Write(const CacheKey& key, EntryPtr entry, IfPresent if_present,
-                     absl::FunctionRef<absl::Status()> call);
+  absl::StatusOr<EntryPtr> Write(
+      const CacheKey& key, const EntryPtr& entry, IfPresent if_present,
+      absl::FunctionRef<absl::StatusOr<EntryPtr>()> call);
+  // Charges the breaker. `saved` is what the answer is worth beyond its trip.
+  void Charge(absl::Duration began, const absl::Status& status,
+              absl::Duration saved);
   absl::StatusOr<KeyState> ReadOrTake(const CacheKey& key,
                                       const std::string& lease);
 
   const Options options_;
-  Store store_;
+  const std::unique_ptr<Store> store_;
+  std::atomic<int> running_gets_ = 0;
   Health health_;
   LeaseWaitList waits_;
-  BackgroundWriter writer_;  // Last: its thread uses the members above.
+  BackgroundWriter writer_;  // Last: its threads use the members above.
 };
 
 }  // namespace cubind::remote

@@ -1,74 +1,13 @@
 #include "cache/remote/store.h"
 
-#include <algorithm>
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "absl/random/random.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/status_macros.h"
-#include "base/text.h"
-#include "cache/format/entry_format.h"
 
 namespace cubind::remote {
-namespace {
-
-// The start of a lease's value. No entry starts with it.
-constexpr std::string_view kLeaseMark = "lease ";
-
-// The scripts use GETRANGE, since the key may hold a large entry by now.
-constexpr std::string_view kRenew =
-    "if redis.call('GETRANGE', KEYS[1], 0, 63) == ARGV[1] then "
-    "redis.call('PEXPIRE', KEYS[1], ARGV[2]) end";
-constexpr std::string_view kRelease =
-    "if redis.call('GETRANGE', KEYS[1], 0, 63) == ARGV[1] then "
-    "redis.call('DEL', KEYS[1]) end";
-constexpr std::string_view kWriteUnlessEntry =
-    "local held = redis.call('GET', KEYS[1]) "
-    "if held and held:sub(1, #ARGV[3]) ~= ARGV[3] then return held end "
-    "redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])";
-constexpr std::string_view kDeleteUnlessLease =
-    "if redis.call('GETRANGE', KEYS[1], 0, #ARGV[1] - 1) == ARGV[1] then "
-    "return 0 end return redis.call('DEL', KEYS[1])";
-
-// The errors of a server that is starting, failing over, moving a slot, running
-// a long script, or waiting for its replicas or its disk. OOM is not one, since
-// a full server that evicts nothing stays full.
-constexpr std::string_view kTransientErrors[] = {
-    "BUSY",    "CLUSTERDOWN", "LOADING",  "MASTERDOWN",
-    "MISCONF", "NOREPLICAS",  "READONLY", "TRYAGAIN"};
-
-// Clamped, because the server refuses zero and times that overflow its clock.
-std::string Milliseconds(absl::Duration time) {
-  return absl::StrCat(absl::ToInt64Milliseconds(
-      std::clamp(time, absl::Milliseconds(1), absl::Hours(100 * 365 * 24))));
-}
-
-absl::Status StatusOf(const Reply& reply) {
-  if (reply.kind != Reply::Kind::kError) return absl::OkStatus();
-  const std::string message = "the server says " + Quoted(reply.text);
-  for (const std::string_view code : kTransientErrors) {
-    // Redis 6 puts the error of a script's command after words of its own.
-    if (absl::StrContains(" -" + reply.text, absl::StrCat(" -", code, " "))) {
-      return absl::AbortedError(message);
-    }
-  }
-  return absl::FailedPreconditionError(message);
-}
-
-}  // namespace
-
-Store::Store(const Options& options)
-    : signer_(options.signing_key),
-      prefix_(absl::StrCat("cubind:", kFormatVersion, ":", signer_.Namespace(),
-                           ":")),
-      timeout_(options.timeout),
-      lease_milliseconds_(Milliseconds(options.lease_timeout)),
-      entry_milliseconds_(Milliseconds(options.entry_lifetime)),
-      router_(options) {}
 
 std::string Store::NewLease() {
   thread_local absl::BitGen random;
@@ -76,154 +15,23 @@ std::string Store::NewLease() {
       kLeaseMark, absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16));
 }
 
-absl::StatusOr<KeyState> Store::Read(const CacheKey& key) {
-  const std::string name = NameOf(key);
-  ASSIGN_OR_RETURN(Reply reply, Run(name, {{"GET", name}}));
-  return Interpret(key, std::move(reply));
+absl::StatusOr<std::string> Store::Encode(const CacheKey& key,
+                                          const Entry& entry) const {
+  ASSIGN_OR_RETURN(std::string bytes, signer_.Encode(key, entry));
+  if (bytes.size() <= traits_.max_entry_bytes) return bytes;
+  return absl::ResourceExhaustedError(
+      absl::StrCat("an entry of ", bytes.size(), " bytes is past the limit of ",
+                   traits_.max_entry_bytes, ", and stays on this machine"));
 }
 
-// GET is a separate command. A full server would refuse SET with the GET
-// option.
-absl::StatusOr<KeyState> Store::Take(const CacheKey& key,
-                                     std::string_view lease) {
-  const std::string name = NameOf(key);
-  ASSIGN_OR_RETURN(
-      Reply reply,
-      Run(name, {{"SET", name, lease, "NX", "PX", lease_milliseconds_},
-                 {"GET", name}}));
-  return Interpret(key, std::move(reply));
-}
-
-absl::Status Store::Renew(const CacheKey& key, std::string_view lease) {
-  const std::string name = NameOf(key);
-  return Run(name, {{"EVAL", kRenew, "1", name, lease, lease_milliseconds_}})
-      .status();
-}
-
-absl::Status Store::Release(const CacheKey& key, std::string_view lease) {
-  const std::string name = NameOf(key);
-  return Run(name, {{"EVAL", kRelease, "1", name, lease}}).status();
-}
-
-absl::StatusOr<EntryPtr> Store::Write(const CacheKey& key, EntryPtr entry) {
-  const std::string name = NameOf(key);
-  ASSIGN_OR_RETURN(const std::string bytes, signer_.Encode(key, *entry));
-  ASSIGN_OR_RETURN(Reply reply,
-                   Run(name, {{"EVAL", kWriteUnlessEntry, "1", name, bytes,
-                               entry_milliseconds_, kLeaseMark}}));
-  bytes_sent_ += bytes.size();
-  const absl::StatusOr<KeyState> first = Interpret(key, std::move(reply));
-  if (first.ok()) return first->entry ? first->entry : entry;
-  RETURN_IF_ERROR(Overwrite(key, *entry));
-  return entry;
-}
-
-absl::Status Store::Overwrite(const CacheKey& key, const Entry& entry) {
-  const std::string name = NameOf(key);
-  const absl::StatusOr<std::string> bytes = signer_.Encode(key, entry);
-  absl::Status status = bytes.status();
-  if (status.ok()) {
-    status =
-        Run(name, {{"SET", name, *bytes, "PX", entry_milliseconds_}}).status();
-  }
-  if (status.ok()) bytes_sent_ += bytes->size();
-  if (!status.ok() && !IsTransient(status)) Discard(key).IgnoreError();
-  return status;
-}
-
-absl::StatusOr<bool> Store::Discard(const CacheKey& key) {
-  const std::string name = NameOf(key);
-  ASSIGN_OR_RETURN(
-      const Reply reply,
-      Run(name, {{"EVAL", kDeleteUnlessLease, "1", name, kLeaseMark}}));
-  return reply.text != "0";
-}
-
-absl::Status Store::ForEach(std::string_view key_prefix, EntryVisitor visit) {
-  if (const std::optional<CacheKey> key = DigestFromHex(key_prefix)) {
-    return Visit(*key, visit);
-  }
-  ASSIGN_OR_RETURN(const std::vector<Address> masters,
-                   router_.Masters(timeout_));
-  absl::Status status;
-  for (const Address& master : masters) {
-    status.Update(Scan(master, absl::StrCat(prefix_, key_prefix, "*"), visit));
-  }
-  return status;
-}
-
-// A reply is [cursor, [name...]], and the cursor 0 both starts and ends a scan.
-absl::Status Store::Scan(const Address& server, std::string_view pattern,
-                         EntryVisitor visit) {
-  std::string cursor = "0";
-  do {
-    const Command command = {"SCAN", cursor, "MATCH", pattern, "COUNT", "1000"};
-    ASSIGN_OR_RETURN(
-        const Replies replies,
-        router_.connections().Call(server, {&command, 1}, timeout_));
-    RETURN_IF_ERROR(StatusOf(replies.front()));
-    const Replies& page = replies.front().elements;
-    if (page.size() != 2) {
-      return absl::FailedPreconditionError("its reply to SCAN is malformed");
-    }
-    cursor = page[0].text;
-    for (const Reply& name : page[1].elements) {
-      if (const auto key =
-              DigestFromHex(absl::StripPrefix(name.text, prefix_))) {
-        RETURN_IF_ERROR(Visit(*key, visit));
-      }
-    }
-  } while (cursor != "0");
-  return absl::OkStatus();
-}
-
-absl::Status Store::Visit(const CacheKey& key, EntryVisitor visit) {
-  const std::string name = NameOf(key);
-  ASSIGN_OR_RETURN(Reply reply,
-                   Run(name, {{"GET", name}}, kMaxSharedEntryBytes));
-  const EntryPtr entry =
-      Interpret(key, std::move(reply)).value_or(KeyState()).entry;
-  return entry ? visit(key, *entry) : absl::OkStatus();
-}
-
-absl::Status Store::Probe(const CacheKey& key) {
-  const std::string name = NameOf(key);
-  return Run(name, {{"GETRANGE", name, "0", "0"}}).status();
-}
-
-absl::StatusOr<std::string> Store::MemoryInfo(const CacheKey& key) {
-  ASSIGN_OR_RETURN(Reply reply, Run(NameOf(key), {{"INFO", "memory"}}));
-  return std::move(reply.text);
-}
-
-absl::StatusOr<Reply> Store::Run(std::string_view name,
-                                 std::initializer_list<Command> commands,
-                                 size_t reply_bytes) {
-  size_t bytes = reply_bytes;
-  for (const Command& command : commands) {
-    for (const std::string_view word : command) bytes += word.size();
-  }
-  ASSIGN_OR_RETURN(
-      Replies replies,
-      router_.Call(name, commands, timeout_ + TransferTime(bytes)));
-  RETURN_IF_ERROR(StatusOf(replies.back()));
-  // An earlier command's error matters only if the last found nothing.
-  if (replies.back().kind == Reply::Kind::kNull) {
-    RETURN_IF_ERROR(StatusOf(replies.front()));
-  }
-  return std::move(replies.back());
-}
-
-absl::StatusOr<KeyState> Store::Interpret(const CacheKey& key, Reply reply) {
-  if (reply.kind == Reply::Kind::kNull) return KeyState();
-  if (reply.text.starts_with(kLeaseMark)) {
-    return KeyState{.lease = std::move(reply.text)};
-  }
-  bytes_received_ += reply.text.size();
-  absl::StatusOr<Entry> entry = signer_.Decode(key, reply.text);
+absl::StatusOr<KeyState> Store::Decode(const CacheKey& key,
+                                       std::string_view name,
+                                       std::string_view bytes) {
+  bytes_received_ += bytes.size();
+  absl::StatusOr<Entry> entry = signer_.Decode(key, bytes);
   if (entry.ok()) return KeyState{std::make_shared<Entry>(*std::move(entry))};
   return absl::DataLossError(
-      absl::StrCat("refused ", NameOf(key), ": ", entry.status().message()));
+      absl::StrCat("refused ", name, ": ", entry.status().message()));
 }
 
 }  // namespace cubind::remote

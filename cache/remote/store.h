@@ -2,88 +2,132 @@
 #define CUBIND_CACHE_REMOTE_STORE_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "cache/entry.h"
 #include "cache/remote/entry_signer.h"
-#include "cache/remote/router.h"
+#include "cache/remote/options.h"
 
 namespace cubind::remote {
 
-// What a key holds: an entry, a lease, or neither.
+// The start of a lease's value. No entry starts with it.
+inline constexpr std::string_view kLeaseMark = "lease ";
+
+// Stands for another's lease, where reading its value would cost a call.
+inline constexpr std::string_view kUnreadLease = "unread";
+
+// What a call found under a key: an entry, a lease, or neither.
 struct KeyState {
   EntryPtr entry;
   std::string lease;
+  // Whether the call spent its time waiting behind another machine's write.
+  bool was_contended = false;
 };
 
-// The commands that keep entries and leases. One key holds first the lease and
-// then the entry, so one GET tells a waiter all, and no command spans shards.
+// How the kinds of store differ, as far as the code above them must know.
+struct StoreTraits {
+  // What a call may take while the store is healthy.
+  absl::Duration usual_round_trip;
+  // How much time beyond that requests may lose before they bypass the store.
+  absl::Duration budget;
+  size_t max_entry_bytes = 0;
+  // No more uploads are queued while this many bytes wait.
+  uint64_t max_queued_bytes = 0;
+  // How many background writes run at once, and how long they get at the exit.
+  int writers = 1;
+  absl::Duration flush_time;
+  // If set, a key's lease and its entry are separate. A call finds only one of
+  // them, and a lease must be released even after its entry is written.
+  bool keeps_leases_apart = false;
+  // Whether Touch does anything.
+  bool expires_unused_entries = false;
+};
+
+// Keeps signed entries and leases on a server or in a shared directory. Each
+// call ends in bounded time, and calls run in parallel.
 //
 // The error Unavailable means that no answer came, DataLoss that an entry was
-// refused, Aborted that the server refused temporarily, and
-// FailedPrecondition that it refused permanently. Thread-safe.
+// refused, and Aborted that the server refused temporarily. Other errors are
+// permanent. Thread-safe.
 class Store {
  public:
-  explicit Store(const Options& options);
+  virtual ~Store() = default;
 
   // A random value that identifies one holder's lease.
   static std::string NewLease();
 
-  absl::StatusOr<KeyState> Read(const CacheKey& key);
+  const StoreTraits& traits() const { return traits_; }
 
-  // Puts `lease` there if the key holds nothing. Gives what it then holds.
-  absl::StatusOr<KeyState> Take(const CacheKey& key, std::string_view lease);
+  virtual absl::StatusOr<KeyState> Read(const CacheKey& key) = 0;
+
+  // Gives the key's lease, unless that has expired.
+  virtual absl::StatusOr<KeyState> ReadLease(const CacheKey& key) = 0;
+
+  // Puts `lease` there if the key is vacant. Gives what it then holds.
+  virtual absl::StatusOr<KeyState> Take(const CacheKey& key,
+                                        std::string_view lease) = 0;
 
   // These do nothing unless the key holds that lease.
-  absl::Status Renew(const CacheKey& key, std::string_view lease);
-  absl::Status Release(const CacheKey& key, std::string_view lease);
+  virtual absl::Status Renew(const CacheKey& key, std::string_view lease) = 0;
+  virtual absl::Status Release(const CacheKey& key, std::string_view lease) = 0;
 
-  // As Tier::Put. It takes the place of any lease.
-  absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry);
+  // As Tier::Put, whoever holds the lease.
+  virtual absl::StatusOr<EntryPtr> Write(const CacheKey& key,
+                                         EntryPtr entry) = 0;
 
   // Takes the place of an entry too. If there is no room for the new entry, it
   // still deletes the old one.
-  absl::Status Overwrite(const CacheKey& key, const Entry& entry);
+  virtual absl::Status Overwrite(const CacheKey& key, const Entry& entry) = 0;
 
   // Deletes anything but a lease. Returns whether there was something.
-  absl::StatusOr<bool> Discard(const CacheKey& key);
+  virtual absl::StatusOr<bool> Discard(const CacheKey& key) = 0;
 
-  // As Tier::ForEach. It reads each entry that it visits from its server.
-  absl::Status ForEach(std::string_view key_prefix, EntryVisitor visit);
+  // Starts the lifetime of the key's entry anew, if there is one.
+  virtual absl::Status Touch(const CacheKey& key) = 0;
 
-  // Sends a cheap command to the key's server.
-  absl::Status Probe(const CacheKey& key);
+  // As Tier::ForEach. It reads each entry that it visits from the store.
+  virtual absl::Status ForEach(std::string_view key_prefix,
+                               EntryVisitor visit) = 0;
 
-  // That server's INFO on memory.
-  absl::StatusOr<std::string> MemoryInfo(const CacheKey& key);
+  // Makes a cheap call to the key's server. PermissionDenied means that the
+  // answer does not show whether this node may read entries.
+  virtual absl::Status Probe(const CacheKey& key) = 0;
 
-  void Close() { router_.connections().Close(); }
+  // Takes and releases the lease of an unused key, to see whether that works.
+  virtual absl::Status TryLeasing(const CacheKey& key) = 0;
+
+  // Such as "noeviction"; empty if the key's server does not say.
+  virtual std::string EvictionPolicy(const CacheKey& key) { return ""; }
+
+  // Makes the calls in progress fail, and all later ones.
+  virtual void Close() = 0;
 
   // These count only the bytes of entries.
   uint64_t bytes_sent() const { return bytes_sent_; }
   uint64_t bytes_received() const { return bytes_received_; }
 
+ protected:
+  Store(const Options& options, const StoreTraits& traits)
+      : traits_(traits), signer_(options.signing_key) {}
+
+  std::string Namespace() const { return signer_.Namespace(); }
+
+  // Fails with ResourceExhausted past `max_entry_bytes`.
+  absl::StatusOr<std::string> Encode(const CacheKey& key,
+                                     const Entry& entry) const;
+  // Counts the bytes as received. The error names them as `name`.
+  absl::StatusOr<KeyState> Decode(const CacheKey& key, std::string_view name,
+                                  std::string_view bytes);
+  void NoteSent(size_t bytes) { bytes_sent_ += bytes; }
+
  private:
-  std::string NameOf(const CacheKey& key) const { return prefix_ + ToHex(key); }
-
-  // Gives the last reply. It allows time for `reply_bytes` to arrive.
-  absl::StatusOr<Reply> Run(std::string_view name,
-                            std::initializer_list<Command> commands,
-                            size_t reply_bytes = 0);
-  absl::Status Scan(const Address& server, std::string_view pattern,
-                    EntryVisitor visit);
-  absl::Status Visit(const CacheKey& key, EntryVisitor visit);
-  absl::StatusOr<KeyState> Interpret(const CacheKey& key, Reply reply);
-
+  const StoreTraits traits_;
   const EntrySigner signer_;
-  const std::string prefix_;
-  const absl::Duration timeout_;
-  const std::string lease_milliseconds_;
-  const std::string entry_milliseconds_;
-  Router router_;
   std::atomic<uint64_t> bytes_sent_ = 0;
   std::atomic<uint64_t> bytes_received_ = 0;
 };

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
+
 #include "cache/remote/options.h"
 
 namespace cubind::remote {
@@ -22,6 +24,12 @@ class TestServer {
   Address address_;
   pid_t pid_ = 0;
 };
+
+// For a tier in that directory, with a timeout that no busy machine reaches.
+inline Options DirectoryOptions(const std::filesystem::path& path) {
+  return {.endpoint = {.kind = Endpoint::Kind::kDirectory, .path = path},
+          .timeout = absl::Minutes(1)};
+}
 
 }  // namespace cubind::remote
 

@@ -30,6 +30,16 @@ class SharedTier : public Tier {
   // Like Put, in the background. The key's lease lasts until that is done.
   virtual void PutLater(const CacheKey& key, EntryPtr entry) = 0;
 
+  // Like Put, for a caller that must know the outcome: it tries the tier even
+  // while that is bypassed, and leaves nothing to the background. Returns
+  // whether it stored the entry.
+  virtual absl::StatusOr<bool> Upload(const CacheKey& key, EntryPtr entry) = 0;
+
+  // Says that this machine has used its own copy of the key's entry, so that
+  // the tier does not let it expire. It returns at once, and is cheap enough
+  // for every hit. A hit in Get or FindOrLease counts by itself.
+  virtual void NoteUse(const CacheKey& key) {}
+
   // Once this returns, no earlier upload of the key is waiting or under way.
   // Replace and Remove do this too, and ForEach visits the waiting uploads.
   // Returns whether there was one.

@@ -119,6 +119,11 @@ const TierKind kTiers[] = {
        const auto served = std::make_shared<Served>();
        return {served, &served->tier};
      }},
+    {"SharedDirectory",
+     [](const Directory& directory) -> std::shared_ptr<Tier> {
+       return std::make_shared<remote::RemoteTier>(
+           remote::DirectoryOptions(directory.ShardPath(0)));
+     }},
 };
 
 INSTANTIATE_TEST_SUITE_P(Tiers, TierContractTest, testing::ValuesIn(kTiers),

@@ -94,8 +94,14 @@ absl::StatusOr<std::optional<remote::Options>> ServersReader::ReadRemote(
   }
   RETURN_IF_ERROR(ReadSecrets(config, options));
   ASSIGN_OR_RETURN(options.tls, ReadTls("remote.tls.", config.tls()));
-  if (!endpoint->uses_tls &&
-      !(options.tls.authorities + options.tls.key).empty()) {
+  using Kind = remote::Endpoint::Kind;
+  if (endpoint->kind != Kind::kValkey) {
+    options.timeout = remote::kObjectStoreTimeout;
+  }
+  if (endpoint->kind == Kind::kS3) {
+    RETURN_IF_ERROR(ReadS3(config, options));
+  } else if (!endpoint->uses_tls &&
+             !(options.tls.authorities + options.tls.key).empty()) {
     return url.WithSource(absl::InvalidArgumentError(
         "there are files for TLS, so the URL must start with rediss"));
   }
@@ -129,6 +135,35 @@ absl::Status ServersReader::ReadSecrets(const v1::Remote& config,
     ASSIGN_OR_RETURN(key, Open(Get("remote.key_file", config.key_file())));
   }
   return key.WithSource(SetSecret("a key", key.value, options.signing_key));
+}
+
+absl::Status ServersReader::ReadS3(const v1::Remote& config,
+                                   remote::Options& options) {
+  if (!options.tls.key.empty() || !options.tls.server_name.empty()) {
+    return Get("remote.url", "", "CUBIND_REMOTE")
+        .WithSource(absl::InvalidArgumentError(
+            "of the settings for TLS, S3 takes only the authorities' file"));
+  }
+  const auto variable = [&](const char* name) { return Get("", "", name); };
+  // The SDK reads neither of these variables itself.
+  Setting file = Get("remote.tls.ca_file", config.tls().ca_file());
+  for (const char* name : {"AWS_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (file.value.empty()) file = variable(name);
+  }
+  if (!file.value.empty())
+    options.s3.authorities_file = file.folder / file.value;
+
+  for (const char* name : {"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE",
+                           "AWS_WEB_IDENTITY_TOKEN_FILE",
+                           "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"}) {
+    if (const std::string path = variable(name).value; !path.empty()) {
+      secrets_.push_back(std::filesystem::absolute(path));
+    }
+  }
+  if (const std::string home = variable("HOME").value; !home.empty()) {
+    secrets_.push_back(std::filesystem::absolute(home) / ".aws");
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::optional<UpstreamOptions>> ServersReader::ReadUpstream(

@@ -49,6 +49,7 @@ class ServersReader {
   absl::StatusOr<Setting> Open(Setting file, bool is_secret = true);
 
   absl::Status ReadSecrets(const v1::Remote& config, remote::Options& options);
+  absl::Status ReadS3(const v1::Remote& config, remote::Options& options);
   absl::StatusOr<remote::TlsOptions> ReadTls(const std::string& prefix,
                                              const v1::TlsClient& config);
 

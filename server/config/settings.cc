@@ -289,6 +289,12 @@ absl::StatusOr<Settings> ResolveSettings(const Invocation& invocation,
   ServersReader servers(invocation, folder, hidden);
   ASSIGN_OR_RETURN(settings.remote, servers.ReadRemote(config.remote()));
   ASSIGN_OR_RETURN(settings.upstream, servers.ReadUpstream(config.upstream()));
+  if (settings.remote) {
+    const std::filesystem::path programs = settings.program.parent_path();
+    settings.remote->s3.module = programs / "libcubind-s3.so";
+    settings.remote->s3.bundled_authorities_file =
+        programs.parent_path().parent_path() / "share/cubind/cacert.pem";
+  }
   hidden.insert(hidden.end(), settings.cache.seeds.begin(),
                 settings.cache.seeds.end());
   if (invocation.workers) {

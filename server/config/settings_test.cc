@@ -156,6 +156,20 @@ TEST_F(SettingsTest, TheSharedTierComesFromVariablesOverFields) {
               testing::IsSupersetOf({key, password}));
 }
 
+TEST_F(SettingsTest, S3HasALongerTimeoutAndHidesItsCredentialsFromWorkers) {
+  invocation_.variables = {{"HOME", "/home/a"},
+                           {"AWS_WEB_IDENTITY_TOKEN_FILE", "/token"},
+                           {"SSL_CERT_FILE", "/all.pem"},
+                           {"AWS_CA_BUNDLE", "/aws.pem"}};
+  const Settings settings = Resolve("remote {url: 's3://b/p'}").value();
+  EXPECT_EQ(settings.remote->timeout, absl::Seconds(1));
+  EXPECT_EQ(settings.remote->s3.authorities_file, "/aws.pem");
+  EXPECT_THAT(settings.worker.sandbox.hidden,
+              testing::IsSupersetOf({"/home/a/.aws", "/token"}));
+  EXPECT_THAT(Error("remote {url: 's3://b' tls {server_name: 'a'}}"),
+              HasSubstr("S3 takes only"));
+}
+
 TEST_F(SettingsTest, ABadSettingForAServerIsNamed) {
   const std::string empty = folder_.Write("empty", "\n");
   const std::string text = folder_.Write("text", "no PEM");

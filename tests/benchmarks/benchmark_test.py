@@ -82,6 +82,7 @@ def test_fetching_is_measured_beside_compiling(prefix, tmp_path):
 
 def test_a_sick_tier_is_measured_beside_none(prefix):
     command = [sys.executable, "-m", "benchmarks.sick_tier", prefix, "--compiles=2", "--delays=5"]
+    command.append("--stores=Valkey")
     report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
     for row in "Down", "Slow by 5 ms", "Frozen":
         assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0

@@ -1,31 +1,32 @@
-"""What a shared tier that is down, frozen or slow costs, beside a daemon without one."""
+"""What a shared tier that is down, frozen, slow or refusing costs, beside a daemon without one."""
 
 import argparse
 import contextlib
 import os
-import signal
-import socket
+import subprocess
 import time
 from pathlib import Path
 
 from library.binding import Library
 from library.support import named
-from sandbox import Sandbox, deliver
-from valkey_rig import HOST, SlowLink, Valkey
+from s3_rig import S3Server
+from sandbox import Sandbox, wait_until
+from tier_rig import DirectoryTier, S3Tier, ValkeyTier
+
+STORES = ["Valkey", "S3", "Directory"]
 
 
-def measure(prefix, url, count):
+def measure(prefix, env, count):
     """The seconds that a daemon with that tier loses on `count` compiles, and takes to stop."""
     with contextlib.ExitStack() as stack:
-        clients = []
-        for remote in url, None:
+        clients, daemons = [], []
+        for changes in env, None:
             node = stack.enter_context(Sandbox(prefix))
+            daemons.append(node.start("serve", env=changes, stderr=subprocess.DEVNULL))
+            wait_until(lambda node=node: list(node.runtime.rglob("*.sock")), "the daemon")
             os.environ["CUBIND_RUNTIME_DIR"] = str(node.runtime)
-            os.environ["CUBIND_REMOTE"] = remote or ""
             clients.append(stack.enter_context(Library(prefix).client(cache_dir=node.cache)))
-            clients[-1].pid()
-            if remote:
-                patient = node
+            assert clients[-1].pid() == daemons[-1].pid
         # The daemons alternate, so that a change in the machine's speed affects both equally.
         seconds = [0.0, 0.0]
         for number in range(count):
@@ -34,7 +35,8 @@ def measure(prefix, url, count):
                 client.compile(named(f"kernel_{number}"))
                 seconds[side] += time.perf_counter() - began
         began = time.perf_counter()
-        patient.run("stop")
+        daemons[0].terminate()
+        daemons[0].wait()
         return *seconds, time.perf_counter() - began
 
 
@@ -43,28 +45,35 @@ def main():
     parser.add_argument("prefix", metavar="PREFIX", type=Path, help="a tree from ./dev install")
     parser.add_argument("--compiles", type=int, default=100)
     parser.add_argument(
-        "--delays", metavar="MS", type=float, nargs="*", default=[2, 5, 20, 100, 550, 2000]
+        "--delays", metavar="MS", type=float, nargs="*", default=[5, 20, 50, 100, 550, 2000]
     )
+    parser.add_argument("--stores", nargs="+", choices=STORES, default=STORES)
     arguments = parser.parse_args()
     prefix = arguments.prefix.resolve()
+    states = [("Healthy", None, 0), ("Down", "down", 0), ("Refusing", "refusing", 0)]
+    states += [(f"Slow by {delay:g} ms", "slow", delay / 1e3) for delay in arguments.delays]
+    states += [("Frozen", "frozen", 0)]
 
-    def report(state, url):
-        ours, peer, stop = measure(prefix, url, arguments.compiles)
-        print(f"| {state} | {ours:.2f} | {peer:.2f} | {ours - peer:.2f} | {stop:.2f} |", flush=True)
+    def cell(make_tier, state, delay):
+        with contextlib.ExitStack() as stack:
+            scratch = stack.enter_context(Sandbox(prefix))
+            tier = make_tier(scratch, lambda thing: stack.enter_context(contextlib.closing(thing)))
+            if state:
+                tier.sicken(state, delay)
+            ours, peer, stop = measure(prefix, tier.env, arguments.compiles)
+            return f"{ours / peer:.2f}x, {ours - peer:.2f} s, {stop:.1f} s"
 
-    print("| The tier is | Seconds | Without a tier | Lost | To stop |")
-    print("| --- | --- | --- | --- | --- |")
-    with Sandbox(prefix) as scratch, contextlib.closing(Valkey(scratch.root / "valkey")) as valkey:
-        report("Healthy", valkey.url)
-        with socket.socket() as unheard:
-            unheard.bind((HOST, 0))
-            report("Down", f"redis://{HOST}:{unheard.getsockname()[1]}")
-        for delay in arguments.delays:
-            valkey("FLUSHALL")
-            with contextlib.closing(SlowLink(valkey, delay / 1e3)) as link:
-                report(f"Slow by {delay:g} ms", link.url)
-        deliver(valkey.process.pid, signal.SIGSTOP)
-        report("Frozen", valkey.url)
+    print("The ratio to a daemon without a tier, the time lost, and the time to stop.\n")
+    print(f"| The tier is | {' | '.join(arguments.stores)} |")
+    print("| --- " * (1 + len(arguments.stores)) + "|")
+    with Sandbox(prefix) as scratch, contextlib.ExitStack() as servers:
+        makers = {"Valkey": ValkeyTier, "Directory": DirectoryTier}
+        if "S3" in arguments.stores:
+            s3 = servers.enter_context(contextlib.closing(S3Server(scratch.root / "s3")))
+            makers["S3"] = lambda _, closing: S3Tier(s3, closing)
+        kinds = [makers[name] for name in arguments.stores]
+        for title, *state in states:
+            print(f"| {title} | {' | '.join(cell(kind, *state) for kind in kinds)} |", flush=True)
 
 
 if __name__ == "__main__":

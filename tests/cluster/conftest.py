@@ -1,14 +1,31 @@
+import contextlib
 import itertools
 
 import pytest
+from s3_rig import S3Server
+from tier_rig import DirectoryTier, S3Tier, ValkeyTier
 from valkey_rig import CLUSTER_NODE, join_cluster
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with contextlib.closing(S3Server(tmp_path_factory.mktemp("s3") / "server")) as server:
+        yield server
+
+
+@pytest.fixture(params=["valkey", "s3", "directory"])
+def tier(request, sandbox, closing):
+    if request.param == "s3":
+        return S3Tier(request.getfixturevalue("s3_server"), closing)
+    return (ValkeyTier if request.param == "valkey" else DirectoryTier)(sandbox, closing)
 
 
 @pytest.fixture
 def node(launch):
     """`node(url, TENANT="team")` starts a daemon with a cache of its own, and returns its client.
 
-    Its timeout is one that no busy machine reaches, unless TIMEOUT is None.
+    A tier of tier_rig.py may take the place of the URL.
+    The timeout is one that no busy machine reaches, unless TIMEOUT is None.
     """
     numbers = itertools.count()
 
@@ -16,7 +33,8 @@ def node(launch):
         env = {
             f"CUBIND_REMOTE_{name}": value for name, value in ({"TIMEOUT": "1m"} | remote).items()
         }
-        env |= {"CUBIND_REMOTE": url, "CUBIND_TENANT": TENANT}
+        env |= {"CUBIND_REMOTE": url} if isinstance(url, str) else url.env
+        env["CUBIND_TENANT"] = TENANT
         name = f"node{next(numbers)}"
         daemon = launch("--workers", str(workers), name=name, config=config, env=env, alone=True)
         client = daemon.connect()

@@ -1,14 +1,13 @@
-"""Whatever happens to the shared tier, every request gets the right kernel."""
+"""Whatever happens to Valkey, every request gets the right kernel."""
 
 import signal
-import socket
 import time
 
 import pytest
 from sandbox import deliver, wait_until
 from service_rig import kernel
 from stock_client import origin
-from valkey_rig import HOST, SlowLink
+from valkey_rig import HOST
 
 
 @pytest.fixture
@@ -17,19 +16,6 @@ def right(client):
     return lambda reply, n, **fields: (
         reply.kernel.binary == client.compile(kernel(n), **fields).kernel.binary != b""
     )
-
-
-def test_a_holder_that_is_killed_halfway_is_replaced_by_one_waiter(node, valkey, gate, right):
-    holder, *waiters = (node(valkey.url, 'lease_timeout: "3s"') for _ in range(4))
-    doomed = holder.start_compile(kernel(1), ptxas_path=gate.path)
-    gate.wait_for_entry()
-    calls = [each.start_compile(kernel(1), ptxas_path=gate.path) for each in waiters]
-    for each in waiters:
-        each.wait_for("waiting", 1)
-    deliver(holder.daemon.process.pid, signal.SIGKILL)
-    gate.open()
-    assert sorted(origin(call.result()) for call in calls) == ["compiled", "remote", "remote"]
-    assert doomed.exception() and all(right(c.result(), 1, ptxas_path=gate.path) for c in calls)
 
 
 def test_a_flush_in_the_middle_of_a_compile(node, valkey, gate, right):
@@ -154,27 +140,6 @@ def test_uploads_wait_out_a_restart(node, valkey):
     assert valkey.start()
     first.wait_for("remote_backlog", 0)
     assert origin(node(valkey.url).compile(kernel(1))) == "remote"
-
-
-@pytest.mark.parametrize("state", ["down", "frozen", "slow"])
-def test_a_sick_tier_is_soon_bypassed_and_does_not_hold_up_a_stop(node, valkey, closing, state):
-    """tests/benchmarks/sick_tier.py measures the time that this costs."""
-    url = valkey.url
-    if state == "down":
-        unheard = closing(socket.socket())
-        unheard.bind((HOST, 0))
-        url = f"redis://{HOST}:{unheard.getsockname()[1]}"
-    elif state == "slow":
-        url = closing(SlowLink(valkey, 0.1)).url
-    patient = node(url, TIMEOUT=None)
-    if state == "frozen":
-        deliver(valkey.process.pid, signal.SIGSTOP)
-    for n in range(5):
-        assert origin(patient.compile(kernel(n))) == "compiled"
-    assert patient.stats().remote_bypassed
-    assert patient.daemon.log().count("bypassed") == 1
-    patient.daemon.process.terminate()
-    assert patient.daemon.wait() == 0
 
 
 def test_an_upload_that_hangs_holds_up_neither_its_reply_nor_a_stop(node, valkey, gate):

@@ -69,6 +69,25 @@ def test_the_shared_tier_can_be_another_or_none(render):
     )["volumes"]
 
 
+def test_the_shared_tier_can_be_s3(render):
+    s3 = {
+        "region": "r",
+        "endpoint": "https://e",
+        "credentialsSecret": "c",
+        "serviceAccountName": "s",
+    }
+    parts = render("--set-json", "remote=" + json.dumps({"url": "s3://b/p", "s3": s3}))
+    assert "key" in parts["Secret/a-cubind"]["data"] and "Deployment/a-cubind-valkey" not in parts
+    pod = pod_of(parts["DaemonSet/a-cubind"])
+    [container] = pod["containers"]
+    env = {each["name"]: each["value"] for each in container["env"]}
+    expected = {"CUBIND_REMOTE": "s3://b/p", "AWS_REGION": "r", "AWS_ENDPOINT_URL": "https://e"}
+    assert expected.items() <= env.items()
+    assert "CUBIND_REMOTE_KEY_FILE" in env and "CUBIND_REMOTE_PASSWORD_FILE" not in env
+    assert container["envFrom"] == [{"secretRef": {"name": "c"}}]
+    assert pod["serviceAccountName"] == "s"
+
+
 def test_its_daemon_and_its_valkey_work_together_as_rendered(render, sandbox, start_valkey):
     parts = render("--set-string", 'tenant=a "team"')
     secret = {k: base64.b64decode(v).decode() for k, v in parts["Secret/a-cubind"]["data"].items()}

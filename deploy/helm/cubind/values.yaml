@@ -34,11 +34,20 @@ tolerations:
   - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
 
 remote:
-  # A Valkey or Redis of your own, in place of the chart's. Its password is the secret's.
+  # In place of the chart's Valkey: s3://BUCKET/PREFIX, or a Valkey or Redis of your own, whose
+  # password is the secret's.
   url: ""
   # A Secret with "key", which signs entries, and "password". By default the chart makes one and
   # keeps it through upgrades; a tool that only renders the chart needs one named here.
   existingSecret: ""
+  s3:
+    region: ""
+    # For a store other than AWS's.
+    endpoint: ""
+    # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or other AWS_ variables.
+    credentialsSecret: ""
+    # Or a service account of yours that the cloud has bound to a role.
+    serviceAccountName: ""
 
 valkey:
   enabled: true

@@ -6,7 +6,7 @@ metadata:
 data:
   cubind.conf: {{ include "cubind.config" . | quote }}
 {{- if and (include "cubind.remote" .) (not .Values.remote.existingSecret) }}
-{{- if .Values.remote.url }}
+{{- if and .Values.remote.url (not (hasPrefix "s3://" .Values.remote.url)) }}
 {{- fail "remote.url needs remote.existingSecret, with that server's password" }}
 {{- end }}
 {{- $kept := (lookup "v1" "Secret" .Release.Namespace (include "cubind.name" .)).data | default dict }}

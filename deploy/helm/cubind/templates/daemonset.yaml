@@ -1,4 +1,5 @@
 {{- $remote := include "cubind.remote" . -}}
+{{- $s3 := ternary .Values.remote.s3 dict (hasPrefix "s3://" $remote) -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -16,6 +17,9 @@ spec:
         checksum/config: {{ include "cubind.config" . | sha256sum }}
     spec:
       automountServiceAccountToken: false
+      {{- with $s3.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       # A Service named cubind would otherwise add CUBIND_ variables.
       enableServiceLinks: false
       # Above the daemon's drain_time_limit.
@@ -51,8 +55,20 @@ spec:
             {{- if $remote }}
             - {name: CUBIND_REMOTE, value: {{ $remote | quote }}}
             - {name: CUBIND_REMOTE_KEY_FILE, value: /etc/cubind-secret/key}
+            {{- end }}
+            {{- if and $remote (not $s3) }}
             - {name: CUBIND_REMOTE_PASSWORD_FILE, value: /etc/cubind-secret/password}
             {{- end }}
+            {{- with $s3.region }}
+            - {name: AWS_REGION, value: {{ quote . }}}
+            {{- end }}
+            {{- with $s3.endpoint }}
+            - {name: AWS_ENDPOINT_URL, value: {{ quote . }}}
+            {{- end }}
+          {{- with $s3.credentialsSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
           # Neither depends on the shared tier: the daemon works without it.

@@ -1,5 +1,5 @@
-#ifndef CUBIND_CACHE_REMOTE_CONNECTION_POOL_H_
-#define CUBIND_CACHE_REMOTE_CONNECTION_POOL_H_
+#ifndef CUBIND_CACHE_REMOTE_VALKEY_CONNECTION_POOL_H_
+#define CUBIND_CACHE_REMOTE_VALKEY_CONNECTION_POOL_H_
 
 #include <memory>
 #include <span>
@@ -54,4 +54,4 @@ class ConnectionPool {
 
 }  // namespace cubind::remote
 
-#endif  // CUBIND_CACHE_REMOTE_CONNECTION_POOL_H_
+#endif  // CUBIND_CACHE_REMOTE_VALKEY_CONNECTION_POOL_H_

@@ -1,4 +1,4 @@
-#include "cache/remote/router.h"
+#include "cache/remote/valkey/router.h"
 
 #include <algorithm>
 #include <boost/crc.hpp>

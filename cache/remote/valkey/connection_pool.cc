@@ -1,4 +1,4 @@
-#include "cache/remote/connection_pool.h"
+#include "cache/remote/valkey/connection_pool.h"
 
 #include <algorithm>
 #include <boost/asio/bind_cancellation_slot.hpp>
@@ -21,7 +21,7 @@ namespace asio = boost::asio;
 namespace redis = boost::redis;
 using boost::system::error_code;
 
-// This leaves room for the largest entry, kMaxSharedEntryBytes.
+// This leaves room for the largest entry, kMaxValkeyEntryBytes.
 constexpr size_t kMaxReplyBytes = 20 << 20;
 // A connection that is silent for twice this is reconnected.
 constexpr std::chrono::seconds kHealthCheckInterval{5};

@@ -1,5 +1,5 @@
-#ifndef CUBIND_CACHE_REMOTE_ROUTER_H_
-#define CUBIND_CACHE_REMOTE_ROUTER_H_
+#ifndef CUBIND_CACHE_REMOTE_VALKEY_ROUTER_H_
+#define CUBIND_CACHE_REMOTE_VALKEY_ROUTER_H_
 
 #include <atomic>
 #include <map>
@@ -9,7 +9,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "base/mutex.h"
-#include "cache/remote/connection_pool.h"
+#include "cache/remote/valkey/connection_pool.h"
 
 namespace cubind::remote {
 
@@ -58,4 +58,4 @@ class Router {
 
 }  // namespace cubind::remote
 
-#endif  // CUBIND_CACHE_REMOTE_ROUTER_H_
+#endif  // CUBIND_CACHE_REMOTE_VALKEY_ROUTER_H_
