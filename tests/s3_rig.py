@@ -67,7 +67,7 @@ def signed_headers(method, target, host):
 
 
 class S3Server:
-    """Has the bucket BUCKET. It takes seconds to start, so tests share one, under prefixes."""
+    """Has the bucket BUCKET. It takes 15 s to start, so tests share one, under prefixes."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -103,7 +103,8 @@ class S3Server:
         def stores():
             with contextlib.suppress(OSError):
                 self.call("PUT", "")
-                return self.call("PUT", "/ready", b"ready")[0] == 200
+                # A new server takes one write, and may then hold others back for 15 s.
+                return all(self.call("PUT", f"/ready{n}", b"ready")[0] == 200 for n in range(2))
 
         try:
             wait_until(lambda: self.process.poll() is not None or stores(), "the S3 server")

@@ -273,9 +273,11 @@ void BackgroundWriter::FinishWrite(PendingWrite write,
 
 absl::Status BackgroundWriter::Attempt(PendingWrite& write) {
   if (write.entry) {
-    absl::Status status = write.if_present == IfPresent::kReplace
-                              ? store_.Overwrite(write.key, *write.entry)
-                              : store_.Write(write.key, write.entry).status();
+    absl::Status status =
+        write.if_present == IfPresent::kReplace
+            ? store_.Overwrite(write.key, *write.entry)
+            : store_.Write(write.key, write.entry, Urgency::kBackground)
+                  .status();
     if (status.ok()) NoteWritten(write.key);
     return status;
   }

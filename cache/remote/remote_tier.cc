@@ -102,7 +102,7 @@ absl::StatusOr<EntryPtr> RemoteTier::Put(const CacheKey& key, EntryPtr entry) {
     return first ? first : entry;
   }
   return Write(key, entry, IfPresent::kKeep,
-               [&] { return store_->Write(key, entry); });
+               [&] { return store_->Write(key, entry, Urgency::kJobWaits); });
 }
 
 absl::Status RemoteTier::Replace(const CacheKey& key, EntryPtr entry) {
@@ -205,7 +205,8 @@ void RemoteTier::PutLater(const CacheKey& key, EntryPtr entry) {
 
 absl::StatusOr<bool> RemoteTier::Upload(const CacheKey& key, EntryPtr entry) {
   if (options_.is_read_only) return ReadOnlyError();
-  const absl::StatusOr<EntryPtr> winner = store_->Write(key, entry);
+  const absl::StatusOr<EntryPtr> winner =
+      store_->Write(key, entry, Urgency::kBackground);
   if (!health_.Note(key, winner.status())) return winner.status();
   *winner == entry ? writer_.NoteWritten(key) : NoteUse(key);
   return *winner == entry;

@@ -29,6 +29,9 @@ struct KeyState {
   bool was_contended = false;
 };
 
+// Whether a job waits for a call. If none does, a store may give it more time.
+enum class Urgency { kJobWaits, kBackground };
+
 // How the kinds of store differ, as far as the code above them must know.
 struct StoreTraits {
   // What a call may take while the store is healthy.
@@ -77,8 +80,8 @@ class Store {
   virtual absl::Status Release(const CacheKey& key, std::string_view lease) = 0;
 
   // As Tier::Put, whoever holds the lease.
-  virtual absl::StatusOr<EntryPtr> Write(const CacheKey& key,
-                                         EntryPtr entry) = 0;
+  virtual absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry,
+                                         Urgency urgency) = 0;
 
   // Takes the place of an entry too. If there is no room for the new entry, it
   // still deletes the old one.

@@ -68,10 +68,10 @@ def test_32_fetches_run_at_once(node, tier, team):
 
 def test_an_entry_too_large_for_valkey_crosses(node, tier, team):
     value = random.Random(0).randbytes(20 << 20)
-    node(tier, **team).call("Store", key=b"large", value=value)
-    second = node(tier, **team)
-    large = second.daemon.connect([("grpc.max_receive_message_length", -1)])
-    assert large.call("Find", key=b"large").value == value
+    any_size = [("grpc.max_receive_message_length", -1)]
+    first, second = (node(tier, **team).daemon.connect(any_size) for _ in range(2))
+    first.call("Store", key=b"large", value=value)
+    assert second.call("Find", key=b"large").value == value
 
 
 def test_a_prefix_stays_text(node, tier, cubind):

@@ -113,15 +113,15 @@ def test_a_claim_binds_other_machines(node, tier, team):
     assert next(waiting).value == b"made"
 
 
-def test_a_daemon_that_starts_on_demand_examines_lists_and_forgets(cubind, node, tier):
+def test_a_daemon_that_starts_on_demand_lists_forgets_and_examines(cubind, node, tier):
     maker = node(tier)
     keys = [maker.upload(kernel(n)).key for n in range(3)]
     env = tier.env | {"CUBIND_REMOTE_TIMEOUT": "1m"}
-    assert f"{env['CUBIND_REMOTE']} answers in" in cubind("doctor", env=env).stdout
     assert cubind("cache", "ls", "--shared", env=env).stdout.count(" shared ") == 3
     removed = cubind("cache", "forget", keys[0], keys[1][:12], env=env).stdout
     assert removed.count("from the shared tier") == 2
     assert len(tier.names()) == 1 and tier.read(keys[2])
+    assert f"{env['CUBIND_REMOTE']} answers in" in cubind("doctor", env=env).stdout
 
 
 @pytest.mark.parametrize("state", SICK_STATES)

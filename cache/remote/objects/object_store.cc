@@ -21,9 +21,9 @@ using ConditionKind = Bucket::Condition::Kind;
 // This leaves room for an S3 server's error message.
 constexpr size_t kMaxLeaseBytes = 64 << 10;
 constexpr int kMaxWriteTries = 3;
-// Added to the timeout of a listing, a renewal and a release. No compile waits
-// for those, and the last two may have to queue behind other machines' writes.
-constexpr absl::Duration kBackgroundTimeout = absl::Seconds(10);
+// Added to the timeout of calls that no job waits for. A listing is slow, and a
+// write may have to queue behind other machines' writes.
+constexpr absl::Duration kBackgroundTimeout = absl::Seconds(7);
 // How long a lease's write may go on after its caller has stopped waiting.
 constexpr absl::Duration kLateLeaseLimit = absl::Minutes(1);
 // ForEach reads this many entries at once, unless they are too large together.
@@ -163,14 +163,14 @@ absl::Status ObjectStore::Release(const CacheKey& key, std::string_view lease) {
              : absl::OkStatus();
 }
 
-absl::StatusOr<EntryPtr> ObjectStore::Write(const CacheKey& key,
-                                            EntryPtr entry) {
+absl::StatusOr<EntryPtr> ObjectStore::Write(const CacheKey& key, EntryPtr entry,
+                                            Urgency urgency) {
   ASSIGN_OR_RETURN(std::string encoded, Encode(key, *entry));
   const Bytes bytes = std::make_shared<std::string>(std::move(encoded));
   Bucket::Condition condition = {ConditionKind::kIsAbsent};
   Outcome outcome = Outcome::kConflict;
   for (int tries = 0; tries < kMaxWriteTries; ++tries) {
-    ASSIGN_OR_RETURN(outcome, PutEntry(key, bytes, condition));
+    ASSIGN_OR_RETURN(outcome, PutEntry(key, bytes, condition, urgency));
     if (outcome == Outcome::kStored) return entry;
     const absl::StatusOr<KeyState> first = Read(key);
     if (absl::IsDataLoss(first.status())) {
@@ -192,7 +192,8 @@ absl::Status ObjectStore::Overwrite(const CacheKey& key, const Entry& entry) {
     ASSIGN_OR_RETURN(std::string bytes, Encode(key, entry));
     ASSIGN_OR_RETURN(
         const Outcome outcome,
-        PutEntry(key, std::make_shared<std::string>(std::move(bytes)), {}));
+        PutEntry(key, std::make_shared<std::string>(std::move(bytes)), {},
+                 Urgency::kJobWaits));
     if (outcome == Outcome::kStored) return absl::OkStatus();
     return absl::AbortedError("another write conflicted with an upload");
   }();
@@ -347,10 +348,13 @@ ObjectStore::Bytes ObjectStore::EncodeLease(std::string_view lease) {
 }
 
 absl::StatusOr<Outcome> ObjectStore::PutEntry(
-    const CacheKey& key, const Bytes& bytes,
-    const Bucket::Condition& condition) {
+    const CacheKey& key, const Bytes& bytes, const Bucket::Condition& condition,
+    Urgency urgency) {
   const std::string name = NameOf(key, kEntrySuffix);
-  ASSIGN_OR_RETURN(const Outcome outcome, Put(name, bytes, condition));
+  ASSIGN_OR_RETURN(const Outcome outcome,
+                   Put(name, bytes, condition,
+                       urgency == Urgency::kBackground ? kBackgroundTimeout
+                                                       : absl::ZeroDuration()));
   NoteSent(bytes->size());
   if (outcome == Outcome::kStored && traits().expires_unused_entries) {
     runner_.Post(

@@ -32,7 +32,8 @@ class ObjectStore final : public Store {
                                 std::string_view lease) override;
   absl::Status Renew(const CacheKey& key, std::string_view lease) override;
   absl::Status Release(const CacheKey& key, std::string_view lease) override;
-  absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry) override;
+  absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry,
+                                 Urgency urgency) override;
   absl::Status Overwrite(const CacheKey& key, const Entry& entry) override;
   absl::StatusOr<bool> Discard(const CacheKey& key) override;
   absl::Status Touch(const CacheKey& key) override;
@@ -64,7 +65,8 @@ class ObjectStore final : public Store {
   Bytes EncodeLease(std::string_view lease);
   absl::StatusOr<Bucket::Outcome> PutEntry(const CacheKey& key,
                                            const Bytes& bytes,
-                                           const Bucket::Condition& condition);
+                                           const Bucket::Condition& condition,
+                                           Urgency urgency);
   absl::Status VisitPage(std::span<const Bucket::Listed> objects,
                          EntryVisitor visit);
   absl::Status Visit(std::span<const CacheKey> keys, EntryVisitor visit);

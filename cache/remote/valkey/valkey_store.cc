@@ -102,8 +102,8 @@ absl::Status ValkeyStore::Release(const CacheKey& key, std::string_view lease) {
   return Run(name, {{"EVAL", kRelease, "1", name, lease}}).status();
 }
 
-absl::StatusOr<EntryPtr> ValkeyStore::Write(const CacheKey& key,
-                                            EntryPtr entry) {
+absl::StatusOr<EntryPtr> ValkeyStore::Write(const CacheKey& key, EntryPtr entry,
+                                            Urgency) {
   const std::string name = NameOf(key);
   ASSIGN_OR_RETURN(const std::string bytes, Encode(key, *entry));
   ASSIGN_OR_RETURN(Reply reply,

@@ -28,7 +28,8 @@ class ValkeyStore final : public Store {
                                 std::string_view lease) override;
   absl::Status Renew(const CacheKey& key, std::string_view lease) override;
   absl::Status Release(const CacheKey& key, std::string_view lease) override;
-  absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry) override;
+  absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry,
+                                 Urgency urgency) override;
   absl::Status Overwrite(const CacheKey& key, const Entry& entry) override;
   absl::StatusOr<bool> Discard(const CacheKey& key) override;
   absl::Status Touch(const CacheKey& key) override;
