@@ -2,9 +2,11 @@
 #define CUBIND_SERVER_BUILDS_WORK_REPORTS_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
@@ -16,14 +18,15 @@
 
 namespace cubind {
 
-// Answers Report calls: it counts what clients say of their own work, and puts
-// that in the journal. Only the counters depend on the kind of work.
-// Thread-safe.
+// Answers Report calls: it turns what clients say of their own work into
+// events, and counts the causes for which builds are not cached. Thread-safe.
 class WorkReports {
  public:
-  // The arguments must outlive this.
-  WorkReports(Claims& claims, Journal& journal)
-      : claims_(claims), journal_(journal) {}
+  // The references must outlive this. `on_event` must give the record to the
+  // journal before it returns.
+  WorkReports(Claims& claims, Journal& journal,
+              std::function<void(Journal::Record)> on_event)
+      : claims_(claims), journal_(journal), on_event_(std::move(on_event)) {}
 
   absl::StatusOr<v1::ReportResponse> Add(const Caller& caller,
                                          const v1::WorkReport& report);
@@ -36,16 +39,16 @@ class WorkReports {
   void CountBuild(const v1::WorkReport& report);
   absl::StatusOr<Journal::Record> RecordOf(const Caller& caller,
                                            const v1::WorkReport& report) const;
-  // Gives the journal the report that is stored under `key`, if there is one.
-  void AddStoredReport(const Caller& caller, std::string_view key);
+  // Gives the journal the stored reports that a miss names.
+  void AddStoredReports(const Caller& caller, const v1::WorkReport& miss);
+  void AddStoredReport(const Caller& caller, std::string_view key,
+                       bool may_fetch);
 
   Claims& claims_;
   Journal& journal_;
+  const std::function<void(Journal::Record)> on_event_;
 
   mutable Mutex mutex_;
-  uint64_t hits_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t worked_microseconds_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t saved_microseconds_ ABSL_GUARDED_BY(mutex_) = 0;
   Causes unchanged_ ABSL_GUARDED_BY(mutex_);
   Causes not_stored_ ABSL_GUARDED_BY(mutex_);
 };

@@ -6,6 +6,7 @@ namespace cubind {
 namespace {
 
 constexpr std::string_view kPayloadUrl = "cubind.v1.Failure";
+constexpr std::string_view kDeclinedUrl = "cubind.Declined";
 
 }  // namespace
 
@@ -26,6 +27,16 @@ Failure MakeFailure(Failure::Kind kind, std::string_view message,
 
 absl::Status Fail(Failure::Kind kind, std::string_view message, uint32_t line) {
   return Fail(MakeFailure(kind, message, line));
+}
+
+absl::Status Decline(std::string_view message) {
+  absl::Status status = Fail(Failure::KIND_TOOLCHAIN, message);
+  status.SetPayload(kDeclinedUrl, absl::Cord());
+  return status;
+}
+
+bool IsDeclined(const absl::Status& status) {
+  return status.GetPayload(kDeclinedUrl).has_value();
 }
 
 std::optional<Failure> FailureOf(const absl::Status& status) {

@@ -24,6 +24,11 @@ absl::Status Fail(const Failure& failure);
 absl::Status Fail(Failure::Kind kind, std::string_view message,
                   uint32_t line = 0);
 
+// A KIND_TOOLCHAIN failure which says that the daemon has not got the caller's
+// tools, or may not run them. Nothing was tried.
+absl::Status Decline(std::string_view message);
+bool IsDeclined(const absl::Status& status);
+
 // The failure that `status` carries, if it was made by Fail.
 std::optional<Failure> FailureOf(const absl::Status& status);
 

@@ -1,12 +1,12 @@
 #include "server/compile/compile_handler.h"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "base/stopwatch.h"
 #include "proto/ir_value.h"
 #include "server/common/failure.h"
 #include "server/storage/stored_kernel.h"
@@ -17,6 +17,15 @@ namespace {
 
 // A large request counts several times, so the queue's limit bounds memory too.
 constexpr int64_t kBytesPerQueueWeight = 256 << 10;
+
+constexpr int kMaxReportsInRequest = 256;
+
+// Whether the caller will now look for the kernel elsewhere, or compile it.
+bool IsLeftToCaller(const v1::CompileRequest& request,
+                    const absl::Status& status) {
+  return request.caller_reports() && !status.ok() &&
+         (IsDeclined(status) || KindOf(status) == Failure::KIND_NOT_CACHED);
+}
 
 bool CanFallBack(const Plan& plan) {
   return plan.fallback && plan.fallback->plan.compile;
@@ -34,6 +43,10 @@ CompileHandler::CompileHandler(Dependencies dependencies,
 absl::StatusOr<v1::CompileResponse> CompileHandler::Compile(
     const v1::CompileRequest& request, const Caller& caller,
     absl::FunctionRef<bool()> caller_left) {
+  // The daemon that forwarded the request has taken its reports.
+  const int reports = request.forwarded() ? 0 : request.reports_size();
+  for (int i = 0; i < std::min(reports, kMaxReportsInRequest); ++i)
+    deps_.on_report(caller, request.reports(i));
   if (request.ir_key().empty()) return Answer({request, caller, caller_left});
 
   Claims::Value value = deps_.claims.Find(caller.identity, request.ir_key())
@@ -62,10 +75,14 @@ absl::StatusOr<v1::CompileResponse> CompileHandler::Answer(Call call) {
     if (status.ok()) reply = *std::move(recovered);
   }
   reply.set_kernel_name(call.record.kernel_name());
-  if (reply.origin() != v1::ORIGIN_COMPILED) {
-    for (const v1::Stage& stage : reply.kernel().stages()) {
-      saved_microseconds_ += stage.microseconds();
-    }
+  if (IsLeftToCaller(call.request, status)) {
+    if (reply.origin() == v1::ORIGIN_JOINED) ++joins_left_;
+    ++requests_left_;
+    // The daemon should be able to run its own user's tools, so it is worth a
+    // warning if it cannot.
+    reply.set_declined(IsDeclined(status) && !call.caller.identity.is_owner);
+    *reply.mutable_failure() = FailureOf(status).value_or(Failure());
+    return std::move(reply);
   }
   deps_.on_finished(std::move(call.record).Finish(reply, status));
   if (status.ok()) return std::move(reply);
@@ -104,9 +121,9 @@ absl::Status CompileHandler::FillReply(Call& call) {
   return SetKernel(outcome, call);
 }
 
-void CompileHandler::SetKey(Plan& plan, Call& call) {
+void CompileHandler::SetKey(const Plan& plan, Call& call) {
   call.reply.set_key(ToHex(plan.key));
-  call.record.NotePlan(std::move(plan.describe));
+  call.record.NotePlan(plan.describe);
 }
 
 absl::Status CompileHandler::FallBack(Plan::Fallback& fallback,
@@ -168,8 +185,9 @@ Scheduler::Outcome CompileHandler::AwaitCompile(Plan plan, const Call& call) {
   return scheduler_.Await(
       {.key = key,
        .make =
-           [this, plan = std::move(plan)](auto& cancelled) mutable {
-             return MakeEntry(plan, cancelled);
+           [this, plan = std::move(plan),
+            name = call.record.kernel_name()](auto& cancelled) mutable {
+             return MakeEntry(plan, name, cancelled);
            },
        .requester = {call.caller.identity.name, call.caller.process},
        .weight = 1 + bytes / kBytesPerQueueWeight},
@@ -177,29 +195,29 @@ Scheduler::Outcome CompileHandler::AwaitCompile(Plan plan, const Call& call) {
 }
 
 absl::StatusOr<Scheduler::Output> CompileHandler::MakeEntry(
-    Plan& plan, const std::atomic<bool>& cancelled) {
-  const Stopwatch time;
+    Plan& plan, std::string_view name, const std::atomic<bool>& cancelled) {
   const Watch::LongWork long_work;
   CompileContext context = {cancelled};
   absl::StatusOr<CompileResult> result = plan.compile(context);
-  compile_microseconds_ += absl::ToInt64Microseconds(time.Elapsed());
   quarantine_.Record(plan.key, result.status(), CanFallBack(plan));
   RETURN_IF_ERROR(result.status());
   const v1::Origin origin = result->origin;
-  return Scheduler::Output{PackKernel(*std::move(result)), origin};
+  Entry entry = PackKernel(*std::move(result));
+  if (plan.describe) AddKeyInputs(name, plan.describe(), entry);
+  return Scheduler::Output{std::move(entry), origin};
 }
 
 void CompileHandler::Report(v1::StatsResponse& stats) const {
+  const uint64_t requests_left = requests_left_;
+  const uint64_t joins_left = joins_left_;
   stats.set_hits(scheduler_.hits());
   stats.set_remote_hits(scheduler_.remote_hits());
-  stats.set_joined(scheduler_.joined());
+  stats.set_joined(scheduler_.joined() - joins_left);
   deps_.engine.Report(stats);
   stats.set_errors(errors_);
   // Read this after the hits, joins and compiles, so that they never add up to
   // more.
-  stats.set_requests(requests_);
-  stats.set_compile_milliseconds(compile_microseconds_ / 1000);
-  stats.set_saved_milliseconds(saved_microseconds_ / 1000);
+  stats.set_requests(requests_ - requests_left);
   stats.set_waiting(scheduler_.waiting());
   stats.set_overloads(scheduler_.overloads());
   stats.set_quarantined(quarantine_.refusals());

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -32,6 +33,8 @@ class CompileHandler {
     Reproducers* reproducers;  // Null if none are kept.
     // Receives each request's record as it ends, on the request's thread.
     std::function<void(Journal::Record)> on_finished;
+    // Receives the reports on earlier work that a request carries.
+    std::function<void(const Caller&, const v1::WorkReport&)> on_report;
   };
 
   CompileHandler(Dependencies dependencies,
@@ -44,7 +47,8 @@ class CompileHandler {
       const v1::CompileRequest& request, const Caller& caller,
       absl::FunctionRef<bool()> caller_left);
 
-  // Fills in the counters of the handler, its scheduler and its engine.
+  // Fills in the counters of the handler, its scheduler and its engine. They
+  // cover only Compile calls.
   void Report(v1::StatsResponse& stats) const;
 
  private:
@@ -62,12 +66,12 @@ class CompileHandler {
   // Fails at once if the kernel is in quarantine.
   Scheduler::Outcome AwaitCompile(Plan plan, const Call& call);
   absl::StatusOr<Scheduler::Output> MakeEntry(
-      Plan& plan, const std::atomic<bool>& cancelled);
+      Plan& plan, std::string_view name, const std::atomic<bool>& cancelled);
   // Answers with another engine's kernel, after the first engine has `failed`.
   absl::Status FallBack(Plan::Fallback& fallback,
                         const Scheduler::Outcome& failed, Call& call);
   // Reports the plan's key in the call's reply and record.
-  static void SetKey(Plan& plan, Call& call);
+  static void SetKey(const Plan& plan, Call& call);
   static absl::Status SetKernel(const Scheduler::Outcome& outcome, Call& call);
   // The error for a miss that may not cause a compile.
   static absl::Status RefuseMiss(const Call& call);
@@ -75,8 +79,9 @@ class CompileHandler {
   const Dependencies deps_;
   std::atomic<uint64_t> requests_ = 0;
   std::atomic<uint64_t> errors_ = 0;
-  std::atomic<uint64_t> compile_microseconds_ = 0;
-  std::atomic<uint64_t> saved_microseconds_ = 0;
+  // The calls that were left to their callers, who report how the kernel ended.
+  std::atomic<uint64_t> requests_left_ = 0;
+  std::atomic<uint64_t> joins_left_ = 0;
   Quarantine quarantine_;
   Scheduler scheduler_;  // Last, because its threads use the members above.
 };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "server/rpc/kernel_search.h"
 #include "server/workers/process/resources.h"
 
 namespace cubind {
@@ -34,7 +35,21 @@ Scheduler::Options SchedulingFor(const Settings& settings, NodeBudget& budget) {
 Components::Components(const Settings& settings,
                        std::function<void(const v1::Event&)> observe)
     : storage(settings),
-      journal(settings.cache.state_directory),
+      journal(settings.cache.state_directory,
+              {.cores = settings.workers,
+               .stored_kernels =
+                   [this](const Identity& identity) {
+                     return std::bind_front(FindKernelsByName,
+                                            std::ref(storage.cache()),
+                                            identity.role);
+                   }}),
+      totals(settings.workers),
+      on_event([this, observe = std::move(observe)](Journal::Record record) {
+        observe(record.event);
+        totals.Add(record.event);
+        journal.Add(std::move(record));
+      }),
+      reports(storage.claims(), journal, on_event),
       engines(settings.worker, settings.workers),
       forwarding(ForwardingFor(settings, engines)),
       reproducers(settings, engines.tools()),
@@ -49,18 +64,20 @@ Components::Components(const Settings& settings,
            .watchdog = watchdog,
            // The daemon whose tool failed keeps the reproducer.
            .reproducers = forwarding ? nullptr : &reproducers,
-           .on_finished =
-               [this, observe = std::move(observe)](Journal::Record record) {
-                 observe(record.event);
-                 journal.Add(std::move(record));
+           .on_finished = on_event,
+           .on_report =
+               [this](const Caller& caller, const v1::WorkReport& report) {
+                 // Only a hit is cheap enough to delay another kernel's
+                 // request.
+                 if (report.outcome() == v1::WorkReport::OUTCOME_HIT)
+                   reports.Add(caller, report).IgnoreError();
                }},
           SchedulingFor(settings, budget), settings.quarantine_time),
       builds(storage.claims(), budget,
              {.memory = settings.build_memory,
               .cuda_memory = settings.cuda_build_memory,
               .time_limit = settings.build_time_limit,
-              .silence_limit = settings.cache.lease_timeout}),
-      reports(storage.claims(), journal) {}
+              .silence_limit = settings.cache.lease_timeout}) {}
 
 v1::StatsResponse Components::Stats() {
   v1::StatsResponse stats;
@@ -68,6 +85,7 @@ v1::StatsResponse Components::Stats() {
   handler.Report(stats);
   builds.Report(stats);
   reports.Report(stats);
+  totals.Report(stats);
   return stats;
 }
 

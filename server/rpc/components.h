@@ -9,6 +9,7 @@
 #include "server/compile/compile_handler.h"
 #include "server/compile/node_budget.h"
 #include "server/config/settings.h"
+#include "server/diagnostics/totals/work_totals.h"
 #include "server/engines/forwarding/forwarding_engine.h"
 #include "server/engines/local/local_engines.h"
 #include "server/storage/storage.h"
@@ -18,8 +19,8 @@ namespace cubind {
 // Creates and connects the long-lived objects that the gRPC services call. All
 // identities share them. Thread-safe.
 struct Components {
-  // `settings` must outlive this. `observe` is told of each compile request as
-  // it ends, on the request's thread.
+  // `settings` must outlive this. `observe` is told of each compile request and
+  // each client's report as it ends, on the request's thread.
   Components(const Settings& settings,
              std::function<void(const v1::Event&)> observe);
 
@@ -30,13 +31,16 @@ struct Components {
   Watchdog watchdog;
   Storage storage;
   Journal journal;
+  WorkTotals totals;
+  // Passes an event on to the metrics, the totals and the journal.
+  const std::function<void(Journal::Record)> on_event;
+  WorkReports reports;
   LocalEngines engines;
   std::optional<ForwardingEngine> forwarding;
   Reproducers reproducers;
   NodeBudget budget;
   CompileHandler handler;
   BuildHandler builds;
-  WorkReports reports;
 };
 
 }  // namespace cubind

@@ -6,6 +6,7 @@
 
 #include "absl/log/check.h"
 #include "base/compression.h"
+#include "nlohmann/json.hpp"
 #include "server/common/failure.h"
 
 namespace cubind {
@@ -13,6 +14,8 @@ namespace {
 
 constexpr char kKernelPart[] = "kernel";
 constexpr char kTextsPart[] = "stage_texts";
+constexpr char kNamePart[] = "name";
+constexpr char kInputsPart[] = "inputs";
 
 absl::Status NotAKernel() {
   return Fail(Failure::KIND_INTERNAL, "the key's cache entry is not a kernel");
@@ -38,6 +41,31 @@ Entry PackKernel(CompileResult result) {
   kernel.set_fallback_cause(result.fallback_cause);
   entry.parts[kKernelPart] = kernel.SerializeAsString();
   return entry;
+}
+
+void AddKeyInputs(std::string_view name, const v1::Makeup& inputs,
+                  Entry& entry) {
+  entry.parts[kNamePart] = name;
+  entry.parts[kInputsPart] =
+      Compress(inputs.SerializeAsString(), /*level=*/1).value_or("");
+}
+
+std::string NameOfStoredKernel(const Entry& entry) {
+  if (entry.parts.contains(kNamePart))
+    return std::string(entry.Part(kNamePart));
+  const absl::StatusOr<v1::Kernel> kernel = UnpackKernel(entry, {});
+  if (!kernel.ok()) return "";
+  auto metadata = nlohmann::json::parse(kernel->metadata_json(), nullptr,
+                                        /*allow_exceptions=*/false);
+  const bool has_name = metadata.is_object() && metadata["name"].is_string();
+  return has_name ? metadata["name"].get<std::string>() : "";
+}
+
+v1::Makeup KeyInputsOfStoredKernel(const Entry& entry) {
+  v1::Makeup inputs;
+  const absl::StatusOr<std::string> bytes =
+      Decompress(entry.Part(kInputsPart), INT_MAX);
+  return bytes.ok() && inputs.ParseFromString(*bytes) ? inputs : v1::Makeup();
 }
 
 absl::StatusOr<v1::Kernel> UnpackKernel(

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <map>
 #include <optional>
-#include <ranges>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -142,31 +142,19 @@ void KeepNearest(const KeyRecord& miss, std::vector<KeyRecord>& earlier) {
   if (earlier.size() > kMaxIrComparisons) earlier.resize(kMaxIrComparisons);
 }
 
-absl::StatusOr<v1::Explanation> Explain(JournalDatabase& database,
-                                        const IdentityFilter& filter,
-                                        KeyRecord miss) {
-  ASSIGN_OR_RETURN(
-      std::vector<KeyRecord> earlier,
-      database.EarlierWithSameName(filter, miss, kMaxEarlierRequests));
-  const bool is_kernel = miss.event.kind() == v1::WORK_KIND_UNSPECIFIED;
-  // A client may not know all the inputs of work that it could not store.
-  std::erase_if(earlier, [&](const KeyRecord& each) {
-    return each.event.kind() != miss.event.kind() ||
-           (!is_kernel &&
-            (each.event.has_failure() || !each.event.not_stored().empty()));
-  });
-  KeepNearest(miss, earlier);
-  RETURN_IF_ERROR(database.LoadAllInputs(miss));
+// The records must have all their inputs. Of two equals, the first is chosen.
+void SetNearest(const KeyRecord& miss, std::vector<KeyRecord> earlier,
+                v1::Explanation& explanation) {
+  const bool has_ir = miss.event.kind() == v1::WORK_KIND_UNSPECIFIED;
   const auto distance = [&](const Differences& differences) {
-    return is_kernel ? differences.lines : differences.list.size();
+    return has_ir ? differences.lines : differences.list.size();
   };
-
-  v1::Explanation explanation;
   std::optional<Differences> least;
   for (KeyRecord& each : earlier) {
-    RETURN_IF_ERROR(database.LoadAllInputs(each));
     Differences differences = Compare(each.key_inputs, miss.key_inputs);
     if (least && distance(*least) <= distance(differences)) continue;
+    // An entry of the first release has no inputs.
+    if (has_ir && each.key_inputs.facts().empty()) differences.list.clear();
     least = std::move(differences);
     *explanation.mutable_nearest() = std::move(each.event);
   }
@@ -174,8 +162,74 @@ absl::StatusOr<v1::Explanation> Explain(JournalDatabase& database,
     explanation.mutable_differences()->Add(least->list.begin(),
                                            least->list.end());
   }
-  *explanation.mutable_miss() = std::move(miss.event);
+}
+
+absl::StatusOr<v1::Explanation> CompareWithJournal(JournalDatabase& database,
+                                                   const IdentityFilter& filter,
+                                                   KeyRecord& miss) {
+  ASSIGN_OR_RETURN(
+      std::vector<KeyRecord> earlier,
+      database.EarlierWithSameName(filter, miss, kMaxEarlierRequests));
+  const bool is_call = miss.event.kind() == v1::WORK_KIND_UNSPECIFIED;
+  // A client may not know all the inputs of work that it could not store.
+  std::erase_if(earlier, [&](const KeyRecord& each) {
+    return each.event.kind() != miss.event.kind() ||
+           (!is_call &&
+            (each.event.has_failure() || !each.event.not_stored().empty()));
+  });
+  KeepNearest(miss, earlier);
+  RETURN_IF_ERROR(database.LoadAllInputs(miss));
+  for (KeyRecord& each : earlier) RETURN_IF_ERROR(database.LoadAllInputs(each));
+  v1::Explanation explanation;
+  SetNearest(miss, std::move(earlier), explanation);
   return explanation;
+}
+
+// Prefers the job's own terms to the daemon's, if they show a difference.
+absl::StatusOr<v1::Explanation> Explain(JournalDatabase& database,
+                                        const IdentityFilter& filter,
+                                        KeyRecord& miss) {
+  ASSIGN_OR_RETURN(v1::Explanation explanation,
+                   CompareWithJournal(database, filter, miss));
+  ASSIGN_OR_RETURN(std::optional<KeyRecord> reported,
+                   database.AsTheJobSawIt(miss));
+  if (reported && explanation.nearest().key() != miss.event.key()) {
+    ASSIGN_OR_RETURN(v1::Explanation jobs,
+                     CompareWithJournal(database, filter, *reported));
+    if (!jobs.differences().empty()) explanation = std::move(jobs);
+  }
+  *explanation.mutable_miss() = miss.event;
+  return explanation;
+}
+
+// `misses` are in the order of the explanations.
+absl::Status CompareWithStoredKernels(JournalDatabase& database,
+                                      const FindStoredKernels& find_stored,
+                                      const std::vector<KeyRecord>& misses,
+                                      v1::ExplainResponse& response) {
+  const auto needs_it = [](const v1::Explanation& each) {
+    return !each.has_nearest() && !each.miss().name().empty() &&
+           each.miss().kind() == v1::WORK_KIND_UNSPECIFIED;
+  };
+  std::set<std::string> names;
+  for (const v1::Explanation& each : response.explanations()) {
+    if (needs_it(each)) names.insert(each.miss().name());
+  }
+  if (names.empty()) return absl::OkStatus();
+  std::map<std::string, std::vector<KeyRecord>> by_name;
+  for (KeyRecord& stored : find_stored(names)) {
+    // If this daemon compiled it, that was after the miss.
+    ASSIGN_OR_RETURN(const bool is_later, database.HasMiss(stored.event.key()));
+    if (!is_later) by_name[stored.event.name()].push_back(std::move(stored));
+  }
+  for (int i = 0; i < response.explanations_size(); ++i) {
+    if (!needs_it(response.explanations(i))) continue;
+    std::vector<KeyRecord> earlier = by_name[misses[i].event.name()];
+    KeepNearest(misses[i], earlier);
+    SetNearest(misses[i], std::move(earlier),
+               *response.mutable_explanations(i));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -198,14 +252,19 @@ Differences Compare(const v1::Makeup& before, const v1::Makeup& after) {
 
 absl::StatusOr<v1::ExplainResponse> ExplainMisses(
     JournalDatabase& database, const IdentityFilter& filter,
-    const v1::ExplainRequest& request) {
+    const v1::ExplainRequest& request, const FindStoredKernels& find_stored) {
   ASSIGN_OR_RETURN(std::vector<KeyRecord> misses,
                    database.Misses(filter, request.kernel(),
                                    std::min(request.limit(), kMaxMisses)));
   v1::ExplainResponse response;
-  for (KeyRecord& miss : misses | std::views::reverse) {
+  std::ranges::reverse(misses);
+  for (KeyRecord& miss : misses) {
     ASSIGN_OR_RETURN(*response.add_explanations(),
-                     Explain(database, filter, std::move(miss)));
+                     Explain(database, filter, miss));
+  }
+  if (find_stored) {
+    RETURN_IF_ERROR(
+        CompareWithStoredKernels(database, find_stored, misses, response));
   }
   return response;
 }

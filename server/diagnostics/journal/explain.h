@@ -2,6 +2,9 @@
 #define CUBIND_SERVER_DIAGNOSTICS_JOURNAL_EXPLAIN_H_
 
 #include <cstddef>
+#include <functional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,10 +23,15 @@ struct Differences {
 // first line whose code differs, or else the first whose locations differ.
 Differences Compare(const v1::Makeup& before, const v1::Makeup& after);
 
-// proto/admin.proto has the contract.
+// Gives the stored kernels that have one of these names, with all their inputs.
+using FindStoredKernels = std::function<std::vector<JournalDatabase::KeyRecord>(
+    const std::set<std::string>& names)>;
+
+// proto/admin.proto has the contract. `find_stored` may be null. It is called
+// at most once, for the kernels that the journal has nothing to compare with.
 absl::StatusOr<v1::ExplainResponse> ExplainMisses(
     JournalDatabase& database, const IdentityFilter& filter,
-    const v1::ExplainRequest& request);
+    const v1::ExplainRequest& request, const FindStoredKernels& find_stored);
 
 }  // namespace cubind
 

@@ -25,8 +25,9 @@ bool IsMiss(const v1::Event& event) {
 
 }  // namespace
 
-Journal::Journal(const std::filesystem::path& state_directory)
+Journal::Journal(const std::filesystem::path& state_directory, Options options)
     : path_(state_directory / "journal-1.sqlite"),
+      options_(std::move(options)),
       run_(absl::ToUnixNanos(absl::Now())),
       thread_([this] { WriteUntilStopped(); }) {}
 
@@ -54,14 +55,19 @@ absl::StatusOr<v1::HistoryResponse> Journal::History(
     const Identity& identity, const v1::HistoryRequest& request) {
   MutexLock lock(database_mutex_);
   RETURN_IF_ERROR(Flush());
-  return database_->Events(FilterFor(identity), request.since());
+  ASSIGN_OR_RETURN(v1::HistoryResponse history,
+                   database_->Events(FilterFor(identity), request.since()));
+  history.set_cores(options_.cores);
+  return history;
 }
 
 absl::StatusOr<v1::ExplainResponse> Journal::Explain(
     const Identity& identity, const v1::ExplainRequest& request) {
   MutexLock lock(database_mutex_);
   RETURN_IF_ERROR(Flush());
-  return ExplainMisses(*database_, FilterFor(identity), request);
+  return ExplainMisses(
+      *database_, FilterFor(identity), request,
+      options_.stored_kernels ? options_.stored_kernels(identity) : nullptr);
 }
 
 void Journal::WriteUntilStopped() {

@@ -14,6 +14,7 @@
 #include "base/mutex.h"
 #include "proto/admin.pb.h"
 #include "server/common/identity.h"
+#include "server/diagnostics/journal/explain.h"
 #include "server/diagnostics/journal/journal_database.h"
 
 namespace cubind {
@@ -34,7 +35,15 @@ class Journal {
     bool is_only_for_comparison = false;
   };
 
-  explicit Journal(const std::filesystem::path& state_directory);
+  struct Options {
+    uint32_t cores = 0;  // For `HistoryResponse`.
+    // Finds the kernels that an identity's misses may be compared with.
+    std::function<FindStoredKernels(const Identity&)> stored_kernels;
+  };
+
+  explicit Journal(const std::filesystem::path& state_directory)
+      : Journal(state_directory, Options()) {}
+  Journal(const std::filesystem::path& state_directory, Options options);
   ~Journal();
 
   // Does no I/O, and never waits.
@@ -53,6 +62,7 @@ class Journal {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(database_mutex_);
 
   const std::filesystem::path path_;
+  const Options options_;
   const int64_t run_;
 
   Mutex database_mutex_;  // Taken before `mutex_`.

@@ -30,11 +30,14 @@ constexpr char kSchema[] = R"sql(
   CREATE INDEX IF NOT EXISTS by_name ON sightings (name);
 )sql";
 
-// A client's own work has no IR, but may have thousands of facts, such as a
-// build's headers. They take the IR's place in the compressed column.
+// A build has no IR, but may have thousands of facts, one for each header. They
+// take the IR's place in the compressed column.
 bool HasCompressedFacts(const v1::Event& event) {
-  return event.kind() != v1::WORK_KIND_UNSPECIFIED;
+  return event.kind() == v1::WORK_KIND_BUILD;
 }
+
+// A job describes a kernel in other terms than the daemon, so both are kept.
+std::string JobsRowKey(const std::string& key) { return "job " + key; }
 
 }  // namespace
 
@@ -69,10 +72,12 @@ absl::Status JournalDatabase::AddEvent(int64_t run, const v1::Event& event) {
 absl::Status JournalDatabase::AddKeyRecord(
     const v1::Event& event, bool is_miss,
     absl::FunctionRef<v1::Makeup()> describe) {
+  const std::string key =
+      event.repeats_call() ? JobsRowKey(event.key()) : event.key();
   bool is_known = false;
   RETURN_IF_ERROR(database_.Run(
       "SELECT 1 FROM sightings WHERE key = ? AND identity = ? LIMIT 1",
-      {event.key(), event.identity()}, [&](const auto&) { is_known = true; }));
+      {key, event.identity()}, [&](const auto&) { is_known = true; }));
   if (is_known && !is_miss) return absl::OkStatus();
 
   v1::Makeup key_inputs = describe();
@@ -86,7 +91,7 @@ absl::Status JournalDatabase::AddKeyRecord(
           ifnull((SELECT max(id) FROM sightings), 0)
               + length(?5) + length(?6) + length(?7),
           ?1, ?2, ?3, ?4, ?5, ?6, ?7))sql",
-      {is_miss, event.identity(), event.name(), event.key(),
+      {is_miss && !event.repeats_call(), event.identity(), event.name(), key,
        event.SerializeAsString(), key_inputs.SerializeAsString(), compressed});
 }
 
@@ -125,6 +130,28 @@ JournalDatabase::EarlierWithSameName(const IdentityFilter& filter,
           WHERE (?1 OR identity = ?2) AND name = ?3 AND id < ?4
           ORDER BY id DESC LIMIT ?5)sql",
       {!filter, filter.value_or(""), of.event.name(), of.id, limit});
+}
+
+absl::StatusOr<std::optional<JournalDatabase::KeyRecord>>
+JournalDatabase::AsTheJobSawIt(const KeyRecord& miss) {
+  ASSIGN_OR_RETURN(
+      std::vector<KeyRecord> records,
+      Select(R"sql(SELECT id, event, makeup FROM sightings
+          WHERE key = ?1 AND identity = ?2 AND id > ?3
+          ORDER BY id LIMIT 20)sql",
+             {JobsRowKey(miss.event.key()), miss.event.identity(), miss.id}));
+  for (KeyRecord& record : records) {
+    if (record.event.began() != 0) return std::move(record);
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<bool> JournalDatabase::HasMiss(const std::string& key) {
+  bool found = false;
+  RETURN_IF_ERROR(
+      database_.Run("SELECT 1 FROM sightings WHERE key = ? AND is_miss LIMIT 1",
+                    {key}, [&](const auto&) { found = true; }));
+  return found;
 }
 
 absl::Status JournalDatabase::LoadAllInputs(KeyRecord& record) {

@@ -25,7 +25,7 @@ class JournalDatabase {
   struct KeyRecord {
     int64_t id;
     v1::Event event;
-    // Until LoadAllInputs, it lacks a kernel's IR, and all of other work.
+    // Until LoadAllInputs, it lacks a kernel's IR, and all of a build's.
     v1::Makeup key_inputs;
   };
 
@@ -50,6 +50,10 @@ class JournalDatabase {
                                                 int64_t limit);
   absl::StatusOr<std::vector<KeyRecord>> EarlierWithSameName(
       const IdentityFilter& filter, const KeyRecord& of, int64_t limit);
+
+  // The report that followed a Compile call's miss, if its caller sent one.
+  absl::StatusOr<std::optional<KeyRecord>> AsTheJobSawIt(const KeyRecord& miss);
+  absl::StatusOr<bool> HasMiss(const std::string& key);
 
   absl::Status LoadAllInputs(KeyRecord& record);
 

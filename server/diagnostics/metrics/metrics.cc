@@ -1,5 +1,6 @@
 #include "server/diagnostics/metrics/metrics.h"
 
+#include <algorithm>
 #include <exception>
 #include <map>
 #include <optional>
@@ -7,21 +8,28 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "proto/events.h"
 #include "server/diagnostics/metrics/metrics_address.h"
 
 namespace cubind {
 namespace {
 
 using Stats = v1::StatsResponse;
+
+std::string Label(std::string_view enumerator, std::string_view prefix) {
+  return absl::AsciiStrToLower(absl::StripPrefix(enumerator, prefix));
+}
 
 prometheus::MetricFamily ByCause(
     const char* name,
@@ -37,15 +45,64 @@ prometheus::MetricFamily ByCause(
   return family;
 }
 
+void AddWork(const Stats& stats,
+             std::vector<prometheus::MetricFamily>& families) {
+  constexpr auto kCounter = prometheus::MetricType::Counter;
+  prometheus::MetricFamily outcomes = {
+      "cubind_work_total", "Work that jobs needed, by how it ended.", kCounter};
+  prometheus::MetricFamily spent = {"cubind_work_seconds_total",
+                                    "The time that misses took.", kCounter};
+  prometheus::MetricFamily saved = {"cubind_work_saved_seconds_total",
+                                    "The wall time that hits saved.", kCounter};
+  for (const v1::WorkCounts& counts : stats.work()) {
+    const std::string kind =
+        Label(v1::WorkKind_Name(counts.kind()), "WORK_KIND_");
+    const auto add = [&](prometheus::MetricFamily& family, double value,
+                         const char* outcome = nullptr) {
+      prometheus::ClientMetric& metric = family.metric.emplace_back();
+      metric.label = {{"kind", kind}};
+      if (outcome != nullptr) metric.label.push_back({"outcome", outcome});
+      metric.counter.value = value;
+    };
+    add(outcomes, counts.hits(), "hit");
+    add(outcomes, counts.misses(), "miss");
+    add(outcomes, counts.failures(), "failure");
+    add(spent, counts.microseconds() / 1e6);
+    add(saved, counts.saved_microseconds() / 1e6);
+  }
+  families.insert(families.end(), {outcomes, spent, saved});
+}
+
 // Exports each field of Stats that Observe does not break down by label. A name
 // that ends in "_total" is a counter, and any other is a gauge.
 class Totals final : public prometheus::Collectable {
  public:
   explicit Totals(std::function<Stats()> stats) : stats_(std::move(stats)) {}
 
+  // Prometheus takes a counter that falls for a restart. But a request is taken
+  // back if it is left to its caller, and a job's later work may lower the
+  // estimate of its time saved. Such a counter pauses instead.
   std::vector<prometheus::MetricFamily> Collect() const override {
-    const Stats s = stats_();
+    std::vector<prometheus::MetricFamily> families = FamiliesOf(stats_());
+    MutexLock lock(mutex_);
+    for (prometheus::MetricFamily& family : families) {
+      if (family.type != prometheus::MetricType::Counter) continue;
+      for (prometheus::ClientMetric& metric : family.metric) {
+        double& highest = highest_[{family.name, metric.label}];
+        metric.counter.value = highest =
+            std::max(highest, metric.counter.value);
+      }
+    }
+    return families;
+  }
+
+ private:
+  using Series =
+      std::pair<std::string, std::vector<prometheus::ClientMetric::Label>>;
+
+  static std::vector<prometheus::MetricFamily> FamiliesOf(const Stats& s) {
     std::vector<prometheus::MetricFamily> families;
+    AddWork(s, families);
     const auto add = [&](std::string_view name, double value,
                          const char* help) {
       prometheus::ClientMetric metric;
@@ -61,6 +118,8 @@ class Totals final : public prometheus::Collectable {
     add("joins_total", s.joined(),
         "Requests that waited for another's compile.");
     add("compiles_total", s.compiles(), "Requests that reached a worker.");
+    add("job_compiles_total", s.job_compiles(),
+        "Kernels that jobs compiled under a claim.");
     add("forwarded_total", s.forwarded(),
         "Requests passed to a central daemon.");
     add("overloads_total", s.overloads(),
@@ -79,7 +138,7 @@ class Totals final : public prometheus::Collectable {
     add("build_seconds_total", s.build_milliseconds() / 1e3,
         "Time spent in builds.");
     add("build_saved_seconds_total", s.build_saved_milliseconds() / 1e3,
-        "Time that the hits of builds saved.");
+        "The wall time that the hits of builds saved.");
     add("builds_running", s.builds_running(), "Builds that hold a slot.");
     add("builds_waiting", s.builds_waiting(),
         "Builds that wait for a slot or for another's result.");
@@ -92,7 +151,7 @@ class Totals final : public prometheus::Collectable {
     add("compile_seconds_total", s.compile_milliseconds() / 1e3,
         "Time spent compiling.");
     add("saved_seconds_total", s.saved_milliseconds() / 1e3,
-        "What the kernels of hits and joins once took to compile.");
+        "The wall time that hits of all kinds saved their jobs.");
     add("waiting", s.waiting(), "Requests that wait for a compile.");
     add("workers", s.workers(), "Worker processes alive.");
     add("cache_bytes", s.cache_bytes(), "The size of the cache's entries.");
@@ -109,19 +168,18 @@ class Totals final : public prometheus::Collectable {
     add("remote_refused_total", s.remote_refused(),
         "Altered, unsigned or misfiled entries.");
     add("remote_uploads_total", s.remote_uploads(), "Entries uploaded.");
+    add("remote_prefetches_total", s.remote_prefetches(),
+        "Entries fetched before a job asked for them.");
     add("remote_sent_bytes_total", s.remote_bytes_sent(), "Bytes uploaded.");
     add("remote_received_bytes_total", s.remote_bytes_received(),
         "Bytes fetched.");
     return families;
   }
 
- private:
   const std::function<Stats()> stats_;
+  mutable Mutex mutex_;
+  mutable std::map<Series, double> highest_ ABSL_GUARDED_BY(mutex_);
 };
-
-std::string Label(std::string_view enumerator, std::string_view prefix) {
-  return absl::AsciiStrToLower(absl::StripPrefix(enumerator, prefix));
-}
 
 // Triton's back ends choose their stages' names, so this bounds the label's
 // values.
@@ -151,12 +209,14 @@ class PrometheusMetrics final : public Metrics {
   }
 
   void Observe(const v1::Event& event) override {
-    request_time_.Observe(event.duration() / 1e6);
+    if (WorkKindOf(event) != WorkKind::kKernel || !IsCounted(event)) return;
     if (const int kind = event.failure().kind()) ErrorsOf(kind).Increment();
     if (const auto tier = hits_by_tier_.find(event.origin());
         tier != hits_by_tier_.end()) {
       tier->second->Increment();
     }
+    if (event.kind() != v1::WORK_KIND_UNSPECIFIED) return;
+    request_time_.Observe(event.duration() / 1e6);
     if (event.origin() == v1::ORIGIN_COMPILED) {
       queue_wait_.Observe(event.waited() / 1e6);
     }

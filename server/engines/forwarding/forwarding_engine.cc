@@ -108,6 +108,7 @@ absl::StatusOr<v1::CompileResponse> ForwardingEngine::Forward(
     return cancelled() ? absl::CancelledError("the caller left")
                        : CallFailure(options_.address, status);
   }
+  if (reply.declined()) return Decline(reply.failure().cause().message());
   if (reply.has_failure()) return Fail(reply.failure());
   if (reply.origin() != v1::ORIGIN_COMPILED)
     reply.set_origin(v1::ORIGIN_REMOTE);

@@ -125,6 +125,20 @@ TEST(NormalizeIr, RandomNoiseKeepsItsLinesAndIsAFixedPoint) {
   }
 }
 
+TEST(KernelNameTest, SkipsWhatElseHasBracketsInCuda) {
+  for (const char* source : {
+           "__global__ void add(float* x) { f(x); }",
+           "__global__ void __launch_bounds__(256, (2)) add(float* x) {",
+           "__global__ __cluster_dims__(2, 1, 1) BOUNDS(8) void\nadd (int) {",
+           "__global__ void __launch_bounds__(1)add(int) __attribute__((x));",
+           "template <> __global__ void add<half, 2>(void (*f)(int)) {",
+           "// A __global__ function (f).\n__global__ void add() noexcept(1) {",
+       }) {
+    EXPECT_EQ(KernelName(source, v1::INPUT_KIND_CU), "add") << source;
+  }
+  EXPECT_EQ(KernelName("// __global__", v1::INPUT_KIND_CU), "");
+}
+
 TEST(KernelNameTest, FindsItInEachFormOfIr) {
   EXPECT_EQ(KernelName("tt.func private @helper() tt.func public @add(%x"),
             "add");

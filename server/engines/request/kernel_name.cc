@@ -1,8 +1,10 @@
 #include "server/engines/request/kernel_name.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
 
@@ -47,6 +49,47 @@ std::string NameAfter(std::string_view text, std::string_view mark) {
   return AsUtf8(text.substr(text.find_last_of(" \t\n@") + 1));
 }
 
+// Whether the text ends inside a directive, or in a line of a comment.
+bool EndsOutsideCode(std::string_view text) {
+  const std::string_view line =
+      absl::StripLeadingAsciiWhitespace(text.substr(text.rfind('\n') + 1));
+  return line.starts_with('#') || line.starts_with('*') ||
+         absl::StrContains(line, "//") ||
+         (absl::StrContains(line, "/*") && !absl::StrContains(line, "*/"));
+}
+
+bool IsSpecifier(std::string_view word) {
+  return (word.starts_with("__") && word.ends_with("__")) ||
+         word == "noexcept" || word == "requires" || word == "throw";
+}
+
+// Attributes and macros have brackets too, and come before the name. So this
+// takes the word before the declaration's last brackets.
+std::string CudaKernelName(std::string_view source) {
+  constexpr size_t kMaxDeclarationBytes = 4 << 10;
+  std::string_view rest = source;
+  for (bool is_code = false; !is_code && !rest.empty();) {
+    rest = After(rest, "__global__");
+    const size_t end = source.size() - rest.size();
+    const size_t length = std::min(end, kMaxNameBytes);
+    is_code = !EndsOutsideCode(source.substr(end - length, length));
+  }
+  rest = rest.substr(0, kMaxDeclarationBytes);
+  std::string_view name;
+  int depth = 0;
+  for (size_t i = 0; i < rest.size(); ++i) {
+    if (depth == 0 && (rest[i] == '{' || rest[i] == ';')) break;
+    if (rest[i] == ')') --depth;
+    if (rest[i] != '(' || depth++ != 0) continue;
+    std::string_view word =
+        absl::StripTrailingAsciiWhitespace(rest.substr(0, i));
+    if (word.ends_with('>')) word = word.substr(0, word.rfind('<'));
+    word.remove_prefix(word.find_last_of(" \t\r\n)") + 1);
+    if (!word.empty() && !IsSpecifier(word)) name = word;
+  }
+  return AsUtf8(name.substr(0, kMaxNameBytes));
+}
+
 }  // namespace
 
 std::string KernelName(std::string_view ir, v1::InputKind kind) {
@@ -58,7 +101,7 @@ std::string KernelName(std::string_view ir, v1::InputKind kind) {
     case v1::INPUT_KIND_PTX:
       return NameAfter(ir, ".entry");
     case v1::INPUT_KIND_CU:
-      return NameAfter(ir, "__global__");
+      return CudaKernelName(ir);
     default:
       return TritonKernelName(ir);
   }
