@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "base/file.h"
 #include "base/on_off.h"
 #include "base/posix_file.h"
@@ -24,8 +25,6 @@ namespace cubind::cc {
 namespace {
 
 using Outcome = client::WorkReport::Outcome;
-
-constexpr size_t kMaxDifferencesInError = 5;
 
 // A count is not worth a long wait for a daemon that may be in trouble. By
 // default this is 0.1 s.
@@ -44,32 +43,13 @@ void AppendLine(const std::string& path, const std::string& line) {
 }
 
 // client/cli/run/tally.h has the format.
-void Tally(std::string_view kind, std::string_view text, uint64_t saved = 0) {
+void Tally(std::string_view kind, std::string_view text) {
   if (const std::string folder = Variable("CUBIND_TALLY"); !folder.empty())
-    AppendLine(folder + "/events", absl::StrCat(kind, " ", saved, " ", text));
+    AppendLine(folder + "/events", absl::StrCat(kind, " 0 ", text));
 }
 
 void TallyCause(std::string_view kind, const absl::Status& cause) {
   Tally(kind, absl::StrReplaceAll(CauseOf(cause), {{"_", " "}}));
-}
-
-std::string Describe(const client::Differences& differences) {
-  if (!differences) return "no earlier build of it is known";
-  if (differences->empty()) return "its result was evicted or removed";
-  const auto shown = [](const std::string& value) {
-    return value.empty() ? "(none)" : value;
-  };
-  Words parts;
-  for (const auto& [what, before, after] : *differences) {
-    if (parts.size() == kMaxDifferencesInError) {
-      parts.push_back(
-          absl::StrCat("and ", differences->size() - parts.size(), " more"));
-      break;
-    }
-    parts.push_back(
-        absl::StrCat(what, ": ", shown(before), " -> ", shown(after)));
-  }
-  return "it differs from an earlier build in " + absl::StrJoin(parts, "; ");
 }
 
 }  // namespace
@@ -83,7 +63,7 @@ void Reporter::NoteHit(client::Client& client, std::string_view key, int origin,
   // Finding it records it, so that a cache warmed from this job can explain.
   if (const client::Build build; !client.settings().record_dir.empty())
     (void)client.Find(ReportKey(), &build);
-  Tally("build_hit", unit_, report.saved);
+  client::TallyWork(report);
   Log("hit");
 }
 
@@ -111,7 +91,7 @@ void Reporter::NoteBuild(client::Client& client, Miss miss,
     if (client.Store(ReportKey(), bytes).value_or(bytes) != bytes)
       (void)client.Store(ReportKey(), bytes, {.replace = true});
   }
-  Tally("built", unit_);
+  client::TallyWork(report);
   WarnIfStrict();
   Log(stored.ok() ? "stored" : "built", stored.message());
 }
@@ -121,8 +101,9 @@ std::string Reporter::NoteForbiddenBuild(client::Client& client,
   client::WorkReport report = ReportOf(Outcome::kNotCached, std::move(miss));
   report.detail = "strict mode builds nothing";
   auto differences = client::SendReport(client, report);
-  return NoteForbidden(differences.ok() ? Describe(*differences)
-                                        : "the daemon cannot say what differs");
+  return NoteForbidden(differences.ok()
+                           ? client::DescribeDifferences(*differences, "build")
+                           : "the daemon cannot say what differs");
 }
 
 std::string Reporter::NoteForbidden(std::string_view reason) const {
@@ -153,10 +134,12 @@ void Reporter::NoteUnchanged(const absl::Status& cause) const {
 
 client::WorkReport Reporter::ReportOf(Outcome outcome,
                                       std::string_view key) const {
+  const absl::Duration duration = time_.Elapsed();
   return {.outcome = outcome,
           .key = BuildKey(unit_, key),
           .name = unit_,
-          .duration = Microseconds(time_.Elapsed())};
+          .began = absl::ToUnixMicros(absl::Now() - duration),
+          .duration = Microseconds(duration)};
 }
 
 client::WorkReport Reporter::ReportOf(Outcome outcome, Miss miss) const {

@@ -78,6 +78,9 @@ uint32_t cubind_error_line(const cubind_error* error);
 uint32_t cubind_error_column(const cubind_error* error);
 /* The signal that ended a worker or its assembler; 0 if there is none. */
 int cubind_error_signal(const cubind_error* error);
+/* Whether a request with CUBIND_FLAG_CALLER_REPORTS failed only because the
+ * daemon runs none of this caller's tools. That is normal for a shared one. */
+int cubind_error_is_declined(const cubind_error* error);
 void cubind_error_free(cubind_error* error);
 
 /* ---- Clients ---- */
@@ -179,7 +182,11 @@ enum {
   CUBIND_FLAG_PREFER_NATIVE = 4,
   /* Makes a miss fail as CUBIND_ERROR_NOT_CACHED. CUBIND_STRICT=1 does that for
    * every request. */
-  CUBIND_FLAG_CACHED_ONLY = 5
+  CUBIND_FLAG_CACHED_ONLY = 5,
+  /* Says that the caller can get the kernel in another way, and will report how
+   * it did. The daemon then does not count a call that it declines, or a miss
+   * under CUBIND_FLAG_CACHED_ONLY. */
+  CUBIND_FLAG_CALLER_REPORTS = 6
 };
 
 /* Returns NULL if memory ran out. */
@@ -346,9 +353,68 @@ cubind_error* cubind_store_with_options(cubind_client* client, const void* key,
                                         cubind_value** out);
 
 const void* cubind_value_bytes(const cubind_value* value, size_t* size);
+/* A CUBIND_ORIGIN_ constant if the value was found; 0 if that is not known. */
+int cubind_value_origin(const cubind_value* value);
 void cubind_value_free(cubind_value* value);
 /* Releases the claim, whose client must still exist. */
 void cubind_claim_free(cubind_claim* claim);
+
+/* ---- Reports ---- */
+
+/* How a piece of the caller's own work ended, for the daemon's counters and its
+ * journal. Setters do not fail: a bad value, or a lack of memory, is reported
+ * by cubind_report. Times are in microseconds. */
+typedef struct cubind_work cubind_work;
+
+/* service.proto describes these. */
+enum {
+  CUBIND_WORK_BUILD = 1,
+  CUBIND_WORK_KERNEL = 2,
+  CUBIND_WORK_GRAPH = 3,
+  CUBIND_WORK_TRACE = 4,
+  CUBIND_WORK_TUNING = 5,
+  CUBIND_WORK_LAUNCHER = 6
+};
+
+enum {
+  CUBIND_OUTCOME_HIT = 1,
+  CUBIND_OUTCOME_STORED = 2,
+  CUBIND_OUTCOME_NOT_STORED = 3,
+  CUBIND_OUTCOME_FAILED = 4,
+  CUBIND_OUTCOME_NOT_CACHED = 6 /* A miss that strict mode forbids. */
+};
+
+/* Returns NULL if memory ran out. */
+cubind_work* cubind_work_new(int kind, int outcome, const char* name);
+/* The key of the value that was found, stored or missing. */
+void cubind_work_set_key(cubind_work* work, const void* key, size_t key_size);
+/* Or the cubind_kernel_key of a kernel that cubind_compile gave. */
+void cubind_work_set_kernel_key(cubind_work* work, const char* key);
+/* `began` is counted from 1970. `front_end` is the first part of `duration`,
+ * before a kernel's IR was there. */
+void cubind_work_set_times(cubind_work* work, int64_t began, uint64_t duration,
+                           uint64_t front_end);
+/* For a hit: where it came from, and what the work once cost, in time that
+ * occupies the process and in time on any free core. */
+void cubind_work_set_hit(cubind_work* work, int origin, uint64_t serial_cost,
+                         uint64_t parallel_cost);
+/* Why it failed, or was not stored. */
+void cubind_work_set_detail(cubind_work* work, const char* text);
+/* A thing that the key covers, in the user's terms: "BLOCK_M", "128". */
+void cubind_work_add_input(cubind_work* work, const char* name,
+                           const char* value);
+/* Adds it to the summary, if this process is under `cubind run`. */
+void cubind_work_tally(const cubind_work* work);
+void cubind_work_free(cubind_work* work);
+
+/* Starts no daemon, and gives up after a fifth of the ping timeout. For
+ * CUBIND_OUTCOME_NOT_CACHED it takes up to all of that time, and sets `out`,
+ * which may be NULL, to a clause on how the inputs differ from earlier ones. */
+cubind_error* cubind_report(cubind_client* client, const cubind_work* work,
+                            cubind_value** out);
+/* Or a hit's report goes with a request, each time that is sent. */
+void cubind_request_add_report(cubind_request* request,
+                               const cubind_work* work);
 
 /* ---- The daemon ---- */
 

@@ -50,9 +50,11 @@ def test_metrics_count_by_tier_kind_and_stage(launch, valkey):
         "cache_entries": 2,
         "cache_bytes": client.stats().cache_bytes,
         "remote_uploads_total": 1,
+        'work_total{kind="kernel",outcome="hit"}': 2,
+        'work_total{kind="kernel",outcome="failure"}': 1,
     }
     assert {name: float(values["cubind_" + name]) for name in expected} == expected
-    assert "fill" not in text
+    assert "fill" not in text and "cubind_remote_prefetches_total" in values
 
     dashboard = (Path(__file__).parents[2] / "deploy/grafana/cubind.json").read_text()
     assert set(re.findall(r"cubind_\w+", dashboard)) <= {name.split("{")[0] for name in values}
@@ -143,10 +145,66 @@ def test_a_report_is_whole_despite_failures_and_needs_nothing_else(cubind, sandb
     parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
     parser.handle_data = texts.append
     parser.feed(page := (sandbox.root / "report.html").read_text())
-    assert page.endswith("</html>\n") and tags.count("table") == 2 and tags.count("svg") == 6
+    assert page.endswith("</html>\n") and tags.count("table") == 4
     assert not {"script", "src", "href"} & set(tags) and "url(" not in page
-    assert texts.count("fill") == 3 and "invalid ir" in texts and "broken" in texts
+    assert texts.count("fill") == 1 and "invalid ir" in texts and "broken" in texts
     assert any(text.startswith("<script>&") for text in texts)
+
+
+@pytest.mark.usefixtures("mixed")
+def test_a_report_in_json_sums_by_name_and_agrees_with_stats(cubind, sandbox):
+    report, stats = json.loads(cubind("report", "--json").stdout), sandbox.stats()
+    [fill] = [each for each in report["work"] if each["name"] == "fill"]
+    assert [fill[name] for name in ("variants", "misses", "hits")] == [3, 3, 1]
+    assert sum(each["count"] for each in report["failures"]) == stats["errors"] > 0
+    assert report["kinds"]["kernel"]["seconds"] * 1e3 == pytest.approx(
+        stats["compile_milliseconds"], abs=1
+    )
+    # The worker's start is not a part of the first compile.
+    assert fill["seconds"] == pytest.approx(sum(fill["stage_seconds"].values()))
+    assert report["worker_start_seconds"] > 0
+    assert cubind("report", "--json", "-o", "r.json").stdout == ""
+    assert json.loads((sandbox.root / "r.json").read_text()) == report
+
+
+@pytest.mark.parametrize("way", ["seed", "bundle", "first release"])
+def test_explain_compares_with_kernels_that_the_journal_never_saw(build, cubind, sandbox, way):
+    there = {"CUBIND_CACHE_DIR": sandbox.root / "there"}
+    build(1), build(5, flags=["--num-warps", 2])
+    if way == "seed":
+        there["CUBIND_SEED_DIRS"] = sandbox.cache
+    elif way == "bundle":
+        cubind("cache", "export", "bundle"), cubind("cache", "import", "bundle", env=there)
+    else:
+        cubind("cache", "import", Path(__file__).with_name("first_release") / "bundle", env=there)
+    build(1, flags=["--num-warps", 8], env=there), build(9, env=there)
+    text = cubind("explain", env=there).stdout
+    said = "without its inputs" if way == "first release" else "in:\n    option num_warps: 4 -> 8\n"
+    assert said in text.partition("\nfill")[0] + "\n", text
+
+
+def test_inspect_takes_a_short_key_also_from_one_who_may_not_list_kernels(launch, cubind, sandbox):
+    token = "a-token-of-sixteen-or-more"
+    (sandbox.root / "token").write_text(token)
+    daemon = launch(config='grant { token_file: "../token" tenant: "team" }')
+    key = daemon.connect(headers={"authorization": f"Bearer {token}"}).compile(kernel()).key
+    for env in {}, {"CUBIND_TOKEN": token}:
+        env["CUBIND_ADDRESS"] = daemon.address()
+        assert key in cubind("inspect", key[:8].upper(), env=env).stdout
+        unknown = cubind("inspect", key[8:20], env=env, check=False)
+        assert unknown.returncode == 1 and "no kernel's key starts with" in unknown.stderr
+
+
+def test_reports_with_impossible_fields_are_bounded_or_refused(launch, cubind):
+    daemon = launch()
+    client = daemon.connect()
+    huge = dict.fromkeys(["duration", "front_end", "serial_cost", "parallel_cost"], 2**64 - 1)
+    hit = {"kind": "WORK_KIND_GRAPH", "outcome": "OUTCOME_HIT", "name": b"\xff<"}
+    client.call("Report", began=-(2**63), job={"id": b"\xff", "rank": b"\0" * 999}, **hit, **huge)
+    assert "kernel_key" in client.start("Report", kernel_key=b"k", **hit).exception().details()
+    env = {"CUBIND_ADDRESS": daemon.address()}
+    report = json.loads(cubind("report", "--json", env=env).stdout)
+    assert report["kinds"]["graph"]["hits"] == 1 and report["saved_seconds"] == 24 * 3600
 
 
 def test_a_report_of_nothing_is_a_page_too(cubind):

@@ -85,7 +85,7 @@ def test_a_probe_starts_no_daemon_and_does_not_wait_for_a_frozen_one(sandbox, tr
 )
 def test_explain_and_strict_mode_name_what_changed(cubind, tree, gcc, build, change, said):
     build()
-    assert "No earlier build" in cubind("explain", "a.c").stdout
+    assert "No earlier build of this name" in cubind("explain", "a.c").stdout
     if change == "header":
         tree.write("h.h", "#define VALUE 2\n")
     words = ["a.c", "-DMORE"] if change == "flag" else ["a.c"]
@@ -135,10 +135,11 @@ def job(sandbox, gcc, *commands):
 def test_the_summary_of_a_run_has_builds(sandbox, tree, gcc):
     commands = "-c a.c", "-c a.c", "-c now.c", "-c a.c -fstack-usage", "--version"
     result = sandbox.run("run", "--strict", *job(sandbox, gcc, *commands), cwd=tree.root)
-    assert result.stderr.replace("cubind: ", "").splitlines()[:-1] == [
+    assert re.sub(r"cubind: |[\d.]+ s ", "", result.stderr).splitlines()[:-1] == [
         "warning: strict mode allowed 3 builds, which --strict=all would not: a unit, a.c, now.c",
         "1 compiler command ran unchanged: flag (1)",
         "1 build not stored: time macro (1)",
+        "spent: builds (2)",
         "2 builds, 1 build hit",
     ]
     words = job(sandbox, gcc, "-c a.c -O2", "--version")  # The job itself succeeds.
@@ -190,7 +191,7 @@ def test_the_report_and_the_trace_have_builds(sandbox, cubind, tree, gcc):
         tree.run(gcc, "-c", source)
     cubind("report", "-o", "report.html")
     page = (sandbox.root / "report.html").read_text()
-    for words in "<b>5</b> build commands", "<b>3</b> built", "compile error", "&lt;b&gt;&amp;.c":
+    for words in "<b>1</b> hits", "<b>3</b> misses", "compile error", "&lt;b&gt;&amp;.c":
         assert words in page
     assert hostile not in page and "but not stored" in page
     events = json.loads(cubind("trace", "-o", "-").stdout)["traceEvents"]

@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -17,6 +20,9 @@
 
 namespace cubind::admin {
 namespace {
+
+// As for `cubind cache ls`.
+constexpr size_t kMinKeyDigits = 8;
 
 // Metadata that is printed in a row of its own, or is of no use to a reader.
 constexpr std::string_view kNotOptions[] = {
@@ -36,6 +42,46 @@ absl::StatusOr<v1::Kernel> FromCache(const std::string& key) {
   v1::InspectRequest request;
   request.set_key(key);
   return daemon.Call<v1::Kernel>("Admin/Inspect", request);
+}
+
+bool IsStartOfKey(std::string_view word) {
+  return word.size() >= kMinKeyDigits && word.size() <= 2 * sizeof(Digest) &&
+         std::ranges::all_of(word, absl::ascii_isxdigit);
+}
+
+// Only an administrator may list kernels. Others can have seen a short key only
+// in their own part of the journal.
+absl::StatusOr<std::string> WholeKey(const std::string& digits) {
+  const std::string start = absl::AsciiStrToLower(digits);
+  if (DigestFromHex(start)) return start;
+  ASSIGN_OR_RETURN(Daemon daemon, Daemon::Find());
+  v1::ListRequest list;
+  list.set_selector(start);
+  ASSIGN_OR_RETURN(const auto inventory,
+                   daemon.Call<v1::Inventory>("Admin/List", list));
+  std::set<std::string> keys;
+  for (const v1::CacheEntry& entry : inventory.entries()) {
+    if (entry.is_kernel()) keys.insert(entry.key());
+  }
+  if (keys.empty() && !inventory.entries().empty()) {
+    return absl::NotFoundError(
+        digits +
+        " is a value that a job stored, and no kernel of the daemon's");
+  }
+  if (inventory.own_values_only()) {
+    v1::HistoryRequest all;
+    all.set_since(1);
+    ASSIGN_OR_RETURN(const auto history,
+                     daemon.Call<v1::HistoryResponse>("Admin/History", all));
+    for (const v1::Event& event : history.events()) {
+      if (event.key().starts_with(start)) keys.insert(event.key());
+    }
+  }
+  if (keys.size() == 1) return *keys.begin();
+  return absl::NotFoundError(
+      keys.empty() ? "no kernel's key starts with " + digits
+                   : absl::StrCat(keys.size(), " keys start with ", digits,
+                                  ": ", absl::StrJoin(keys, ", ")));
 }
 
 absl::StatusOr<v1::Kernel> FromFiles(std::filesystem::path path) {
@@ -85,9 +131,13 @@ void PrintStages(const absl::StatusOr<v1::Kernel>& cached) {
 }
 
 absl::Status InspectOne(const std::string& result) {
-  const bool is_key = DigestFromHex(result).has_value();
+  const bool is_key = IsStartOfKey(result);
+  std::string key;
+  if (is_key) {
+    ASSIGN_OR_RETURN(key, WholeKey(result));
+  }
   ASSIGN_OR_RETURN(const v1::Kernel kernel,
-                   is_key ? FromCache(result) : FromFiles(result));
+                   is_key ? FromCache(key) : FromFiles(result));
   // The depth is limited because printing the JSON is recursive.
   constexpr int kMaxDepth = 32;
   auto metadata = nlohmann::json::parse(
@@ -98,7 +148,7 @@ absl::Status InspectOne(const std::string& result) {
     return absl::DataLossError(result + ": the metadata is not a JSON object");
   }
   PrintResources(kernel, metadata);
-  const std::string key = is_key ? result : Plain(metadata["key"]);
+  if (!is_key) key = Plain(metadata["key"]);
   if (DigestFromHex(key)) {
     Row("key", key);
     // Stage times vary between runs, so they are in the cache but not the file.

@@ -13,6 +13,7 @@
 #include "base/posix_file.h"
 #include "base/status_macros.h"
 #include "base/units.h"
+#include "proto/events.h"
 
 namespace cubind::admin {
 
@@ -50,17 +51,36 @@ std::string InWords(v1::Failure::Kind kind, bool is_about_cpp) {
   return InWords(v1::Failure::Kind_Name(kind));
 }
 
-std::string NameOf(const v1::Event& event) {
-  return event.name().empty() ? "(unnamed)" : Printable(event.name());
+KindWords WordsFor(WorkKind kind) {
+  switch (kind) {
+    case WorkKind::kBuild:
+      return {"build", "builds", "built", "building"};
+    case WorkKind::kGraph:
+    case WorkKind::kTrace:
+      return {"graph", "graphs", "compiled", "compiling"};
+    case WorkKind::kTuning:
+      return {"tuning", "tunings", "timed", "tuning"};
+    case WorkKind::kLauncher:
+      return {"launcher", "launchers", "built", "building"};
+    default:
+      return {"kernel", "kernels", "compiled", "compiling"};
+  }
+}
+
+std::string ShownName(const std::string& name) {
+  return name.empty() ? "(unnamed)" : Printable(name);
 }
 
 std::string OutcomeOf(const v1::Event& event) {
   if (event.has_failure()) {
     return InWords(event.failure().kind(),
-                   IsBuild(event) || event.input_kind() == v1::INPUT_KIND_CU);
+                   event.kind() != v1::WORK_KIND_UNSPECIFIED ||
+                       event.input_kind() == v1::INPUT_KIND_CU);
   }
-  if (IsBuild(event) && event.origin() == v1::ORIGIN_COMPILED)
-    return event.not_stored().empty() ? "built" : "built, but not stored";
+  if (event.origin() == v1::ORIGIN_COMPILED) {
+    return std::string(WordsFor(WorkKindOf(event)).participle) +
+           (event.not_stored().empty() ? "" : ", but not stored");
+  }
   return InWords(v1::Origin_Name(event.origin()));
 }
 

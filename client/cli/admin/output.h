@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "base/work_kind.h"
 #include "client/cli/common/messages.h"
 #include "proto/admin.pb.h"
 
@@ -29,13 +30,25 @@ inline bool IsBuild(const v1::Event& event) {
   return event.kind() == v1::WORK_KIND_BUILD;
 }
 
+// What a kind of work is called.
+struct KindWords {
+  std::string_view noun;        // "build"
+  std::string_view plural;      // "builds"
+  std::string_view participle;  // "built"
+  std::string_view activity;    // "building"
+};
+KindWords WordsFor(WorkKind kind);
+
 // The digits of a key that are shown to people.
 inline std::string ShortKey(const std::string& key) {
   return key.substr(0, 12);
 }
 
 // Returns the name of the kernel or the unit, or "(unnamed)".
-std::string NameOf(const v1::Event& event);
+std::string ShownName(const std::string& name);
+inline std::string NameOf(const v1::Event& event) {
+  return ShownName(event.name());
+}
 
 // "memory", "compiled", "timed out" and so on.
 std::string OutcomeOf(const v1::Event& event);

@@ -38,6 +38,12 @@ void PrintCauses(
   if (!causes.empty()) PrintRow(label, absl::StrJoin(causes, ", ", format));
 }
 
+void PrintTimes(std::string_view label, uint64_t spent,
+                std::string_view activity, uint64_t saved) {
+  PrintRow(label, absl::StrCat(TimeSpan(spent), " ", activity, ", ",
+                               TimeSpan(saved), " saved"));
+}
+
 void PrintBuilds(const v1::StatsResponse& stats) {
   if (stats.builds() + stats.build_hits() + stats.builds_waiting() == 0 &&
       stats.builds_unchanged().empty()) {
@@ -47,12 +53,24 @@ void PrintBuilds(const v1::StatsResponse& stats) {
                                   stats.builds(), " run"));
   PrintCounts("  now", {{stats.builds_running(), "running"},
                         {stats.builds_waiting(), "waiting"}});
-  PrintRow("  time",
-           absl::StrCat(
-               TimeSpan(stats.build_milliseconds() * 1000), " building, ",
-               TimeSpan(stats.build_saved_milliseconds() * 1000), " saved"));
+  PrintTimes("  time", stats.build_milliseconds() * 1000, "building",
+             stats.build_saved_milliseconds() * 1000);
   PrintCauses("  not stored", stats.builds_not_stored());
   PrintCauses("  unchanged", stats.builds_unchanged());
+}
+
+// The kinds that have no rows of their own.
+void PrintOtherWork(const v1::StatsResponse& stats) {
+  for (const v1::WorkCounts& work : stats.work()) {
+    const auto kind = static_cast<WorkKind>(work.kind());
+    if (kind == WorkKind::kKernel || kind == WorkKind::kBuild) continue;
+    if (work.hits() + work.misses() + work.failures() == 0) continue;
+    const KindWords words = WordsFor(kind);
+    PrintRow(words.plural, absl::StrCat(work.hits(), " found, ", work.misses(),
+                                        " ", words.participle));
+    PrintTimes("  time", work.microseconds(), words.activity,
+               work.saved_microseconds());
+  }
 }
 
 void PrintRequests(const v1::StatsResponse& stats) {
@@ -68,13 +86,16 @@ void PrintRequests(const v1::StatsResponse& stats) {
   if (stats.remote_configured() || stats.forwarded() != 0)
     print("  remote", stats.remote_hits());
   print("  joined", stats.joined());
-  print("  compiles", stats.compiles());
+  print("  compiles", stats.compiles() + stats.job_compiles());
+  if (stats.job_compiles() != 0) print("    in jobs", stats.job_compiles());
   if (stats.forwarded() != 0) print("  forwarded", stats.forwarded());
   print("  errors", stats.errors());
-  PrintRow("time",
-           absl::StrCat(TimeSpan(stats.compile_milliseconds() * 1000),
-                        " compiling, ",
-                        TimeSpan(stats.saved_milliseconds() * 1000), " saved"));
+  // A daemon of an earlier release has only kernels in its total.
+  uint64_t saved = stats.saved_milliseconds() * 1000;
+  for (const v1::WorkCounts& work : stats.work()) {
+    if (work.kind() == v1::WORK_KIND_KERNEL) saved = work.saved_microseconds();
+  }
+  PrintTimes("time", stats.compile_milliseconds() * 1000, "compiling", saved);
 }
 
 }  // namespace
@@ -98,15 +119,20 @@ absl::StatusOr<bool> PrintStats() {
                  FormatSize(stats->remote_bytes_received()), " fetched, ",
                  FormatSize(stats->remote_bytes_sent()), " sent in ",
                  Count(stats->remote_uploads(), "upload")));
+    PrintCounts("  ahead",
+                {{stats->remote_prefetches(), "fetched before a job asked"}});
   }
   PrintRow("workers",
            absl::StrCat(stats->workers(), " alive, ",
                         stats->sandboxed() ? "sandboxed; " : "not sandboxed; ",
                         Count(stats->waiting(), "request"), " waiting"));
   PrintRequests(*stats);
+  PrintOtherWork(*stats);
+  PrintBuilds(*stats);
+  if (const uint64_t saved = stats->saved_milliseconds(); saved != 0)
+    PrintRow("saved", TimeSpan(saved * 1000) + " of the jobs' wall time");
   PrintCounts("values",
               {{stats->value_hits(), "found"}, {stats->claims(), "claimed"}});
-  PrintBuilds(*stats);
   PrintCounts("to Triton",
               {{stats->fallbacks_unsupported(), "unsupported"},
                {stats->fallbacks_unmeasured(), "not known to be as fast"},

@@ -280,8 +280,9 @@ void AddWarm(CLI::App& command, Flags& flags) {
 }
 
 void AddInspect(CLI::App& command, Flags& flags) {
-  AddRequired(command, "RESULT", "", flags.arguments,
-              "A cubin or JSON file of `cubind compile`, or a key");
+  AddRequired(
+      command, "RESULT", "", flags.arguments,
+      "A cubin or JSON file of `cubind compile`, or 8 or more digits of a key");
 }
 
 void AddExplain(CLI::App& command, Flags& flags) {
@@ -299,6 +300,16 @@ void AddHistory(CLI::App& command, Flags& flags) {
       ->check(NotEmpty);
   Add(command, "--since", "DURATION", flags.since,
       "Such as 1h; by default, since the daemon's last start");
+}
+
+void AddReport(CLI::App& command, Flags& flags) {
+  AddHistory(command, flags);
+  command
+      .add_flag("--json", flags.as_json,
+                "Write the figures as JSON, by default to the standard output")
+      ->each([&flags, &command](const std::string&) {
+        if (command.count("--output") == 0) flags.output = "-";
+      });
 }
 
 struct Definition {
@@ -345,12 +356,12 @@ constexpr Definition kCommands[] = {
      AddWarm},
     {"inspect", "Show a result's options, registers and stage times",
      " out/kernel.cubin", AddInspect},
-    {"explain", "Say why kernels were not in the cache", " add_kernel",
-     AddExplain},
+    {"explain", "Say why kernels, graphs, tunings or builds were misses",
+     " add_kernel", AddExplain},
     {"trace", "Write a timeline of requests, for Perfetto", " -o trace.json",
      AddHistory},
     {"report", "Write an HTML page on what was compiled",
-     " --since 1h -o report.html", AddHistory},
+     " --since 1h -o report.html", AddReport},
     {"doctor", "Check the set-up, and say how to mend it", ""},
     {"help", "Show the flags of a command, and an example", " cache ls"},
 };

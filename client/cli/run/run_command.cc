@@ -9,6 +9,7 @@
 #include "client/cli/run/child.h"
 #include "client/cli/run/launcher_variables.h"
 #include "client/cli/run/tally.h"
+#include "client/library/discovery/job_label.h"
 #include "client/library/discovery/settings.h"
 #include "client/library/support/paths.h"
 
@@ -75,6 +76,7 @@ StatusOr<int> RunJob(const Flags& flags) {
                                      : flags.record_dir));
   const Tally tally;
   setenv("CUBIND_TALLY", tally.folder().c_str(), 1);
+  setenv("CUBIND_JOB", client::NameOfJob(flags.arguments).c_str(), 1);
   if (flags.is_fresh) setenv("CUBIND_FRESH_RUN", NewRunId().c_str(), 1);
   if (flags.verifies) RETURN_IF_ERROR(StartVerifying(tally));
   const int wait_status = RunChild(flags.arguments);

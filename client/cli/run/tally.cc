@@ -3,12 +3,12 @@
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
-#include <iomanip>
 #include <map>
-#include <sstream>
 #include <system_error>
+#include <utility>
 
 #include "client/cli/common/messages.h"
+#include "client/cli/run/work_summary.h"
 #include "client/library/discovery/settings.h"
 
 namespace cubind::cli {
@@ -67,10 +67,6 @@ void SummarizeBuilds(std::map<std::string, Counts>& by_kind,
     lines.push_back(Count(Total(causes), "build") +
                     " not stored: " + ByCause(causes));
   }
-  const size_t builds = Total(by_kind["built"]);
-  const size_t hits = Total(by_kind["build_hit"]);
-  if (builds + hits != 0)
-    lines.push_back(Count(builds, "build") + ", " + Count(hits, "build hit"));
 }
 
 }  // namespace
@@ -97,14 +93,17 @@ Tally::Summary Tally::Summarize(bool was_verified) const {
     return {{"no summary, since no temporary folder can be made"}};
   }
   std::map<std::string, Counts> by_kind;
-  double seconds = 0;
+  WorkSummary work;
   std::ifstream events(folder_ / "events");
   std::string kind;
   std::string text;
-  for (uint64_t microseconds = 0; (events >> kind >> microseconds).ignore() &&
-                                  std::getline(events, text);) {
-    seconds += static_cast<double>(microseconds) / 1e6;
-    ++by_kind[kind][text];
+  for (int64_t number = 0;
+       (events >> kind >> number).ignore() && std::getline(events, text);) {
+    if (kind == "work") {
+      work.Add(number, text);
+    } else {
+      ++by_kind[kind][text];
+    }
   }
 
   Summary summary;
@@ -130,17 +129,8 @@ Tally::Summary Tally::Summarize(bool was_verified) const {
         " verified, " + Count(Total(differences), "difference"));
   }
 
-  Counts kernels = by_kind["compiled"];
-  kernels.insert(by_kind["hit"].begin(), by_kind["hit"].end());
-  std::ostringstream line;
-  line << Count(kernels.size(), "kernel") << ", "
-       << Count(Total(by_kind["hit"]), "hit") << ", ";
-  if (const size_t graphs = Total(by_kind["graph"]); graphs != 0) {
-    line << Count(graphs, "graph") << " reused, ";
-  }
-  line << std::fixed << std::setprecision(1) << seconds
-       << " s of compile time saved";
-  summary.lines.push_back(line.str());
+  for (std::string& line : work.Lines())
+    summary.lines.push_back(std::move(line));
   return summary;
 }
 

@@ -8,23 +8,21 @@
 namespace cubind::cli {
 
 // A temporary folder in which a job's processes say what they did. Each appends
-// lines "KIND MICROSECONDS TEXT" to the file "events", where the time is what
-// the event saved:
+// lines "KIND NUMBER TEXT" to the file "events". The number is 0 for these:
 //
 //   KIND        TEXT       What happened
-//   compiled    its key    A kernel was compiled.
-//   hit         its key    A kernel needed no compile.
-//   graph       its key    One of Inductor's graphs came from the daemon.
 //   unshared    the cause  A graph was neither fetched nor published.
 //   unrecorded  the cause  The front end ran, since its inputs cannot be keyed.
 //   verified    its name   Under --verify, a hit equalled the fresh result.
 //   differs     what does  Under --verify, a hit did not.
-//   built       its unit   `cubind cc` ran a compiler for a miss.
-//   build_hit   its unit   `cubind cc` found a result.
 //   unstored    the cause  A build's result was not stored.
 //   unchanged   the cause  `cubind cc` ran a compile command unchanged.
 //   allowed     its unit   Under --strict, a build ran.
 //   forbidden   the error  Under --strict=all, a build did not.
+//
+// A line of the kind "work" is a WorkReport. Its numbers are the duration,
+// kind, outcome, start, front end, serial cost and parallel cost, a hash of the
+// key, the process's id, and a hash of the rank.
 class Tally {
  public:
   struct Summary {

@@ -80,6 +80,10 @@ uint32_t cubind_error_column(const cubind_error* error) {
 
 int cubind_error_signal(const cubind_error* error) { return error->signal; }
 
+int cubind_error_is_declined(const cubind_error* error) {
+  return error->is_declined;
+}
+
 void cubind_error_free(cubind_error* error) {
   if (error != cubind::client::OutOfMemory()) delete error;
 }

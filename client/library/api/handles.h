@@ -100,7 +100,10 @@ struct cubind_config : cubind::client::Builder<cubind::client::Config> {};
 struct cubind_request
     : cubind::client::Builder<cubind::client::CompileRequest> {};
 struct cubind_kernel : cubind::client::Kernel {};
-struct cubind_value : std::string {};
+struct cubind_value : std::string {
+  int origin = 0;
+};
+struct cubind_work : cubind::client::Builder<cubind::client::WorkReport> {};
 struct cubind_claim : cubind::client::Claim {};
 struct cubind_daemon_info : cubind::client::DaemonInfo {};
 struct cubind_stats : cubind::client::Stats {};

@@ -127,7 +127,8 @@ void cubind_request_set_flag(cubind_request* request, int flag, int on) {
       {CUBIND_FLAG_DISABLE_PTXAS_OPT, &CompileRequest::disable_ptxas_opt},
       {CUBIND_FLAG_KEEP_SOURCE_PATHS, &CompileRequest::keep_source_paths},
       {CUBIND_FLAG_PREFER_NATIVE, &CompileRequest::prefer_native},
-      {CUBIND_FLAG_CACHED_ONLY, &CompileRequest::cached_only}};
+      {CUBIND_FLAG_CACHED_ONLY, &CompileRequest::cached_only},
+      {CUBIND_FLAG_CALLER_REPORTS, &CompileRequest::caller_reports}};
   Edit(request, [&](CompileRequest& value) {
     for (const auto& [known, field] : kFlags) {
       if (flag != known) continue;

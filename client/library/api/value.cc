@@ -15,9 +15,11 @@ using cubind::client::StatusOr;
 using cubind::client::ToError;
 using cubind::client::Value;
 
-static cubind_error* DeliverValue(StatusOr<Value> value, cubind_value** out) {
+static cubind_error* DeliverValue(StatusOr<Value> value, cubind_value** out,
+                                  int origin = 0) {
   if (!value.ok()) return ToError(value.status());
-  if (*value && out != nullptr) *out = new cubind_value{**std::move(value)};
+  if (*value && out != nullptr)
+    *out = new cubind_value{**std::move(value), origin};
   return nullptr;
 }
 
@@ -26,7 +28,9 @@ cubind_error* cubind_find(cubind_client* client, const void* key,
   SetOut(out, nullptr);
   const char* name = Bytes(key, key_size);
   const auto body = [&] {
-    return DeliverValue(client->Find({name, key_size}), out);
+    int origin = 0;
+    StatusOr<Value> value = client->Find({name, key_size}, nullptr, &origin);
+    return DeliverValue(std::move(value), out, origin);
   };
   return Guard(body, client, name, out);
 }
@@ -38,11 +42,13 @@ cubind_error* cubind_find_or_claim(cubind_client* client, const void* key,
   SetOut(claim, nullptr);
   const char* name = Bytes(key, key_size);
   const auto body = [&]() -> Status {
-    ASSIGN_OR_RETURN(auto answer, client->FindOrClaim({name, key_size}));
+    int origin = 0;
+    ASSIGN_OR_RETURN(auto answer,
+                     client->FindOrClaim({name, key_size}, nullptr, &origin));
     if (Claim* granted = std::get_if<Claim>(&answer)) {
       *claim = new cubind_claim{std::move(*granted)};
     } else {
-      *out = new cubind_value{std::get<std::string>(std::move(answer))};
+      *out = new cubind_value{std::get<std::string>(std::move(answer)), origin};
     }
     return {};
   };
@@ -76,6 +82,8 @@ const void* cubind_value_bytes(const cubind_value* value, size_t* size) {
   SetOut(size, value->size());
   return value->data();
 }
+
+int cubind_value_origin(const cubind_value* value) { return value->origin; }
 
 void cubind_value_free(cubind_value* value) { delete value; }
 

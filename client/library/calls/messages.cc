@@ -1,6 +1,7 @@
 #include "client/library/calls/messages.h"
 
 #include "client/library/calls/upb_support.h"
+#include "client/library/calls/work_report_upb.h"
 #include "proto/kernel.upb.h"
 #include "proto/service.upb.h"
 #include "utf8_range.h"
@@ -108,6 +109,18 @@ void SetCudaFields(const CompileRequest& request,
   }
 }
 
+void SetReports(const CompileRequest& request,
+                cubind_v1_CompileRequest* message, upb_Arena* arena) {
+  if (!request.job.id.empty())
+    cubind_v1_CompileRequest_set_job(message, NewJobLabel(request.job, arena));
+  cubind_v1_CompileRequest_set_caller_reports(message, request.caller_reports);
+  for (const WorkReport& report : request.reports) {
+    FillWorkReport(
+        report, request.job,
+        Allocated(cubind_v1_CompileRequest_add_reports(message, arena)), arena);
+  }
+}
+
 Diagnostic ToDiagnostic(const cubind_v1_Diagnostic* message) {
   if (message == nullptr) return {};
   return {Copy(cubind_v1_Diagnostic_message(message)),
@@ -151,6 +164,29 @@ void AddCauses(const std::string& total,
   }
 }
 
+// Adds such counters as graph_hits, also for a daemon that sends none.
+void AddWork(std::span<const cubind_v1_WorkCounts* const> work,
+             upb_Arena* arena, std::vector<Counter>& counters) {
+  for (const auto& [kind, name] : kCountedKinds) {
+    const cubind_v1_WorkCounts* counts =
+        Allocated(cubind_v1_WorkCounts_new(arena));
+    for (const cubind_v1_WorkCounts* each : work) {
+      if (cubind_v1_WorkCounts_kind(each) == static_cast<int>(kind))
+        counts = each;
+    }
+    const auto add = [&](const char* figure, uint64_t value) {
+      counters.push_back({std::string(name) + figure, value});
+    };
+    add("_misses", cubind_v1_WorkCounts_misses(counts));
+    add("_failures", cubind_v1_WorkCounts_failures(counts));
+    if (kind == WorkKind::kBuild) continue;  // The rest has fields of its own.
+    add("_hits", cubind_v1_WorkCounts_hits(counts));
+    add("_milliseconds", cubind_v1_WorkCounts_microseconds(counts) / 1000);
+    add("_saved_milliseconds",
+        cubind_v1_WorkCounts_saved_microseconds(counts) / 1000);
+  }
+}
+
 }  // namespace
 
 StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
@@ -166,6 +202,7 @@ StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
   cubind_v1_CompileRequest_set_language(message, request.language);
   SetToolchain(request, message, arena);
   SetCudaFields(request, message, arena);
+  SetReports(request, message, arena);
   cubind_v1_CompileRequest_set_metadata_json(message,
                                              View(request.metadata_json));
   cubind_v1_CompileRequest_set_disable_line_info(message,
@@ -255,7 +292,9 @@ StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes) {
   const int kind = cubind_v1_Failure_kind(failure);
   return Outcome(Failure{kind > 0 ? kind : CUBIND_ERROR_INTERNAL,
                          ToDiagnostic(cubind_v1_Failure_cause(failure)),
-                         static_cast<int>(cubind_v1_Failure_signal(failure))});
+                         static_cast<int>(cubind_v1_Failure_signal(failure)),
+                         /*is_about_cuda=*/false,
+                         cubind_v1_CompileResponse_declined(response)});
 }
 
 StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes) {
@@ -307,6 +346,7 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
                           COUNTER(joined),
                           COUNTER(remote_hits),
                           COUNTER(compiles),
+                          COUNTER(job_compiles),
                           COUNTER(errors),
                           COUNTER(cache_errors),
                           COUNTER(cache_entries),
@@ -333,6 +373,7 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
                           COUNTER(remote_backlog),
                           COUNTER(remote_bytes_sent),
                           COUNTER(remote_bytes_received),
+                          COUNTER(remote_prefetches),
                           COUNTER(builds),
                           COUNTER(build_hits),
                           COUNTER(builds_running),
@@ -340,6 +381,7 @@ StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes) {
                           COUNTER(build_milliseconds),
                           COUNTER(build_saved_milliseconds)};
 #undef COUNTER
+  AddWork(Repeated(stats, cubind_v1_StatsResponse_work), arena.get(), counters);
   AddCauses("builds_unchanged",
             Repeated(stats, cubind_v1_StatsResponse_builds_unchanged),
             counters);

@@ -1,5 +1,5 @@
-// The service's messages as plain values, and their wire form. No header
-// but upb_support.h shows upb.
+// The service's messages as plain values, and their wire form. Only headers
+// with "upb" in their names show upb.
 #ifndef CUBIND_CLIENT_LIBRARY_CALLS_MESSAGES_H_
 #define CUBIND_CLIENT_LIBRARY_CALLS_MESSAGES_H_
 
@@ -12,6 +12,8 @@
 #include <variant>
 #include <vector>
 
+#include "client/library/calls/work_report.h"
+#include "client/library/discovery/job_label.h"
 #include "client/library/includes/headers.h"
 #include "client/library/support/deadline.h"
 #include "client/library/support/status.h"
@@ -50,6 +52,9 @@ struct CompileRequest {
   std::map<std::string, std::string> headers;
   std::vector<std::string> nvrtc_options;
   std::string nvrtc_path;
+  JobLabel job;
+  bool caller_reports = false;
+  std::vector<WorkReport> reports;
   // The client acts on these itself; they are not sent.
   Milliseconds timeout{0};
   HeaderSearch header_search;
@@ -66,6 +71,7 @@ struct Failure {
   Diagnostic cause;
   int signal = 0;
   bool is_about_cuda = false;  // Whose source is not called IR.
+  bool is_declined = false;
 };
 
 struct Stage {

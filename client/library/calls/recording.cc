@@ -95,6 +95,9 @@ Status RecordKernel(const std::string& folder, const CompileRequest& request,
   whole.ir_key.clear();
   whole.emit.clear();
   whole.cached_only = false;
+  whole.job = {};
+  whole.caller_reports = false;
+  whole.reports.clear();
   whole.tool_folders.clear();  // The machine that replays it has its own.
   ASSIGN_OR_RETURN(const std::string bytes, EncodeCompileRequest(whole));
   const std::string checksum = ChecksumField(kernel.key, bytes);

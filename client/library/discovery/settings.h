@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "client/library/discovery/job_label.h"
 #include "client/library/support/backoff.h"
 #include "client/library/support/status.h"
 #include "client/library/transport/address.h"
@@ -40,6 +41,7 @@ struct Settings {
   std::string record_dir;  // A real path, or empty for none.
   // Names the `cubind run --fresh` that this process is under, if any.
   std::string fresh_run;
+  JobLabel job;
 };
 
 // An environment variable's value. An empty one counts as unset.

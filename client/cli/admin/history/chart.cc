@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/admin/output.h"
+#include "proto/events.h"
 
 namespace cubind::admin {
 namespace {
@@ -24,7 +26,7 @@ constexpr std::string_view kStages[] = {"ttir",   "glir",  "ttgir",
                                         "amdgcn", "cubin", "hsaco"};
 
 std::string_view ClassOf(std::string_view stage) {
-  return std::ranges::count(kStages, stage) != 0 ? stage : "other";
+  return std::ranges::count(kStages, stage) != 0 ? stage : "kernel";
 }
 
 std::string Box(std::string_view style, double x, double y, double width,
@@ -47,7 +49,7 @@ std::string DrawCompile(const Timeline::Compile& compile, double x, double y,
   const v1::Event& event = compile.event;
   const double width = compile.span.length * scale;
   const bool shows_stages = width >= kNarrowestWithStages;
-  const std::string_view unsplit = IsBuild(event) ? "build" : "other";
+  const std::string_view unsplit = WordsFor(WorkKindOf(event)).noun;
   std::string svg = absl::StrCat(
       "<g><title>", HtmlEscaped(NameOf(event)), ": ", OutcomeOf(event), ", ",
       TimeSpan(compile.span.length), "</title>",
@@ -64,7 +66,7 @@ std::string DrawCompile(const Timeline::Compile& compile, double x, double y,
 std::string DrawHits(const Timeline& timeline, double top) {
   std::array<int, 250> hits = {};
   for (const v1::Event& event : timeline.history.events()) {
-    if (event.has_failure() || event.origin() == v1::ORIGIN_COMPILED) continue;
+    if (!IsHit(event) || !IsCounted(event)) continue;
     ++hits[timeline.SpanOf(event).end() * (hits.size() - 1) / timeline.length];
   }
   const double most = std::ranges::max(hits);
@@ -98,7 +100,9 @@ std::string DrawAxis(uint64_t length, double bottom) {
 
 std::string DrawLegend(const Timeline& timeline) {
   std::set<std::string_view> seen;
+  std::set<WorkKind> kinds;
   for (const Timeline::Compile& compile : timeline.compiles) {
+    kinds.insert(WorkKindOf(compile.event));
     for (const auto& [name, span] : compile.stages) seen.insert(name);
   }
   std::string html = "<p class=\"legend\">";
@@ -109,10 +113,9 @@ std::string DrawLegend(const Timeline& timeline) {
   for (const std::string_view stage : kStages) {
     if (seen.contains(stage)) add(stage, stage);
   }
-  if (std::ranges::any_of(timeline.compiles, IsBuild,
-                          &Timeline::Compile::event))
-    add("build", "builds");
-  add("other", "starting a worker, or too short to split");
+  for (const auto& [kind, name] : kCountedKinds) {
+    if (kinds.contains(kind)) add(name, WordsFor(kind).plural);
+  }
   add("failed", "failed");
   add("hit", "hits and joins");
   return html + "</p>\n";
@@ -135,7 +138,7 @@ std::string DrawTimeline(const Timeline& timeline) {
       R"(<svg class="timeline" role="img" aria-label="Timeline" viewBox="%g -4 %g %g">)",
       -kLabelWidth, kWidth + kLabelWidth + 30, bottom + 28);
   absl::StrAppend(&svg, DrawAxis(timeline.length, bottom),
-                  Text("end", -8, 16, "compiles"));
+                  Text("end", -8, 16, "misses"));
   for (const Timeline::Compile& compile : timeline.compiles) {
     svg += DrawCompile(compile, compile.span.start * scale, compile.row * pitch,
                        scale, pitch * 0.85);
@@ -144,11 +147,44 @@ std::string DrawTimeline(const Timeline& timeline) {
                       DrawLegend(timeline));
 }
 
-std::string DrawBar(const Timeline::Compile& compile, uint64_t longest) {
-  return absl::StrCat(
-      R"(<svg width="240" height="12">)",
-      DrawCompile(compile, 0, 0, 240.0 / std::max<uint64_t>(longest, 1), 12),
-      "</svg>");
+std::string DrawBar(const std::vector<BarPart>& parts, uint64_t longest) {
+  constexpr double kBarWidth = 200;
+  const double scale = kBarWidth / std::max<uint64_t>(longest, 1);
+  std::string svg =
+      absl::StrCat("<svg width=\"", kBarWidth, "\" height=\"12\">");
+  double x = 0;
+  for (const auto& [name, length] : parts) {
+    const bool is_kind = std::ranges::any_of(
+        kCountedKinds,
+        [&](const NamedKind& kind) { return name == kind.name; });
+    absl::StrAppend(
+        &svg, "<g><title>", HtmlEscaped(name), ": ", TimeSpan(length),
+        "</title>",
+        Box(is_kind ? name : ClassOf(name), x, 0, length * scale, 12), "</g>");
+    x += length * scale;
+  }
+  return svg + "</svg>";
+}
+
+std::string DrawTimeSpent(const TimeByActivity& spent) {
+  constexpr std::string_view kStyles[] = {"front", "kernel", "build", "tuning",
+                                          "graph"};
+  static_assert(std::size(kStyles) == kActivities.size());
+  const double scale =
+      kWidth / std::max<int64_t>(std::reduce(spent.begin(), spent.end()), 1);
+  std::string svg = absl::StrFormat(
+      R"(<svg class="timeline" role="img" aria-label="Time spent" viewBox="0 0 %g 20">)",
+      kWidth);
+  std::string legend = "<p class=\"legend\">";
+  double x = 0;
+  for (size_t i = 0; i < spent.size(); ++i) {
+    if (spent[i] == 0) continue;
+    svg += Box(kStyles[i], x, 0, spent[i] * scale, 20);
+    x += spent[i] * scale;
+    absl::StrAppend(&legend, "<span><i class=\"", kStyles[i], "\"></i>",
+                    kActivities[i], " ", TimeSpan(spent[i]), "</span> ");
+  }
+  return absl::StrCat(svg, "</svg>\n", legend, "</p>\n");
 }
 
 }  // namespace cubind::admin

@@ -2,9 +2,13 @@
 #ifndef CUBIND_CLIENT_CLI_ADMIN_HISTORY_CHART_H_
 #define CUBIND_CLIENT_CLI_ADMIN_HISTORY_CHART_H_
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include "base/wall_time.h"
 #include "client/cli/admin/history/timeline.h"
 
 namespace cubind::admin {
@@ -15,8 +19,14 @@ std::string HtmlEscaped(std::string_view text);
 // Draws the compiles in rows, the hits below them, an axis and a legend.
 std::string DrawTimeline(const Timeline& timeline);
 
-// Draws one compile's stages, on a scale where `longest` fills the width.
-std::string DrawBar(const Timeline::Compile& compile, uint64_t longest);
+// A stage or a kind of work, with its time.
+using BarPart = std::pair<std::string, uint64_t>;
+
+// Draws the parts in a row, on a scale where `longest` fills the width.
+std::string DrawBar(const std::vector<BarPart>& parts, uint64_t longest);
+
+// Draws one bar across the page, and a legend with the times.
+std::string DrawTimeSpent(const TimeByActivity& spent);
 
 }  // namespace cubind::admin
 

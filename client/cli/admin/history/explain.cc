@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <iostream>
 #include <string>
+#include <string_view>
 
 #include "base/text.h"
 #include "client/cli/admin/commands.h"
 #include "client/cli/admin/daemon.h"
 #include "client/cli/admin/output.h"
+#include "proto/events.h"
 
 namespace cubind::admin {
 namespace {
@@ -30,47 +32,54 @@ void Print(const v1::Difference& difference) {
   }
 }
 
-void PrintBuild(const v1::Explanation& explanation) {
+void PrintDifferences(const v1::Explanation& explanation,
+                      std::string_view noun) {
   // A new toolkit changes hundreds of headers.
   constexpr int kMaxDifferences = 20;
-  const v1::Event& miss = explanation.miss();
   const int count = explanation.differences_size();
+  std::cout << "  It differs from the nearest earlier " << noun << ", "
+            << Label(explanation.nearest()) << ", in:\n";
+  for (int i = 0; i < std::min(count, kMaxDifferences); ++i)
+    Print(explanation.differences(i));
+  if (count > kMaxDifferences)
+    std::cout << "    and " << count - kMaxDifferences << " more\n";
+}
+
+void PrintClientsWork(const v1::Explanation& explanation) {
+  const v1::Event& miss = explanation.miss();
+  const std::string_view noun = WordsFor(WorkKindOf(miss)).noun;
   if (!miss.not_stored().empty()) {
     std::cout << "  It was not stored, since " << Printable(miss.not_stored())
               << ".\n";
   } else if (miss.failure().kind() == v1::Failure::KIND_INVALID_IR) {
     std::cout << "  The compiler failed, and failures are not cached.\n";
   } else if (!explanation.has_nearest()) {
-    std::cout << "  No earlier build of a unit of this name is known.\n";
-  } else if (count == 0) {
+    std::cout << "  No earlier " << noun << " of this name is known.\n";
+  } else if (!explanation.differences().empty()) {
+    PrintDifferences(explanation, noun);
+  } else if (IsBuild(miss) || explanation.nearest().key() == miss.key()) {
     std::cout << "  It has the inputs of " << Label(explanation.nearest())
               << ". That result has since been evicted, removed or damaged, or "
                  "this job ran with --fresh.\n";
   } else {
-    std::cout << "  It differs from the nearest earlier build, "
-              << Label(explanation.nearest()) << ", in:\n";
-    for (int i = 0; i < std::min(count, kMaxDifferences); ++i)
-      Print(explanation.differences(i));
-    if (count > kMaxDifferences)
-      std::cout << "    and " << count - kMaxDifferences << " more\n";
+    std::cout << "  It has the listed inputs of "
+              << Label(explanation.nearest())
+              << ". That result is gone, or it differs in something unlisted, "
+                 "such as cubind's release.\n";
   }
 }
 
-void Print(const v1::Explanation& explanation) {
-  const v1::Event& miss = explanation.miss();
+void PrintCall(const v1::Explanation& explanation) {
   const v1::Event& nearest = explanation.nearest();
-  std::cout << NameOf(miss) << ", " << Label(miss) << ": " << OutcomeOf(miss)
-            << '\n';
-  if (IsBuild(miss)) {
-    PrintBuild(explanation);
-  } else if (!explanation.has_nearest()) {
+  if (!explanation.has_nearest()) {
     std::cout << "  It is the first request for a kernel of this name in the "
-                 "journal.\n";
-  } else if (nearest.key() != miss.key()) {
-    std::cout << "  It differs from the nearest earlier request, "
-              << Label(nearest) << ", in:\n";
-    for (const v1::Difference& difference : explanation.differences())
-      Print(difference);
+                 "journal, and no stored one was found.\n";
+  } else if (!explanation.differences().empty()) {
+    PrintDifferences(explanation, "request");
+  } else if (nearest.began() == 0) {
+    std::cout << "  " << Label(nearest)
+              << " has this name, but an earlier release stored it without "
+                 "its inputs.\n";
   } else {
     std::cout
         << "  The same request came at " << LocalTime(nearest.began())
@@ -78,6 +87,21 @@ void Print(const v1::Explanation& explanation) {
                 ? ", and got no kernel (" + OutcomeOf(nearest) +
                       "). Failures are not cached.\n"
                 : ". Its entry has since been evicted, removed or damaged.\n");
+  }
+}
+
+void Print(const v1::Explanation& explanation) {
+  const v1::Event& miss = explanation.miss();
+  const WorkKind kind = WorkKindOf(miss);
+  // These two are named after a function or a kernel.
+  if (kind == WorkKind::kGraph || kind == WorkKind::kTuning)
+    std::cout << WordsFor(kind).noun << " of ";
+  std::cout << NameOf(miss) << ", " << Label(miss) << ": " << OutcomeOf(miss)
+            << '\n';
+  if (miss.kind() == v1::WORK_KIND_UNSPECIFIED) {
+    PrintCall(explanation);
+  } else {
+    PrintClientsWork(explanation);
   }
 }
 

@@ -5,12 +5,13 @@
 #include "absl/time/clock.h"
 #include "base/units.h"
 #include "client/cli/admin/daemon.h"
+#include "proto/events.h"
 
 namespace cubind::admin {
 namespace {
 
 // The journal has only the stages' lengths. They are placed at the end of the
-// compile, because other work, such as starting a worker, comes first.
+// compile, since an older daemon counted a worker's start as part of it.
 void PlaceStages(Timeline::Compile& compile) {
   uint64_t total = 0;
   for (const v1::Stage& stage : compile.event.stages())
@@ -52,9 +53,11 @@ absl::StatusOr<Timeline> Timeline::Load(const Flags& flags) {
   for (const v1::Event& event : events) {
     const Span whole = timeline.SpanOf(event);
     timeline.length = std::max(timeline.length, whole.end());
-    if (event.origin() != v1::ORIGIN_COMPILED) continue;
+    if (event.origin() != v1::ORIGIN_COMPILED || !IsCounted(event)) continue;
+    const uint64_t before =
+        event.front_end() + event.waited() + event.prepared();
     timeline.compiles.push_back(
-        {event, {whole.start + event.waited(), event.worked()}});
+        {event, {whole.start + before, event.worked()}});
   }
   std::ranges::sort(timeline.compiles, {},
                     [](const Compile& each) { return each.span.start; });

@@ -35,7 +35,7 @@ class Rows {
 struct Timeline {
   struct Compile {
     v1::Event event;
-    Span span;  // Excludes the time in the queue.
+    Span span;  // Excludes the front end, the queue and a worker's start.
     int row = 0;
     std::vector<std::pair<std::string, Span>> stages;
   };

@@ -1,5 +1,6 @@
 // Chrome's Trace Event Format, which Perfetto opens. Its slices must nest
 // within a thread, so each row of the timeline is a thread.
+#include <algorithm>
 #include <iostream>
 #include <map>
 #include <string>
@@ -11,6 +12,7 @@
 #include "client/cli/admin/history/timeline.h"
 #include "client/cli/admin/output.h"
 #include "nlohmann/json.hpp"
+#include "proto/events.h"
 
 namespace cubind::admin {
 namespace {
@@ -77,11 +79,17 @@ Json DetailsOf(const v1::Event& event) {
   return details;
 }
 
+std::string CategoryOf(const v1::Event& event) {
+  const WorkKind kind = WorkKindOf(event);
+  return kind == WorkKind::kKernel ? "compile"
+                                   : std::string(WordsFor(kind).noun);
+}
+
 void AddCompiles(const Timeline& timeline, Trace& trace) {
   const int process = trace.AddProcess("compiles");
   for (const auto& [event, span, row, stages] : timeline.compiles) {
-    trace.AddSlice(process, row, IsBuild(event) ? "build" : "compile",
-                   NameOf(event), span, DetailsOf(event));
+    trace.AddSlice(process, row, CategoryOf(event), NameOf(event), span,
+                   DetailsOf(event));
     for (const auto& [name, part] : stages)
       trace.AddSlice(process, row, "stage", name, part);
   }
@@ -94,9 +102,14 @@ void AddRequests(const Timeline& timeline, Trace& trace) {
   };
   std::map<std::string, Client> clients;
   for (const v1::Event& event : timeline.history.events()) {
-    const std::string name =
+    if (!IsCounted(event)) continue;
+    std::string name =
         absl::StrCat("client ", event.process(), " of ",
                      event.identity().empty() ? "nobody" : event.identity());
+    if (const v1::JobLabel& job = event.job(); !job.name().empty()) {
+      absl::StrAppend(&name, ": ", job.name(),
+                      job.rank().empty() ? "" : ", rank ", job.rank());
+    }
     Client& client = clients[name];
     if (client.process == 0) client.process = trace.AddProcess(Printable(name));
     const Span span = timeline.SpanOf(event);
@@ -107,6 +120,10 @@ void AddRequests(const Timeline& timeline, Trace& trace) {
     if (event.waited() != 0) {
       trace.AddSlice(client.process, row, "queue", "queued",
                      {span.start, event.waited()});
+    }
+    if (event.prepared() != 0) {
+      trace.AddSlice(client.process, row, "start", "starting a worker",
+                     {span.start + event.waited(), event.prepared()});
     }
   }
 }
@@ -121,7 +138,9 @@ absl::StatusOr<bool> WriteTrace(const Flags& flags) {
   RETURN_IF_ERROR(WriteOutput(
       flags.output, [&](int fd) { return WriteAll(fd, trace.Text()); }));
   std::cerr << flags.output << ": "
-            << Count(timeline.history.events_size(), "request")
+            << Count(
+                   std::ranges::count_if(timeline.history.events(), IsCounted),
+                   "request")
             << "; open it in Perfetto\n";
   return true;
 }
