@@ -268,7 +268,7 @@ def test_a_daemon_over_tcp_serves_the_triton_that_it_was_given(jobs, sandbox):
         )
         daemon.kill()
     assert (given.value, given.warnings) == ("triton", [])
-    assert other.value == "job" and len(other.warnings) == 1
+    assert (other.value, other.warnings) == ("job", [])
 
 
 def test_jobs_of_other_identities_on_a_system_daemon(jobs, sandbox):

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import shutil
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "error_code": [c_int, _HANDLE],
     "error_message": [c_char_p, _HANDLE],
     "error_signal": [c_int, _HANDLE],
+    "error_is_declined": [c_int, _HANDLE],
     "config_new": [_HANDLE],
     "config_set_direct": [None, _HANDLE, c_int],
     "client_new": [_ERROR, _HANDLE, _OUT],
@@ -41,6 +42,7 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "request_set_ptxas_digest": [None, _HANDLE, c_char_p],
     "request_set_flag": [None, _HANDLE, c_int, c_int],
     "request_emit": [None, _HANDLE, c_char_p],
+    "request_add_report": [None, _HANDLE, _HANDLE],
     "compile": [_ERROR, _HANDLE, _HANDLE, _OUT],
     "kernel_binary": [c_void_p, _HANDLE, _SIZE_OUT],
     "kernel_metadata": [c_char_p, _HANDLE],
@@ -58,6 +60,17 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "find_or_claim": [_ERROR, _HANDLE, *_BYTES, _OUT, _OUT],
     "store_with_options": [_ERROR, _HANDLE, *_BYTES, *_BYTES, c_char_p, c_int, _OUT],
     "value_bytes": [c_void_p, _HANDLE, _SIZE_OUT],
+    "value_origin": [c_int, _HANDLE],
+    "work_new": [_HANDLE, c_int, c_int, c_char_p],
+    "work_set_key": [None, _HANDLE, *_BYTES],
+    "work_set_kernel_key": [None, _HANDLE, c_char_p],
+    "work_set_times": [None, _HANDLE, c_int64, c_uint64, c_uint64],
+    "work_set_hit": [None, _HANDLE, c_int, c_uint64, c_uint64],
+    "work_set_detail": [None, _HANDLE, c_char_p],
+    "work_add_input": [None, _HANDLE, c_char_p, c_char_p],
+    "work_tally": [None, _HANDLE],
+    "work_free": [None, _HANDLE],
+    "report": [_ERROR, _HANDLE, _HANDLE, _OUT],
     "describe": [_ERROR, _HANDLE, _OUT],
     "daemon_info_native_fingerprint": [c_char_p, _HANDLE],
     "daemon_info_cuda_version": [c_uint32, _HANDLE],

@@ -5,7 +5,7 @@ import ctypes
 import enum
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,8 @@ from . import _abi, _interruption
 INPUT_KINDS = {"source": 1, "ttir": 2, "ttgir": 3}
 _LANGUAGES = {"TRITON": 1, "GLUON": 2}
 _ENGINES = {"triton": 2, "auto": 3, "native": 3}
-_KEEP_SOURCE_PATHS, _PREFER_NATIVE = 3, 4
-_ORIGIN_COMPILED = 4
+_KEEP_SOURCE_PATHS, _PREFER_NATIVE, _CACHED_ONLY, _CALLER_REPORTS = 3, 4, 5, 6
+ORIGIN_JOINED, _ORIGIN_COMPILED, ORIGIN_REMOTE = 3, 4, 5
 
 
 class Code(enum.IntEnum):
@@ -26,7 +26,25 @@ class Code(enum.IntEnum):
     NO_SUCH_VALUE = 11
     NOT_CACHED = 12
     FIRST_WITHOUT_ANSWER = 100
+    FROZEN = 104
     REFUSED = 107
+    DEADLINE = 110
+
+
+class Kind(enum.IntEnum):
+    KERNEL = 2
+    GRAPH = 3
+    TRACE = 4
+    TUNING = 5
+    LAUNCHER = 6
+
+
+class Outcome(enum.IntEnum):
+    HIT = 1
+    STORED = 2
+    NOT_STORED = 3
+    FAILED = 4
+    NOT_CACHED = 6
 
 
 @dataclass
@@ -34,9 +52,30 @@ class CallFailed(Exception):
     code: int
     message: str
     signal: int
+    # The daemon runs none of this job's tools, which is no fault.
+    is_declined: bool = False
 
     def __str__(self) -> str:
         return f"the daemon gave no kernel: {self.message}"
+
+
+@dataclass
+class Report:
+    """cubind.h explains the fields, under `cubind_work`."""
+
+    kind: Kind
+    outcome: Outcome
+    name: str
+    # A value's key, or that of a kernel from the daemon.
+    key: bytes | str
+    began: int
+    duration: int
+    front_end: int = 0
+    origin: int = 0
+    serial_cost: int = 0
+    parallel_cost: int = 0
+    detail: str = ""
+    inputs: Sequence[tuple[str, str]] = ()
 
 
 @dataclass
@@ -56,12 +95,15 @@ class Request:
     # The IR, or else the key of a value that ends in it.
     ir: bytes = b""
     ir_key: bytes = b""
+    cached_only: bool = False
+    # Earlier hits, which travel with the request.
+    reports: Sequence[Report] = ()
 
 
 @dataclass
 class Kernel:
     key: str
-    was_hit: bool
+    origin: int
     metadata: dict[str, Any]
     # The stages are in pipeline order, so the last is the binary.
     stages: dict[str, bytes]
@@ -69,6 +111,10 @@ class Kernel:
     warnings: list[str]
     fallback_cause: str
     ir_value: bytes
+
+    @property
+    def was_hit(self) -> bool:
+        return self.origin != _ORIGIN_COMPILED
 
 
 @dataclass(frozen=True)
@@ -94,17 +140,20 @@ class Client:
             self._call(self._c.cubind_compile, self._handle, handle, kernel)
             return self._read(kernel)
 
-    def find(self, key: bytes) -> bytes | None:
+    def find(self, key: bytes, origins: list[int] | None = None) -> bytes | None:
+        """This and `find_or_claim` append to `origins` where a value came from."""
         with self._owned("value") as value:
             self._call(self._c.cubind_find, self._handle, key, len(key), value)
-            return self._bytes(self._c.cubind_value_bytes, value) if value else None
+            return self._found(value, origins)
 
-    def find_or_claim(self, key: bytes, holder: contextlib.ExitStack) -> bytes | None:
+    def find_or_claim(
+        self, key: bytes, holder: contextlib.ExitStack, origins: list[int] | None = None
+    ) -> bytes | None:
         """If this returns None, the caller holds the key's claim until `holder` closes."""
         claim = holder.enter_context(self._owned("claim"))
         with self._owned("value") as value:
             self._call(self._c.cubind_find_or_claim, self._handle, key, len(key), value, claim)
-            return self._bytes(self._c.cubind_value_bytes, value) if value else None
+            return self._found(value, origins)
 
     def store(
         self, key: bytes, value: bytes, kernel_name: str = "", replace: bool = False
@@ -121,6 +170,39 @@ class Client:
             fingerprint = self._c.cubind_daemon_info_native_fingerprint(info).decode()
             return NativeEngine(fingerprint, self._c.cubind_daemon_info_cuda_version(info))
 
+    def tally(self, report: Report) -> None:
+        with self._work(report) as work:
+            self._c.cubind_work_tally(work)
+
+    def report(self, report: Report) -> str:
+        """For a miss in strict mode, returns how its inputs differ from earlier ones."""
+        with self._work(report) as work, self._owned("value") as clause:
+            self._call(self._c.cubind_report, self._handle, work, clause)
+            return (self._found(clause, None) or b"").decode(errors="replace")
+
+    @contextlib.contextmanager
+    def _work(self, report: Report) -> Iterator[ctypes.c_void_p]:
+        c = self._c
+        with self._owned("work") as work:
+            work.value = c.cubind_work_new(report.kind, report.outcome, _text(report.name))
+            if isinstance(report.key, str):
+                c.cubind_work_set_kernel_key(work, report.key.encode())
+            else:
+                c.cubind_work_set_key(work, report.key, len(report.key))
+            c.cubind_work_set_times(work, report.began, report.duration, report.front_end)
+            c.cubind_work_set_hit(work, report.origin, report.serial_cost, report.parallel_cost)
+            c.cubind_work_set_detail(work, _text(report.detail))
+            for name, value in report.inputs:
+                c.cubind_work_add_input(work, _text(name), _text(value))
+            yield work
+
+    def _found(self, value: ctypes.c_void_p, origins: list[int] | None) -> bytes | None:
+        if not value:
+            return None
+        if origins is not None:
+            origins.append(self._c.cubind_value_origin(value))
+        return self._bytes(self._c.cubind_value_bytes, value)
+
     def _fill(self, handle: ctypes.c_void_p, request: Request) -> None:
         c = self._c
         kind = INPUT_KINDS[request.kind]
@@ -134,6 +216,11 @@ class Client:
         # A job needs every kernel, so even "native" falls back to Triton for some.
         c.cubind_request_set_flag(handle, _PREFER_NATIVE, request.engine == "native")
         c.cubind_request_set_flag(handle, _KEEP_SOURCE_PATHS, request.keep_source_paths)
+        c.cubind_request_set_flag(handle, _CACHED_ONLY, request.cached_only)
+        c.cubind_request_set_flag(handle, _CALLER_REPORTS, True)
+        for report in request.reports:
+            with self._work(report) as work:
+                c.cubind_request_add_report(handle, work)
         c.cubind_request_set_triton(handle, *map(os.fsencode, request.triton))
         c.cubind_request_set_metadata(handle, json.dumps(request.options).encode())
         for name, value in request.knobs.items():
@@ -152,7 +239,7 @@ class Client:
         stages = {names[i]: self._bytes(c.cubind_kernel_stage_text, kernel, i) for i in indices}
         return Kernel(
             key=c.cubind_kernel_key(kernel).decode(),
-            was_hit=c.cubind_kernel_origin(kernel) != _ORIGIN_COMPILED,
+            origin=c.cubind_kernel_origin(kernel),
             metadata=json.loads(c.cubind_kernel_metadata(kernel)),
             stages=stages | {names[-1]: self._bytes(c.cubind_kernel_binary, kernel)},
             microseconds={names[i]: c.cubind_kernel_stage_microseconds(kernel, i) for i in indices},
@@ -183,5 +270,10 @@ class Client:
             c = self._c
             message = c.cubind_error_message(error).decode(errors="replace")
             failure = CallFailed(c.cubind_error_code(error), message, c.cubind_error_signal(error))
+            failure.is_declined = bool(c.cubind_error_is_declined(error))
             c.cubind_error_free(error)
             raise failure
+
+
+def _text(text: str) -> bytes:
+    return text.encode(errors="replace")

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from . import _on_off
-from ._client import CallFailed, Client, Code
-from ._interruption import is_from_signal_handler
+from ._client import CallFailed, Client, Code, Report
+from ._interruption import ignoring_failure, is_from_signal_handler
 from ._report import warn_once
 
 _T = TypeVar("_T")
@@ -20,7 +20,7 @@ _T = TypeVar("_T")
 # Each call to a frozen daemon waits for the ping time-out, so retries back off exponentially.
 _FIRST_PAUSE_SECONDS = 60.0
 _pause = _FIRST_PAUSE_SECONDS
-_next_try = -math.inf
+_next_try = _next_report = -math.inf
 
 
 class Unavailable(Exception):
@@ -87,9 +87,10 @@ def key(kind: str, *parts: object) -> bytes:
     return f"{kind} {hashlib.sha256(json.dumps(parts).encode()).hexdigest()}".encode()
 
 
-def find(key: bytes) -> bytes | None:
+def find(key: bytes, origins: list[int] | None = None) -> bytes | None:
+    """This and `once` append to `origins` where a value came from."""
     with contextlib.suppress(Unavailable):
-        return call(lambda client: client.find(key))
+        return call(lambda client: client.find(key, origins))
     return None
 
 
@@ -103,16 +104,40 @@ def publish(key: bytes, value: bytes, kernel_name: str = "") -> bytes:
     return value
 
 
-def once(key: bytes, make: Callable[[], bytes], kernel_name: str = "") -> tuple[bytes, bool]:
+def once(
+    key: bytes, make: Callable[[], bytes], kernel_name: str = "", origins: list[int] | None = None
+) -> tuple[bytes, bool]:
     """Returns the key's value, and whether it was found rather than made.
 
     One caller runs `make` while all others wait. If it raises, the next caller runs it.
     """
     with contextlib.ExitStack() as claim:
         with contextlib.suppress(Unavailable):
-            if (value := call(lambda client: client.find_or_claim(key, claim))) is not None:
+            value = call(lambda client: client.find_or_claim(key, claim, origins))
+            if value is not None:
                 return value, True
         return publish(key, make(), kernel_name), False
+
+
+def tally(work: Report) -> None:
+    """Adds work to the summary of `cubind run`, which needs no daemon."""
+    if os.environ.get("CUBIND_TALLY"):
+        with ignoring_failure():
+            _client().tally(work)
+
+
+def report(work: Report) -> str:
+    """Returns what `Client.report` does, or "". A failure gives no warning, and is not retried."""
+    global _next_report
+    if not is_available() or time.monotonic() < _next_report:
+        return ""
+    with ignoring_failure():
+        try:
+            return _client().report(work)
+        except CallFailed as error:
+            if error.code in (Code.FROZEN, Code.DEADLINE):
+                _next_report = time.monotonic() + _FIRST_PAUSE_SECONDS
+    return ""
 
 
 @functools.cache

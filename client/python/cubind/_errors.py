@@ -9,7 +9,10 @@ class CompilerCrashed(RuntimeError):
 
 
 class NotCached(RuntimeError):
-    """In strict mode, the cache did not have a kernel, or could not be asked."""
+    """In strict mode, the cache did not have a kernel, or could not be asked.
+
+    The message says how the kernel differs from the nearest one that the cache knows.
+    """
 
 
 class BuildFailed(subprocess.CalledProcessError):

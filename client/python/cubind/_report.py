@@ -6,7 +6,7 @@ import sys
 from typing import Literal
 
 # client/cli/run/tally.h says what each means.
-Event = Literal["compiled", "hit", "graph", "unshared", "unrecorded", "verified", "differs"]
+Event = Literal["unshared", "unrecorded", "verified", "differs"]
 
 _warned = False
 
@@ -22,9 +22,9 @@ def warn_once(message: str) -> None:
             print(f"cubind: warning: {' '.join(message.split())}", file=sys.stderr, flush=True)
 
 
-def tally(kind: Event, text: str, microseconds_saved: int = 0) -> None:
+def tally(kind: Event, text: str) -> None:
     if folder := os.environ.get("CUBIND_TALLY"):
-        line = f"{kind} {microseconds_saved} {' '.join(text.split())}\n"
+        line = f"{kind} 0 {' '.join(text.split())}\n"
         with contextlib.suppress(OSError), open(f"{folder}/events", "ab", buffering=0) as events:
             events.write(line.encode(errors="replace"))
 

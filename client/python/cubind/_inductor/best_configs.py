@@ -5,11 +5,14 @@ import json
 import math
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from .. import _daemon
+from .._client import Kind
 from .._patching import Function, wrap
-from . import hardware, isolation, release
+from .._work import Work
+from . import hardware, isolation, key_inputs, release
 from .unshared import Unshared
 
 # Inductor names a kernel's file after its whole source, which has the sizes that it is tuned for.
@@ -75,18 +78,35 @@ def _unpickle(stock: Function, cache: Any, state: dict[str, Any]) -> None:
 
 
 def _read(stock: Function, cache: Any) -> Any:
-    if _key(cache, is_refined=False) is None:
+    if (plain_key := _key(cache, is_refined=False)) is None:
         return stock(cache)
     if not isolation.is_fresh_run() and (local := stock(cache)) is not None:
         if _daemon.is_recording():
             _publish(cache, local)
         return local
+    work = _work_on(cache)
     for is_refined in True, False:
-        if (key := _key(cache, is_refined)) and (value := _daemon.find(key)):
+        if (key := _key(cache, is_refined)) and (value := _daemon.find(key, work.origins)):
             cache.cubind_fetched = value
             _record_for_artifacts(cache)
-            return json.loads(value)
+            config = json.loads(value)
+            work.first_hit(plain_key, _cost_of(config))
+            return config
     return None
+
+
+def _work_on(cache: Any, age: int = 0) -> Work:
+    def describe() -> Iterator[tuple[str, str]]:
+        yield "the kernel's generated file", os.path.basename(cache.local_cache[1])[:13]
+        yield "candidates", cache.configs_hash[:12]
+        yield "GPU", cache.cubind_gpu
+        yield from key_inputs.of_software()
+
+    return Work(Kind.TUNING, cache.cubind_kernel, describe, age)
+
+
+def _cost_of(config: Any) -> int:
+    return int(config.get("time_taken_ms", 0) * 1000)
 
 
 def _record_for_artifacts(cache: Any) -> None:
@@ -112,10 +132,11 @@ def _save(stock: Function, cache: Any, *args: Any, **kwargs: Any) -> None:
     if not vars(cache).pop("cubind_has_timing", True):
         return
     stock(cache, *args, **kwargs)
-    if _key(cache, is_refined=False) is not None:
+    if (plain_key := _key(cache, is_refined=False)) is not None:
         local_cache, path = cache.local_cache
         if config := local_cache.get(path):
             _publish(cache, config)
+            _work_on(cache, age=_cost_of(config)).made(plain_key)
 
 
 def _publish(cache: Any, config: Any) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
 
 from .unshared import Unshared
 
@@ -41,17 +42,12 @@ def for_lowering() -> list[object]:
     """What Inductor reads when it generates code. It is the same on all threads."""
     import torch
 
-    variables = {
-        name: value
-        for name, value in os.environ.items()
-        if _VARIABLES.fullmatch(name) and not _VARIABLES_WITHOUT_EFFECT.fullmatch(name)
-    }
     return [
         str(torch.get_default_dtype()),
         torch._C._get_default_device(),
         _settings(_LIBRARY_SETTINGS),
         [torch._C._get_fp32_precision_getter(*pair) for pair in _FP32_PRECISIONS],
-        sorted(variables.items()),
+        sorted(_variables().items()),
     ]
 
 
@@ -81,6 +77,32 @@ def for_tracing() -> list[object]:
         # Constants are folded on this thread, which torch.set_flush_denormal changes.
         sys.float_info.min / 2 == 0,
     ]
+
+
+def in_users_terms() -> Iterator[tuple[str, str]]:
+    """The settings that jobs often change, for explaining a miss."""
+    import torch
+
+    yield "default dtype", str(torch.get_default_dtype())
+    yield "default device", str(torch._C._get_default_device())
+    for device in "cpu", "cuda":
+        is_on = torch.is_autocast_enabled(device)
+        yield f"autocast on {device}", str(torch.get_autocast_dtype(device)) if is_on else "off"
+    names = _LIBRARY_SETTINGS + _ATTENTION_SETTINGS
+    for name, value in zip(names, _settings(names), strict=True):
+        yield f"setting {name}", value
+    for library, op in _FP32_PRECISIONS:
+        yield f"fp32 precision of {library} {op}", torch._C._get_fp32_precision_getter(library, op)
+    for name, value in _variables().items():
+        yield f"variable {name}", value
+
+
+def _variables() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if _VARIABLES.fullmatch(name) and not _VARIABLES_WITHOUT_EFFECT.fullmatch(name)
+    }
 
 
 def _settings(names: list[str]) -> list[str]:

@@ -8,8 +8,8 @@ from typing import Any
 from .. import _daemon
 from .._interruption import ignoring_failure, is_from_signal_handler
 from .._patching import Function, wrap
-from .._report import tally, warn_once
-from . import donated_buffers, graph_keys, graph_labels, isolation, release, unshared
+from .._report import warn_once
+from . import donated_buffers, graph_keys, graph_labels, graph_reports, isolation, release, unshared
 from .graph_labels import Label
 
 # An entry, its pickled form, and whether it counts as a hit of the local cache.
@@ -24,12 +24,14 @@ _NATIVE_FAILURE_MARK = b'"after_native_failure": true'
 def share_fx_graphs(codecache: Any) -> None:
     if release.is_checked():
         _GraphMirror(codecache.FxGraphCache, "_save_graph", graph_labels.for_fx_graph)
+        graph_reports.watch_fx_graphs(codecache.FxGraphCache)
         logging.getLogger("torch._inductor.triton_bundler").addFilter(_is_worth_logging)
 
 
 def share_autograd_graphs(autograd_cache: Any) -> None:
     if release.is_checked():
         _GraphMirror(autograd_cache.AOTAutogradCache, "save", graph_labels.for_autograd_graph)
+        graph_reports.watch_autograd_graphs(autograd_cache.AOTAutogradCache)
 
 
 class _GraphMirror:
@@ -45,7 +47,7 @@ class _GraphMirror:
         self._write_locally = cache._write_to_local_cache
         self._make_label = make_label
         self._free_slots: dict[str, bytes] = {}
-        self._last_fetched: dict[str, bytes] = {}
+        self._last_fetched: dict[str, tuple[bytes, bytes]] = {}
         self._being_saved: dict[str, Label] = {}
         wrap(cache, "find_guarded_entry", self._find)
         wrap(cache, "iterate_over_candidates", self._candidates)
@@ -55,7 +57,7 @@ class _GraphMirror:
     def _find(self, stock: Function, key: str, *args: Any, **kwargs: Any) -> Any:
         result = stock(key, *args, **kwargs)
         entry, content = result[:2]
-        fetched = self._last_fetched.pop(key, None)
+        slot, fetched = self._last_fetched.pop(key, (b"", None))
         if entry is None or (label := graph_labels.read(entry)) is None:
             return result
         graph_labels.remember(key, label)
@@ -64,8 +66,7 @@ class _GraphMirror:
         if content is fetched:
             with ignoring_failure():
                 self._write_locally(key, content)
-            if hasattr(entry, "_time_taken_ns"):
-                tally("graph", key, (entry._time_taken_ns or 0) // 1000)
+            graph_reports.note_fetched(slot, entry)
         elif _daemon.is_recording():
             # A graph that only the job's own folder has would be missing from the recording.
             self._publish(key, content, label)
@@ -76,21 +77,22 @@ class _GraphMirror:
     ) -> Iterator[Candidate]:
         """The daemon's entries come first, so that one which --fresh replaced is not reused."""
         self._free_slots.pop(key, None)
+        origins = graph_reports.note_look_up(key)
         if not graph_keys.is_extended(key):
             yield from stock(local, remote_cache, key)
             return
         # Under --verify, each kernel must reach triton.compile, where it is checked.
         if local and not isolation.is_isolated() and not _daemon.is_verifying():
-            yield from filter(_fits_this_machine, self._fetch(key))
+            yield from filter(_fits_this_machine, self._fetch(key, origins))
         # A caller that brings a saved key, as CompiledArtifact.load does, has no graph to compile.
         can_compile = key in graph_keys.circumstances
         if not (can_compile and (isolation.is_fresh_run() or _daemon.is_verifying())):
             yield from filter(_fits_this_machine, stock(local, remote_cache, key))
 
-    def _fetch(self, key: str) -> Iterator[Candidate]:
+    def _fetch(self, key: str, origins: list[int] | None) -> Iterator[Candidate]:
         for number in range(_MAX_SLOTS):
             slot = _daemon.key("graph 2", self._name, key, number)
-            if (content := _daemon.find(slot)) is None:
+            if (content := _daemon.find(slot, origins)) is None:
                 self._free_slots[key] = slot
                 return
             try:
@@ -102,7 +104,7 @@ class _GraphMirror:
                     f"a graph from the daemon does not load, and is compiled again: {error!r}"
                 )
                 continue
-            self._last_fetched[key] = content
+            self._last_fetched[key] = slot, content
             yield entry, content, True
 
     def _save(self, stock: Function, key: str, entry: Any, *args: Any, **kwargs: Any) -> Any:
@@ -140,6 +142,7 @@ class _GraphMirror:
             unshared.count("native failure", key)
         else:
             _daemon.publish(slot, content, label.joined_names())
+            graph_reports.note_published(key, slot)
 
 
 def _fits_this_machine(candidate: Candidate) -> bool:

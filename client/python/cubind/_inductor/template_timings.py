@@ -3,13 +3,15 @@
 import inspect
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from .. import _daemon
+from .._client import Kind
 from .._patching import Function, setting, wrap
-from . import global_state, hardware, isolation, operators, provenance, release
+from .._work import Work, short_digest
+from . import global_state, hardware, isolation, key_inputs, operators, provenance, release
 from .graph_contents import GraphContents
 from .unshared import Unshared
 
@@ -73,8 +75,11 @@ def _look_up(
 ) -> Timings:
     global _failure_count
     key = _key(choices, op, inputs, hint_override)
-    if key and (value := _daemon.find(key)) is not None:
-        return dict(zip(choices, json.loads(value), strict=True))
+    work = Work(Kind.TUNING, op, lambda: _inputs(choices, inputs))
+    if key and (value := _daemon.find(key, work.origins)) is not None:
+        published, cost = json.loads(value)
+        work.first_hit(key, cost)
+        return dict(zip(choices, published, strict=True))
 
     measured: Timings = {}
 
@@ -89,13 +94,24 @@ def _look_up(
     if not all(0 <= milliseconds < math.inf for milliseconds in timings.values()):
         # The cause may be this job's alone, such as a full GPU, and may have slowed the others.
         _failure_count += 1
+        if key and measured:
+            work.made(key, "a candidate has no finite timing")
         return timings
     # The job's folder may have timings from another machine, which only a recording needs.
     is_complete = all(choice in timings for choice in choices)
     if not (key and is_complete and (measured or _daemon.is_recording())):
         return timings
-    value = _daemon.publish(key, json.dumps([timings[choice] for choice in choices]).encode(), op)
-    return dict(zip(choices, json.loads(value), strict=True))
+    own = [timings[choice] for choice in choices]
+    value = _daemon.publish(key, json.dumps([own, work.elapsed()]).encode(), op)
+    if measured:
+        work.made(key)
+    return dict(zip(choices, json.loads(value)[0], strict=True))
+
+
+def _inputs(choices: list[Any], inputs: str) -> Iterator[tuple[str, str]]:
+    yield "inputs", inputs
+    yield "candidates", f"{len(choices)}, {short_digest([each.hash_key() for each in choices])}"
+    yield from key_inputs.of_surroundings(has_gpu=True, has_cpu="'cuda'" not in inputs)
 
 
 def _key(choices: list[Any], op: str, inputs: str, hint_override: int | None) -> bytes | None:
@@ -113,7 +129,7 @@ def _key(choices: list[Any], op: str, inputs: str, hint_override: int | None) ->
     except Unshared:
         return None
     return _daemon.key(
-        "template timings 2",
+        "template timings 3",
         [software, global_state.for_lowering()],
         hardware.gpus() if "'cuda'" in inputs else [hardware.gpus(), hardware.cpu()],
         [op, inputs, repr(hint_override), [choice.hash_key() for choice in choices]],

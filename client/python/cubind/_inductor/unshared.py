@@ -4,6 +4,8 @@ from .._report import tally
 
 # A key may be an object's address, so the value keeps that object alive.
 _counted: dict[object, object] = {}
+# By PyTorch's key for the graph.
+causes: dict[str, str] = {}
 
 
 class Unshared(Exception):
@@ -14,6 +16,7 @@ def count(cause: str, key: str) -> None:
     """A traced graph and its forward and backward graphs have one compile ID, and count once."""
     from torch._guards import CompileContext
 
+    causes[key] = cause
     # Dynamo starts its IDs again when it is reset, and makes a new object for each.
     compile_id = CompileContext.current_compile_id()
     name = key if compile_id is None else id(compile_id)

@@ -10,6 +10,7 @@ import hashlib
 import json
 import math
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from triton.language import constexpr
@@ -17,10 +18,12 @@ from triton.runtime import autotuner, driver
 from triton.runtime.jit import JITFunction
 
 from .. import _daemon
+from .._client import Kind
 from .._errors import NotCached
 from .._interruption import ignoring_failure
 from .._patching import Function, wrap
-from . import cache_keys, compile_ahead, dependencies, foreign_code, racing
+from .._work import Work, short_digest
+from . import cache_keys, compile_ahead, dependencies, foreign_code, racing, tuning_inputs
 from .language import JitCallable
 
 _FAILED = [math.inf] * 3
@@ -82,17 +85,21 @@ class _Tuning:
         # Timings by the candidate's id. Candidates that failed have no published timing.
         self._published: dict[int, Any] = {}
         self._own: dict[int, Any] = {}
+        self._work = Work(Kind.TUNING, _kernel_of(tuner).__name__, self._inputs)
+        # The microseconds that the published timings took, with the compiles of the candidates.
+        self._cost = 0
 
     def run(self, choose: Function) -> None:
         """May run `choose` again with other timings, but never times a candidate twice."""
         choose()
-        if not self._published:
+        was_found = bool(self._published)
+        if not was_found:
             own = [_finite(self._own.get(id(config))) for config in self.configs]
             if all(timing is None for timing in own):
-                return
-            value = json.dumps(own).encode()
+                return self._work.made(self._key, "no candidate has a finite timing")
+            value = json.dumps([own, self._work.elapsed()]).encode()
             if (first := self._publish(value)) == value:
-                return
+                return self._work.made(self._key)
             self._adopt(first)
             choose()
         if not self._published_timings_apply():
@@ -100,6 +107,11 @@ class _Tuning:
             if not self._is_race:
                 self._compile_ahead()
             choose()
+            self._work.made(self._key, "other candidates work here than in the stored timings")
+        elif was_found:
+            self._work.hit(self._key, self._cost)
+        else:
+            self._work.made(self._key)
 
     def timing(self, config: Any, args: Any, meta: dict[str, Any], bench: Function) -> Any:
         """`bench` calls Triton's `_bench` with a tuner and any of the candidates."""
@@ -125,17 +137,17 @@ class _Tuning:
             self._compile_ahead()
         parts = (
             [self._settings, _gpu_model(), repr(self._tuning_key), list(map(str, self.configs))],
-            foreign_code.digest(self._tuner._bench, _benchmark_of(self._tuner)),
+            self._benchmark_digest(),
             self._description or list(map(self._binary_digest, self.configs)),
         )
         # A job that times exhaustively never takes a race's timings, so they have their own key.
-        exhaustive_key = _daemon.key("timings 2", *parts)
-        self._key = _daemon.key("race timings 1", *parts) if self._is_race else exhaustive_key
-        if value := _daemon.find(self._key):
+        exhaustive_key = _daemon.key("timings 3", *parts)
+        self._key = _daemon.key("race timings 2", *parts) if self._is_race else exhaustive_key
+        if value := _daemon.find(self._key, self._work.origins):
             self._adopt(value)
         elif self._is_race:
             # The copy makes ranks agree, even if another of them has raced in the meantime.
-            if value := _daemon.find(exhaustive_key):
+            if value := _daemon.find(exhaustive_key, self._work.origins):
                 self._adopt(self._publish(value))
         elif self._description:
             self._compile_ahead()
@@ -154,7 +166,8 @@ class _Tuning:
         return _daemon.publish(self._key, value, _kernel_of(self._tuner).__name__)
 
     def _adopt(self, value: bytes) -> None:
-        timings = zip(self.configs, json.loads(value), strict=True)
+        published, self._cost = json.loads(value)
+        timings = zip(self.configs, published, strict=True)
         self._published = {id(config): timing for config, timing in timings if timing is not None}
 
     def _published_timings_apply(self) -> bool:
@@ -175,13 +188,28 @@ class _Tuning:
             return None  # Heuristics add constants of their own.
         if any(config.pre_hook for config in self.configs):
             return None  # A hook may set what its candidate reads.
-        varying = {parameter.name for parameter in kernel.params if not parameter.is_constexpr}
-        constants = {
+        return dependencies.digest(kernel, self._constants(), candidates)
+
+    def _constants(self) -> dict[str, Any]:
+        parameters = _kernel_of(self._tuner).params
+        varying = {parameter.name for parameter in parameters if not parameter.is_constexpr}
+        return {
             name: value
             for name, value in sorted({**self._tuner.nargs, **self._meta}.items())
             if name != "grid" and (name not in varying or _is_constant(value))
         }
-        return dependencies.digest(kernel, constants, candidates)
+
+    def _inputs(self) -> Iterator[tuple[str, str]]:
+        yield "timing", "race" if self._is_race else "exhaustive"
+        yield "GPU", ", ".join(map(str, _gpu_model()))
+        yield "Triton's files, knobs and engine", short_digest(self._settings)
+        yield "benchmark", short_digest(self._benchmark_digest())
+        yield from tuning_inputs.of_kernel(_kernel_of(self._tuner), self.configs)
+        arguments = {**self._tuner.nargs, **self._meta}
+        yield from tuning_inputs.of_arguments(arguments, [*self._constants(), *self._tuner.keys])
+
+    def _benchmark_digest(self) -> str:
+        return foreign_code.digest(self._tuner._bench, _benchmark_of(self._tuner))
 
     def _binary_digest(self, config: Any) -> str | None:
         with ignoring_failure():

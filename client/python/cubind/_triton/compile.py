@@ -19,6 +19,7 @@ from .._patching import Function, setting, wrap
 from .._report import warn_once
 from . import cache_keys, front_end, in_daemon, in_job, installation, side_effects, under_claim
 from .compile_call import BadKernel, CompileCall
+from .kernel_work import KernelWork
 
 # These signals mean that something else killed the worker, such as the OOM killer.
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -27,6 +28,8 @@ _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 on_start: ContextVar[Callable[[Any], object]] = ContextVar(
     "cubind_on_start", default=lambda _: None
 )
+# Whether the daemon has said that it will not run this job's Triton, as is normal in a pod.
+_is_declined = False
 
 
 def install(_: object) -> None:
@@ -52,7 +55,9 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
     call = failure = None
     try:
         if _daemon.is_available() and (call := CompileCall.resolve(*args, **kwargs)):
-            return _compile_shared(call, stock_compile)
+            on_start.get()(call.source)
+            with KernelWork(call) as work:
+                return _compile_shared(call, stock_compile, work)
     except (TritonError, CompilerCrashed, BadKernel):
         raise
     except (_daemon.Refused, installation.Replaced, CallFailed) as error:
@@ -74,14 +79,18 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
     return kernel
 
 
-def _compile_shared(call: CompileCall, stock: in_job.Stock) -> Any:
-    on_start.get()(call.source)
+def _compile_shared(call: CompileCall, stock: in_job.Stock, work: KernelWork) -> Any:
+    global _is_declined
     if not in_daemon.can_compile(call):
         if engine() == "native":
             warn_once(f"the native engine cannot serve this Triton's {call.source.name}")
-        return under_claim.compile(call, stock)
+        return under_claim.compile(call, stock, work)
+    # A daemon that compiles nothing for this job may still have kernels, as from a seed.
+    cached_only = _is_declined and engine() == "triton"
+    if cached_only and (kernel := under_claim.find_by_inputs(call, work)):
+        return kernel
     try:
-        return in_daemon.compile(call, stock)
+        return in_daemon.compile(call, stock, work, cached_only)
     except CallFailed as error:
         failure = error
 
@@ -89,15 +98,19 @@ def _compile_shared(call: CompileCall, stock: in_job.Stock) -> Any:
         raise CompilerCrashed(f"Triton crashed on {call.source.name}: {failure.message}")
     if failure.code in (Code.INVALID_IR, Code.INVALID_OPTION, Code.ASSEMBLER):
         raise failure  # The job's own compile then shows whether the kernel is invalid.
-    warn_once(f"{failure}; the job's processes compile such kernels, each once")
-    return under_claim.compile(call, stock)
+    if failure.is_declined:
+        _is_declined = True
+    elif failure.code != Code.NOT_CACHED:
+        warn_once(f"{failure}; the job's processes compile such kernels, each once")
+    return under_claim.compile(call, stock, work)
 
 
 def _compile_strictly(stock: in_job.Stock, src: Any, *args: Any, **kwargs: Any) -> Any:
     """In strict mode the front end may run, but all later stages must come from the cache."""
     try:
         if call := CompileCall.resolve(src, *args, **kwargs):
-            return _find_cached(call, stock)
+            with KernelWork(call) as work:
+                return _find_cached(call, stock, work)
         cause = "its options or Triton's variables rule out a shared cache"
     except (_daemon.Unavailable, installation.Replaced) as error:
         cause = str(error)
@@ -106,17 +119,21 @@ def _compile_strictly(stock: in_job.Stock, src: Any, *args: Any, **kwargs: Any) 
     raise NotCached(f"cubind is in strict mode, and has no {getattr(src, 'name', src)}: {cause}")
 
 
-def _find_cached(call: CompileCall, stock: in_job.Stock) -> Any:
-    miss = CallFailed(Code.NOT_CACHED, "it is not in the cache", 0)
+def _find_cached(call: CompileCall, stock: in_job.Stock, work: KernelWork) -> Any:
+    failure = None
     if in_daemon.can_compile(call):
         try:
-            return in_daemon.compile(call, stock)
+            return in_daemon.compile(call, stock, work, cached_only=True)
         except CallFailed as error:
-            miss = error
+            failure = error
     # The job that warmed the cache may have compiled it by itself.
-    if (kernel := under_claim.find(call)) is None:
-        raise miss
-    return kernel
+    kernel, key = under_claim.find(call, work)
+    if kernel is not None:
+        return kernel
+    if failure and failure.code != Code.NOT_CACHED and not failure.is_declined:
+        raise failure
+    # A pod's journal may end with the pod, so the exception has the difference.
+    raise CallFailed(Code.NOT_CACHED, work.missed_strictly(key) or "it is not in the cache", 0)
 
 
 def _forget_stock_key() -> None:

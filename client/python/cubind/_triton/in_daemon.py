@@ -4,16 +4,15 @@ import hashlib
 import json
 import os
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
 import triton
 
-from .. import _daemon
+from .. import _daemon, _work
 from .._activation import engine
 from .._client import INPUT_KINDS, CallFailed, Code, Kernel, Request
-from .._report import tally, warn_once
+from .._report import warn_once
 from . import (
     assembler,
     front_end,
@@ -26,6 +25,7 @@ from . import (
     verify,
 )
 from .compile_call import CompileCall
+from .kernel_work import KernelWork
 
 # The worker needs a Triton that is new enough to choose its assembler by target.
 _HAS_WORKER = hasattr(getattr(getattr(triton, "knobs", None), "nvidia", None), "ptxas_blackwell")
@@ -39,11 +39,11 @@ def can_compile(call: CompileCall) -> bool:
     )
 
 
-def compile(call: CompileCall, stock: in_job.Stock) -> Any:
+def compile(call: CompileCall, stock: in_job.Stock, work: KernelWork, cached_only: bool) -> Any:
     """Raises what `_daemon.call` does, and whatever the front end does."""
-    started = time.perf_counter()
     request = _request(call)
-    kernel, source_ir, skipped_front_end = _get_kernel(call, request)
+    request.cached_only = cached_only
+    kernel, source_ir, skipped_front_end = _get_kernel(call, request, work)
 
     if skipped_front_end:
         recorded_warnings.replay(source_ir.warnings)
@@ -51,9 +51,8 @@ def compile(call: CompileCall, stock: in_job.Stock) -> Any:
         warn_once(f"Triton compiles {call.source.name} and its like: {kernel.fallback_cause}")
     for warning in kernel.warnings:
         print(warning, file=sys.stderr)
-    saved = skipped_front_end * source_ir.microseconds
-    saved += kernel.was_hit * sum(kernel.microseconds.values())
-    tally("hit" if kernel.was_hit else "compiled", kernel.key, saved)
+    if not kernel.was_hit:
+        work.made(kernel.key)
 
     # The hash covers the binary, so that no folder can mix the files of two compiles.
     named = json.dumps([call.settings, call.inputs, kernel.key]).encode()
@@ -66,12 +65,18 @@ def compile(call: CompileCall, stock: in_job.Stock) -> Any:
     if _daemon.is_verifying() and kernel.was_hit and kernel.metadata["engine"] == "triton":
         fresh, _ = in_job.compile(call, stock, front_end.parse(call, source_ir))
         verify.compare_kernels(call, loaded, fresh)
-        return fresh
-    listener.notify(loaded, started, kernel.microseconds, kernel.was_hit)
+        loaded = fresh
+    else:
+        listener.notify(loaded, work.elapsed(), kernel.microseconds, kernel.was_hit)
+    if kernel.was_hit:
+        work.origins.append(kernel.origin)
+        work.hit(kernel.key, source_ir.microseconds, sum(kernel.microseconds.values()))
     return loaded
 
 
-def _get_kernel(call: CompileCall, request: Request) -> tuple[Kernel, front_end.SourceIr, bool]:
+def _get_kernel(
+    call: CompileCall, request: Request, work: KernelWork
+) -> tuple[Kernel, front_end.SourceIr, bool]:
     """Returns the kernel, its source IR, and whether the front end ran in another process."""
     key = front_end.key(call)
     if key and _daemon.is_verifying():
@@ -80,14 +85,20 @@ def _get_kernel(call: CompileCall, request: Request) -> tuple[Kernel, front_end.
         if key:
             request.ir_key = key
             try:
-                kernel = _daemon.call(lambda client: client.compile(request))
+                kernel = _send(request)
                 return kernel, front_end.SourceIr(kernel.ir_value), True
             except CallFailed as error:
                 if error.code != Code.NO_SUCH_VALUE:
                     raise
         source_ir, found = front_end.run_once(call, key)
     request.ir = source_ir.to_compile
-    return _daemon.call(lambda client: client.compile(request)), source_ir, found
+    work.end_front_end()
+    return _send(request), source_ir, found
+
+
+def _send(request: Request) -> Kernel:
+    request.reports = _work.take_unsent()
+    return _daemon.call(lambda client: client.compile(request))
 
 
 def _request(call: CompileCall) -> Request:

@@ -1,16 +1,17 @@
 """Tells the job's compilation listener of a kernel, as Triton's own compile does."""
 
-import time
 from typing import Any
 
 import triton
 
 
-def notify(kernel: Any, started: float, stage_microseconds: dict[str, int], was_hit: bool) -> None:
+def notify(
+    kernel: Any, microseconds: int, stage_microseconds: dict[str, int], was_hit: bool
+) -> None:
     if not hasattr(triton, "knobs") or not (listener := triton.knobs.compilation.listener):
         return
     stages = [] if was_hit else list(stage_microseconds.items())
-    rest = round((time.perf_counter() - started) * 1e6) - sum(spent for _, spent in stages)
+    rest = microseconds - sum(spent for _, spent in stages)
     listener(
         src=kernel.src,
         metadata=kernel.metadata._asdict(),
