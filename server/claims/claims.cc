@@ -47,9 +47,18 @@ std::string_view Claims::ValueOf(const Entry& entry) {
   return entry.Part(kValuePart);
 }
 
-Claims::Value Claims::Hit(const Entry& entry) {
+Claims::Value Claims::Hit(const Lookup& found, v1::Origin* origin,
+                          bool has_waited) {
+  using enum Lookup::Source;
   ++hits_;
-  return Value(ValueOf(entry));
+  if (origin != nullptr) {
+    *origin = found.source == kShared   ? v1::ORIGIN_REMOTE
+              : has_waited              ? v1::ORIGIN_JOINED
+              : found.source == kMemory ? v1::ORIGIN_MEMORY
+              : found.source == kSeed   ? v1::ORIGIN_SEED
+                                        : v1::ORIGIN_DISK;
+  }
+  return Value(ValueOf(*found.entry));
 }
 
 absl::StatusOr<Claims::Location> Claims::LocationOf(
@@ -101,24 +110,26 @@ bool Claims::IsStuck(const Location& location,
 }
 
 absl::StatusOr<Claims::Value> Claims::Find(const Identity& identity,
-                                           std::string_view key) {
+                                           std::string_view key,
+                                           v1::Origin* origin) {
   ASSIGN_OR_RETURN(const Location location, LocationOf(identity, key));
-  const EntryPtr entry = FindAnywhere(location, key).entry;
-  return entry ? Hit(*entry) : std::nullopt;
+  const Lookup found = FindAnywhere(location, key);
+  return found.entry ? Hit(found, origin) : std::nullopt;
 }
 
 absl::StatusOr<Claims::Value> Claims::Claim(
     const Caller& caller, const v1::FindRequest& request,
-    absl::FunctionRef<void()> granted, absl::FunctionRef<bool()> caller_left) {
+    absl::FunctionRef<void()> granted, absl::FunctionRef<bool()> caller_left,
+    v1::Origin* origin) {
   const std::string_view key = request.key();
   ASSIGN_OR_RETURN(const Location location, LocationOf(caller.identity, key));
-  if (const EntryPtr entry = FindOnThisMachine(location, key).entry)
-    return Hit(*entry);
+  if (const Lookup found = FindOnThisMachine(location, key); found.entry)
+    return Hit(found, origin);
   const absl::Duration wait_limit =
       request.may_ask_again() ? kAskAgainAfter : absl::InfiniteDuration();
   ASSIGN_OR_RETURN(Lookup found, AwaitValueOrLease(caller, location, wait_limit,
                                                    caller_left));
-  if (found.entry) return Hit(*found.entry);
+  if (found.entry) return Hit(found, origin, /*has_waited=*/true);
 
   ++granted_;
   granted();

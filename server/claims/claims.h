@@ -63,7 +63,9 @@ class Claims {
     return options_.trusts_shared_tier && identity.is_tenant();
   }
 
-  absl::StatusOr<Value> Find(const Identity& identity, std::string_view key);
+  // Find and Claim set `origin`, unless it is null, if they find a value.
+  absl::StatusOr<Value> Find(const Identity& identity, std::string_view key,
+                             v1::Origin* origin = nullptr);
 
   // Blocks until there is a value, or the caller gets the claim. In the second
   // case it calls `granted`, and returns no value once the claim has ended.
@@ -73,7 +75,8 @@ class Claims {
   absl::StatusOr<Value> Claim(const Caller& caller,
                               const v1::FindRequest& request,
                               absl::FunctionRef<void()> granted,
-                              absl::FunctionRef<bool()> caller_left);
+                              absl::FunctionRef<bool()> caller_left,
+                              v1::Origin* origin = nullptr);
 
   absl::StatusOr<Value> Store(const Identity& identity,
                               const v1::StoreRequest& request);
@@ -132,7 +135,7 @@ class Claims {
   };
 
   Notifier& NotifierFor(const CacheKey& key) { return notifiers_[key[0]]; }
-  Value Hit(const Entry& entry);
+  Value Hit(const Lookup& found, v1::Origin* origin, bool has_waited = false);
   // The result has an entry or a lease.
   absl::StatusOr<Lookup> AwaitValueOrLease(
       const Caller& caller, const Location& location, absl::Duration wait_limit,

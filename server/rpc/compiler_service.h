@@ -61,9 +61,11 @@ class CompilerService final : public v1::Compiler::Service {
     const auto find = [&](const Caller& caller) {
       if (request->has_build())
         return components_.builds.Find(caller.identity, *request, *response);
-      return SetValue(
-          components_.storage.claims().Find(caller.identity, request->key()),
-          *response);
+      v1::Origin origin = v1::ORIGIN_UNSPECIFIED;
+      auto value = components_.storage.claims().Find(caller.identity,
+                                                     request->key(), &origin);
+      response->set_origin(origin);
+      return SetValue(std::move(value), *response);
     };
     return authorizer_.Serve(*context, Role::kRead, "asking for a value", find);
   }
@@ -76,12 +78,15 @@ class CompilerService final : public v1::Compiler::Service {
       v1::ValueResponse response;
       const auto granted = [&] { writer->Write(response); };
       const auto left = [&] { return draining_ || context->IsCancelled(); };
+      v1::Origin origin = v1::ORIGIN_UNSPECIFIED;
       const absl::Status status =
-          request->has_build() ? components_.builds.Claim(
-                                     caller, *request, granted, left, response)
-                               : SetValue(components_.storage.claims().Claim(
-                                              caller, *request, granted, left),
-                                          response);
+          request->has_build()
+              ? components_.builds.Claim(caller, *request, granted, left,
+                                         response)
+              : SetValue(components_.storage.claims().Claim(
+                             caller, *request, granted, left, &origin),
+                         response);
+      if (!request->has_build()) response.set_origin(origin);
       response.set_ask_again(absl::IsAborted(status));
       if (response.has_value() || response.ask_again()) {
         writer->WriteLast(response, {});

@@ -70,6 +70,7 @@ Claim::~Claim() {
 
 CompileRequest Client::WithDefaults(CompileRequest request) const {
   request.cached_only |= settings_.is_strict;
+  request.job = settings_.job;
   if (!request.ptxas_path) request.ptxas_path = NamedPtxas(request.arch);
   if (!request.driver_version)
     request.driver_version = settings_.driver_version;

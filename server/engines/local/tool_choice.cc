@@ -63,8 +63,7 @@ absl::StatusOr<std::string> ChoosePtxas(const v1::CompileRequest& request,
       return path;
     }
   }
-  return Fail(
-      Failure::KIND_TOOLCHAIN,
+  return Decline(
       "only the daemon's own user, on its Unix socket, may name a ptxas "
       "that is not in its configuration");
 }

@@ -78,9 +78,8 @@ absl::StatusOr<CompileResult> TritonEngine::Compile(
   if (const Sandbox& sandbox = pool_.sandbox(); !resolved.identity.is_owner &&
                                                 !sandbox.is_complete() &&
                                                 !sandbox.is_off()) {
-    return Fail(
-        Failure::KIND_TOOLCHAIN,
-        "Triton runs only for the daemon's own user, since " + sandbox.Gaps());
+    return Decline("Triton runs only for the daemon's own user, since " +
+                   sandbox.Gaps());
   }
   const TritonRequest& request = resolved.request;
   ASSIGN_OR_RETURN(

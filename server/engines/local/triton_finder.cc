@@ -57,7 +57,7 @@ absl::StatusOr<Installation> TritonFinder::Find(const v1::Triton& named,
   if (tried.empty()) {
     tried = "; set CUBIND_TRITON_PYTHON to a Python that has Triton";
   }
-  return Fail(Failure::KIND_TOOLCHAIN, "there is no Triton to run" + tried);
+  return Decline("there is no Triton to run" + tried);
 }
 
 absl::StatusOr<Installation> TritonFinder::Try(const v1::Triton& candidate,
