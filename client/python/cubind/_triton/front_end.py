@@ -104,7 +104,8 @@ def run(call: CompileCall, options: Any = None) -> Run:
     if source_ir := call.unrepeatable_ir:
         module = parse(call, source_ir)
         return Run(module, module.context, source_ir.as_triton_prints_it.decode())
-    started = time.perf_counter()
+    # By the wall clock, a front end would also take the time of those on other threads.
+    started = time.thread_time()
     context = _new_context(call)
     takes_options = inspect.signature(backend.get_codegen_implementation).parameters
     functions = backend.get_codegen_implementation(*[options] if takes_options else [])
@@ -119,7 +120,7 @@ def run(call: CompileCall, options: Any = None) -> Run:
             compiler.filter_traceback(error)
             raise
     installation.check_modules()
-    text, microseconds = str(module), round((time.perf_counter() - started) * 1e6)
+    text, microseconds = str(module), round((time.thread_time() - started) * 1e6)
     is_repeatable = _is_repeatable(call, observed, text)
     on_finish.get()()
     return Run(module, context, text, microseconds, warnings, is_repeatable)

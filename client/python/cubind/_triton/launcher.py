@@ -17,13 +17,17 @@ from typing import Any
 from triton.runtime import driver
 
 from .. import _daemon
+from .._client import Kind
 from .._errors import BuildFailed
 from .._interruption import ignoring_failure
 from .._patching import Function, wrap
+from .._work import Work
 from . import installation, knobs
 from .patches import is_shipped
 
 _DRIVERS = ("cuda", "libcuda.so.1")
+# Follows a stored module, before the microseconds that its build took. Older values lack it.
+_COST_MARK = b"\0cubind: microseconds of this build: "
 
 
 def install(triton: Any) -> None:
@@ -69,14 +73,22 @@ def _build(triton: Any, stock: Function, *args: Any, **kwargs: Any) -> Any:
         return build()
 
     def make() -> bytes:
-        content = Path(build()).read_bytes()
+        began = work.elapsed()
+        content = Path(build()).read_bytes() + _COST_MARK + b"%d" % (work.elapsed() - began)
         if compilers:  # A job may name the same compiler in an image that lacks it.
             _daemon.publish(_daemon.key("module 2", parts, []), content, flags["name"])
         return content
 
     module = Path(folder, flags["name"] + suffix)
     key = _daemon.key("module 2", parts, compilers)
-    module.write_bytes(_daemon.once(key, make, flags["name"])[0])
+    work = Work(Kind.LAUNCHER, flags["name"])
+    value, was_found = _daemon.once(key, make, flags["name"], work.origins)
+    content, _, cost = value.partition(_COST_MARK)
+    module.write_bytes(content)
+    if was_found:
+        work.hit(key, int(cost or 0))
+    else:
+        work.made(key)
     return str(module)
 
 
