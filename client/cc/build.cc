@@ -121,7 +121,7 @@ class Unit {
   }
 
   // Needs the claim on `key`. Fails only if the compiler could not be run.
-  absl::StatusOr<Finished> Build(const std::string& key) {
+  absl::StatusOr<Finished> Build(std::string key) {
     const Stopwatch time;
     Recorder recorder(command_, digests_);
     ASSIGN_OR_RETURN(Child child, Child::Start(recorder.CompilerCommand(host_),
@@ -139,12 +139,14 @@ class Unit {
     return compiler;
   }
 
-  absl::Status Store(Recorder& recorder, const std::string& key,
+  // Changes `key` to the result's, which is the one that later hits report.
+  absl::Status Store(Recorder& recorder, std::string& key,
                      const Finished& compiler, absl::Duration build_time) {
     ASSIGN_OR_RETURN(const std::vector<KeyedValue> values,
                      recorder.Finish(key, compiler));
     for (const KeyedValue& each : values)
       RETURN_IF_ERROR(StoreInParts(daemon_, each.key, each.value, build_time));
+    key = values.front().key;
     return absl::OkStatus();
   }
 

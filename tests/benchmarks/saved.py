@@ -34,6 +34,7 @@ IN_THREADS = f"""{KERNELS}
 """
 # Without a GPU, a sleep stands for Triton's 125 ms of launches.
 TUNING = """
+    sys.modules["torch"] = None  # Triton would import it in the middle of the tuning.
     import absent_gpu, time
     from kernels import *
     def bench(launch, quantiles):
@@ -127,6 +128,8 @@ def measure(prefix: Path, case: Case, size: int) -> tuple[float, ...]:
         contextlib.closing(Jobs(sandbox)) as jobs,
     ):
         env |= {"SIZE": str(size), "LAUNCHER": str(sandbox.command)}
+        # Any first kernel would start a worker and hash Triton's files, so no hit saves that.
+        run(jobs, Case("", "from kernels import *; report(engine(scaled()))"), env)
         cold, _ = run(jobs, case, env)
         warm, summary = run(jobs, case, env | case.warm_env)
         stats = sandbox.stats(env)["saved_milliseconds"] / 1e3

@@ -151,6 +151,8 @@ def test_a_fresh_run_builds_each_unit_once_more(sandbox, tree, gcc, build):
     build()
     result = sandbox.run("run", "--fresh", *job(sandbox, gcc, "-c a.c", "-c a.c"), cwd=tree.root)
     assert "1 build, 1 build hit" in result.stderr
+    [unit] = json.loads(sandbox.run("report", "--json").stdout)["work"]
+    assert (unit["misses"], unit["hits"], unit["variants"]) == (2, 1, 1)
     assert build() == "hit"
 
 

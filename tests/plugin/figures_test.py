@@ -44,6 +44,7 @@ def total(metrics, name):
 
 
 TUNE = """
+    sys.modules["torch"] = None  # Triton would spend seconds on importing it.
     import absent_gpu, time
     from kernels import *
     def tune(n=100, warps=(1, 2)):

@@ -9,10 +9,8 @@ import pytest
 from jobs_rig import BOOT, python_with
 
 ONE = "from kernels import *; report(engine(scaled()))"
-SUMMARY = (
-    r"cubind: [\d.]+ s spent: front end [\d.]+ s, compiles [\d.]+ s \(2\)\n"
-    r"cubind: (\d+) kernels?, (\d+) hits?, (\d+\.\d) s of compile time saved\n"
-)
+SPENT = r"cubind: [\d.]+ s spent: front end [\d.]+ s, compiles [\d.]+ s \(2\)\n"
+SUMMARY = r"cubind: (\d+) kernels?, (\d+) hits?, (\d+\.\d) s of compile time saved\n"
 
 
 def test_run_covers_every_rank_and_ends_with_a_summary(jobs, sandbox):
@@ -26,7 +24,7 @@ def test_run_covers_every_rank_and_ends_with_a_summary(jobs, sandbox):
     """
     outcome = jobs.run(code, plugin=False, wrapper=[sandbox.command, "run", "--"])
     assert outcome.value == ["triton", "triton"]
-    kernels, hits, saved = re.fullmatch(SUMMARY, outcome.stderr).groups()
+    kernels, hits, saved = re.fullmatch(SPENT + SUMMARY, outcome.stderr).groups()
     # The ranks would have compiled side by side, so their hits on each other save no wall time.
     assert (kernels, hits, saved) == ("2", "4", "0.0")
     assert not list(sandbox.runtime.glob("cubind-run-*"))
