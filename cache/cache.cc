@@ -2,16 +2,19 @@
 
 #include <atomic>
 #include <future>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/mutex.h"
 #include "base/sha256.h"
+#include "base/status_macros.h"
 #include "cache/directory/change_marker.h"
 #include "cache/directory/directory.h"
 #include "cache/eviction/eviction_thread.h"
 #include "cache/lease/lease_issuer.h"
+#include "cache/prefetch/prefetching_tier.h"
 #include "cache/tiers/disk_tier.h"
 #include "cache/tiers/memory_tier.h"
 #include "cache/tiers/shared_tier.h"
@@ -46,13 +49,23 @@ class Cache::Impl {
     for (const std::filesystem::path& seed : options_.seeds) {
       seeds_.emplace_back(Directory(seed, *options_.file_system), 0);
     }
+    if (shared_ && options_.prefetches) {
+      const auto is_local = [this](const CacheKey& key) {
+        return StatEntry(key).ok() || FindInSeeds(key);
+      };
+      shared_ = &prefetching_.emplace(
+          *shared_, PrefetchingTier::Options{.is_local = is_local});
+    }
   }
 
   Lookup Find(const CacheKey& key) {
     Lookup found = FindInMemory(key);
     const uint64_t changes = changes_;
     if (!found.entry) found = AnswerFromDisk(key, disk_.Get(key), changes);
-    if (found.entry) return found;
+    if (found.entry) {
+      if (shared_) shared_->NoteUse(key);
+      return found;
+    }
     const EntryPtr seeded = FindInSeeds(key);
     if (!seeded) return {};
     return {PutInMemory(key, seeded, changes), Source::kSeed};
@@ -68,7 +81,7 @@ class Cache::Impl {
   }
 
   Lookup Fetch(const CacheKey& key) {
-    if (options_.shared == nullptr) return {};
+    if (shared_ == nullptr) return {};
     std::promise<EntryPtr> ours;
     if (const auto theirs = JoinOrStartFetch(key, ours); theirs.valid()) {
       return {theirs.get(), theirs.get() ? Source::kMemory : Source::kNone};
@@ -76,8 +89,7 @@ class Cache::Impl {
     // Another thread's fetch may have finished since the caller looked.
     Lookup found = FindInMemory(key);
     if (!found.entry) {
-      found =
-          AnswerFromShared(key, options_.shared->Get(key).value_or(nullptr));
+      found = AnswerFromShared(key, shared_->Get(key).value_or(nullptr));
     }
     ours.set_value(found.entry);
     MutexLock lock(mutex_);
@@ -87,9 +99,10 @@ class Cache::Impl {
 
   Lookup FindOrLease(const CacheKey& key, Sharing sharing,
                      absl::Duration longest_work) {
-    SharedTier* shared = sharing == Sharing::kNone ? nullptr : options_.shared;
+    SharedTier* shared = sharing == Sharing::kNone ? nullptr : shared_;
     if (shared && shared->IsBackingOff(key)) return FindInMemory(key);
     Lookup found = FindOrLeaseLocally(key);
+    if (shared && found.entry) shared->NoteUse(key);
     if (!shared || !found.lease) return found;
 
     SharedTier::EntryOrLease answer = shared->FindOrLease(key, longest_work);
@@ -101,19 +114,18 @@ class Cache::Impl {
   EntryPtr Publish(const CacheKey& key, Entry entry, Sharing sharing) {
     EntryPtr ours = GetFromMemory(key);
     if (!ours) ours = std::make_shared<const Entry>(std::move(entry));
-    SharedTier* shared = options_.shared;
-    if (shared && sharing == Sharing::kAtOnce) {
-      ours = shared->Put(key, ours).value_or(ours);
+    if (shared_ && sharing == Sharing::kAtOnce) {
+      ours = shared_->Put(key, ours).value_or(ours);
     }
     EntryPtr winner = StoreLocally(key, std::move(ours));
-    if (shared && sharing == Sharing::kLater) shared->PutLater(key, winner);
+    if (shared_ && sharing == Sharing::kLater) shared_->PutLater(key, winner);
     return winner;
   }
 
   EntryPtr Replace(const CacheKey& key, Entry entry, Sharing sharing) {
     EntryPtr ours = std::make_shared<const Entry>(std::move(entry));
-    if (options_.shared && sharing != Sharing::kNone) {
-      options_.shared->Replace(key, ours).IgnoreError();
+    if (shared_ && sharing != Sharing::kNone) {
+      shared_->Replace(key, ours).IgnoreError();
     }
     const EntryPtr stored = disk_.GetFresh(key).value_or(nullptr);
     if (stored && *stored == *ours) {
@@ -142,7 +154,7 @@ class Cache::Impl {
     std::vector<Tier*> tiers;
     if (place == Source::kMemory) tiers = {&memory_};
     if (place == Source::kDisk) tiers = {&disk_};
-    if (place == Source::kShared && options_.shared) tiers = {options_.shared};
+    if (place == Source::kShared && shared_) tiers = {shared_};
     if (place == Source::kSeed) {
       for (DiskTier& seed : seeds_) tiers.push_back(&seed);
     }
@@ -155,7 +167,7 @@ class Cache::Impl {
     std::vector<Removal> removals(keys.size());
     if (keys.empty()) return removals;
     // The shared tier goes first, so that a miss here cannot fetch them back.
-    if (options_.shared) RemoveShared(keys, removals);
+    if (shared_) RemoveShared(keys, removals);
     for (size_t i = 0; i < keys.size(); ++i) {
       absl::StatusOr<bool>& local = removals[i].local;
       const absl::StatusOr<FileInfo> file = StatEntry(keys[i]);
@@ -168,7 +180,21 @@ class Cache::Impl {
     return removals;
   }
 
-  bool has_shared_tier() const { return options_.shared != nullptr; }
+  absl::StatusOr<bool> Upload(const CacheKey& key) {
+    if (!shared_) return absl::FailedPreconditionError("there is none");
+    const EntryPtr entry = Find(key).entry;
+    if (!entry) return absl::NotFoundError("an entry was evicted meanwhile");
+    return shared_->Upload(key, entry);
+  }
+
+  absl::StatusOr<bool> KeepCopy(const CacheKey& key, const Entry& entry) {
+    const auto copy = std::make_shared<const Entry>(entry);
+    ASSIGN_OR_RETURN(const EntryPtr winner, disk_.Put(key, copy));
+    if (winner == copy) eviction_.NoteStore(key, MemoryTier::Charge(entry));
+    return winner == copy;
+  }
+
+  bool has_shared_tier() const { return shared_ != nullptr; }
 
   void Rescan() {
     ClearMemory();
@@ -177,7 +203,10 @@ class Cache::Impl {
 
   CacheStats Stats() {
     const Usage total = eviction_.Total();
-    return {.errors = errors_, .entries = total.entries, .bytes = total.bytes};
+    return {.errors = errors_,
+            .entries = total.entries,
+            .bytes = total.bytes,
+            .prefetches = prefetching_ ? prefetching_->prefetches() : 0};
   }
 
  private:
@@ -203,13 +232,12 @@ class Cache::Impl {
   void RemoveShared(std::span<const CacheKey> keys,
                     std::span<Removal> removals) const {
     for (size_t i = 0; i < keys.size(); ++i) {
-      const bool was_waiting = options_.shared->CancelUploads(keys[i]);
+      const bool was_waiting = shared_->CancelUploads(keys[i]);
       absl::StatusOr<bool>& result = removals[i].shared;
       // A tier that does not answer costs one timeout, not one for each key.
       const bool is_down =
           i > 0 && absl::IsUnavailable(removals[i - 1].shared.status());
-      result =
-          is_down ? removals[i - 1].shared : options_.shared->Remove(keys[i]);
+      result = is_down ? removals[i - 1].shared : shared_->Remove(keys[i]);
       if (was_waiting && result.ok()) result = true;
     }
   }
@@ -315,6 +343,11 @@ class Cache::Impl {
   Mutex mutex_;
   absl::flat_hash_map<CacheKey, std::shared_future<EntryPtr>> fetches_
       ABSL_GUARDED_BY(mutex_);
+
+  // The shared tier, or `prefetching_` in front of it. Null for none.
+  SharedTier* shared_ = options_.shared;
+  // Last, since its threads use the members above.
+  std::optional<PrefetchingTier> prefetching_;
 };
 
 Cache::Cache(CacheOptions options)
@@ -350,6 +383,14 @@ absl::Status Cache::ForEach(Lookup::Source place, std::string_view key_prefix,
 
 std::vector<Removal> Cache::Remove(std::span<const CacheKey> keys) {
   return impl_->Remove(keys);
+}
+
+absl::StatusOr<bool> Cache::Upload(const CacheKey& key) {
+  return impl_->Upload(key);
+}
+
+absl::StatusOr<bool> Cache::KeepCopy(const CacheKey& key, const Entry& entry) {
+  return impl_->KeepCopy(key, entry);
 }
 
 bool Cache::has_shared_tier() const { return impl_->has_shared_tier(); }

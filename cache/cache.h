@@ -55,6 +55,8 @@ struct CacheStats {
   // The directory's entry files, by the counters that all its daemons share.
   uint64_t entries = 0;
   uint64_t bytes = 0;
+  // Entries fetched from the shared tier before they were asked for.
+  uint64_t prefetches = 0;
 };
 
 // Thread-safe. No look-up or store fails: with a full, damaged, deleted or
@@ -109,6 +111,14 @@ class Cache {
   // Removes entries from the directory, the memory of each daemon on it, and
   // the shared tier. Seeds keep theirs. Gives a result for each key, in order.
   std::vector<Removal> Remove(std::span<const CacheKey> keys);
+
+  // Copies this machine's entry to the shared tier, unless that has one, and
+  // returns whether it did. It tries the tier even while that is bypassed.
+  absl::StatusOr<bool> Upload(const CacheKey& key);
+
+  // Stores a copy of the shared tier's entry in the directory, unless that has
+  // one, and returns whether it did.
+  absl::StatusOr<bool> KeepCopy(const CacheKey& key, const Entry& entry);
 
   bool has_shared_tier() const;
 

@@ -31,6 +31,8 @@ struct CacheOptions {
 
   // Null for none. Not owned.
   SharedTier* shared = nullptr;
+  // Whether to fetch from it the entries that are likely to be asked for next.
+  bool prefetches = false;
 
   // The caps on the entry files' total size, and on their number.
   uint64_t max_bytes = uint64_t{10} << 30;

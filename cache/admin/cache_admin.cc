@@ -35,12 +35,15 @@ absl::StatusOr<std::vector<Listed>> ListAll(const Directory& directory) {
 CacheAdmin::CacheAdmin(const std::filesystem::path& path, ErrorSink on_error)
     : directory_(path, FileSystem::Real()), on_error_(std::move(on_error)) {}
 
-absl::StatusOr<Usage> CacheAdmin::Export(int fd) {
+absl::StatusOr<Usage> CacheAdmin::Export(int fd, const Filter& filter) {
   ASSIGN_OR_RETURN(BundleWriter bundle, BundleWriter::Start(fd));
-  ASSIGN_OR_RETURN(
-      const Usage usage, ReadEach([&](const CacheKey& key, const auto& bytes) {
-        return bytes.ok() ? bundle.Add(key, *bytes) : absl::OkStatus();
-      }));
+  ASSIGN_OR_RETURN(const Usage usage,
+                   ReadEach(
+                       [&](const CacheKey& key, const auto& bytes) {
+                         return bytes.ok() ? bundle.Add(key, *bytes)
+                                           : absl::OkStatus();
+                       },
+                       filter));
   RETURN_IF_ERROR(bundle.Finish());
   return usage;
 }
@@ -103,7 +106,8 @@ absl::StatusOr<Usage> CacheAdmin::Prune(const Usage& cap, absl::Time cutoff) {
 absl::StatusOr<Usage> CacheAdmin::ReadEach(
     absl::FunctionRef<absl::Status(const CacheKey&,
                                    const absl::StatusOr<std::string>&)>
-        visit) {
+        visit,
+    const Filter& filter) {
   ASSIGN_OR_RETURN(std::vector<Listed> entries, ListAll(directory_));
   std::ranges::sort(entries, {}, &Listed::key);
   Usage intact;
@@ -112,8 +116,9 @@ absl::StatusOr<Usage> CacheAdmin::ReadEach(
     absl::StatusOr<std::string> bytes = directory_.Read(path, kMaxEncodedBytes);
     if (absl::IsNotFound(bytes.status())) continue;  // Evicted meanwhile.
     if (bytes.ok()) {
-      const absl::Status decoded = DecodeEntry(key, *bytes).status();
-      if (!decoded.ok()) bytes = AtPath(path, decoded);
+      const absl::StatusOr<Entry> decoded = DecodeEntry(key, *bytes);
+      if (decoded.ok() && filter && !filter(key, *decoded)) continue;
+      if (!decoded.ok()) bytes = AtPath(path, decoded.status());
     }
     if (bytes.ok()) {
       intact += Usage{1, bytes->size()};

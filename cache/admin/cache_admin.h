@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -25,7 +26,9 @@ class CacheAdmin {
   CacheAdmin(const std::filesystem::path& path, ErrorSink on_error);
 
   // Writes a bundle, sorted by key so that equal caches give equal bundles.
-  absl::StatusOr<Usage> Export(int fd);
+  // With a `filter`, it has only the entries for which that is true.
+  using Filter = std::function<bool(const CacheKey&, const Entry&)>;
+  absl::StatusOr<Usage> Export(int fd, const Filter& filter = nullptr);
 
   struct Imported {
     uint64_t added = 0;
@@ -43,11 +46,13 @@ class CacheAdmin {
   absl::StatusOr<Usage> Prune(const Usage& cap, absl::Time cutoff);
 
  private:
-  // Gives `visit` each entry's bytes, or the error in reading them.
+  // Gives `visit` each entry's bytes, or the error in reading them. It skips an
+  // intact entry for which `filter` is false.
   absl::StatusOr<Usage> ReadEach(
       absl::FunctionRef<absl::Status(const CacheKey&,
                                      const absl::StatusOr<std::string>&)>
-          visit);
+          visit,
+      const Filter& filter = nullptr);
 
   // Corrects the directory's counters after entries were added or removed.
   void Recount();

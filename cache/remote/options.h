@@ -41,6 +41,8 @@ struct Options {
   S3Options s3;
   std::string signing_key;
   bool is_read_only = false;
+  // For the cache, which puts a PrefetchingTier in front.
+  bool prefetches = true;
   absl::Duration timeout = absl::Milliseconds(600);
   absl::Duration entry_lifetime = absl::Hours(30 * 24);
   absl::Duration lease_timeout = absl::Seconds(10);

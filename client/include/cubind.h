@@ -262,6 +262,12 @@ cubind_error* cubind_compile(cubind_client* client,
                              const cubind_request* request,
                              cubind_kernel** out);
 
+/* Has the daemon start the workers for `compiles` requests like this one, and
+ * blocks until they are ready. `like` needs no IR. This is only advice: a fault
+ * in the request or its tools is left for the compile to report. */
+cubind_error* cubind_prepare(cubind_client* client, const cubind_request* like,
+                             uint32_t compiles);
+
 /* Compiles all at once, and blocks until each has a kernel or else an error at
  * its index. It fails as a whole only for a bad argument or a lack of memory.
  */

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "base/stopwatch.h"
 #include "proto/build_values.h"
+#include "proto/entry_parts.h"
 #include "server/common/key_builder.h"
 #include "server/common/watchdog.h"
 #include "server/workers/process/procfs.h"
@@ -16,7 +17,6 @@ namespace {
 
 // Kernels' keys have other formats, so a client cannot overwrite a kernel.
 constexpr std::string_view kKeyFormat = "cubind value key 1";
-constexpr char kValuePart[] = "value";
 // Replaces the identity in the keys of values that belong to the cache rather
 // than to a UID. No identity has this name.
 constexpr std::string_view kOwnersScope = "owner";

@@ -110,6 +110,10 @@ absl::StatusOr<std::optional<remote::Options>> ServersReader::ReadRemote(
   const Setting read_only = Get("remote.read_only", "");
   RETURN_IF_ERROR(
       read_only.WithSource(SetSwitch(read_only.value, options.is_read_only)));
+  options.prefetches = !config.has_prefetch() || config.prefetch();
+  const Setting prefetch = Get("remote.prefetch", "");
+  RETURN_IF_ERROR(
+      prefetch.WithSource(SetSwitch(prefetch.value, options.prefetches)));
   const Setting timeout = Get("remote.timeout", config.timeout());
   RETURN_IF_ERROR(timeout.WithSource(
       SetDuration(timeout.value, absl::Hours(1), options.timeout)));

@@ -35,6 +35,8 @@ struct Plan {
   absl::AnyInvocable<absl::StatusOr<CompileResult>(CompileContext&)> compile;
   // Describes the key's inputs. It may outlive the engine too.
   std::function<v1::Makeup()> describe;
+  // Describes the workers that `compile` would use first, if it is local.
+  std::function<absl::StatusOr<WorkerSpec>()> worker_spec = nullptr;
   // Null unless another engine can compile the same request.
   std::shared_ptr<Fallback> fallback = nullptr;
 };

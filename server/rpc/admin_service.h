@@ -5,6 +5,7 @@
 #include "server/rpc/authorizer.h"
 #include "server/rpc/components.h"
 #include "server/storage/inventory.h"
+#include "server/storage/transfer.h"
 
 namespace cubind {
 
@@ -83,6 +84,28 @@ class AdminService final : public v1::Admin::Service {
                            [&] { return context->IsCancelled(); });
     };
     return authorizer_.Serve(*context, Role::kCompile, "removing entries",
+                             *response, handle);
+  }
+
+  grpc::Status Push(grpc::ServerContext* context,
+                    const v1::CopyRequest* request,
+                    v1::Inventory* response) override {
+    const auto handle = [&](const Caller& caller) {
+      return PushEntries(components_.storage, caller.identity, *request,
+                         [&] { return context->IsCancelled(); });
+    };
+    return authorizer_.Serve(*context, Role::kAdminister, "pushing entries",
+                             *response, handle);
+  }
+
+  grpc::Status Pull(grpc::ServerContext* context,
+                    const v1::CopyRequest* request,
+                    v1::Inventory* response) override {
+    const auto handle = [&](const Caller& caller) {
+      return PullEntries(components_.storage, caller.identity, *request,
+                         [&] { return context->IsCancelled(); });
+    };
+    return authorizer_.Serve(*context, Role::kAdminister, "pulling entries",
                              *response, handle);
   }
 

@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/cuda_version.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "compiler/target/targets.h"
 #include "proto/service.grpc.pb.h"
@@ -38,7 +40,8 @@ class CompilerService final : public v1::Compiler::Service {
                          const v1::HandshakeRequest* request,
                          v1::HandshakeResponse* response) override {
     return authorizer_.Serve(
-        *context, Role::kRead, "using this daemon", [&](const Caller&) {
+        *context, Role::kRead, "using this daemon", [&](const Caller& caller) {
+          if (caller.identity.is_owner) CompareVariables(*request, *response);
           return Describe(components_, *request, *response);
         });
   }
@@ -53,6 +56,19 @@ class CompilerService final : public v1::Compiler::Service {
     };
     return authorizer_.Serve(*context, Role::kRead, "asking for a kernel",
                              *response, compile);
+  }
+
+  grpc::Status Prepare(grpc::ServerContext* context,
+                       const v1::PrepareRequest* request,
+                       v1::PrepareResponse*) override {
+    const auto prepare = [&](const Caller& caller) {
+      const auto left = [&] { return draining_ || context->IsCancelled(); };
+      if (!components_.forwarding)
+        components_.engines.Prepare(*request, caller.identity, left);
+      return absl::OkStatus();
+    };
+    return authorizer_.Serve(*context, Role::kCompile, "starting workers",
+                             prepare);
   }
 
   grpc::Status Find(grpc::ServerContext* context,
@@ -156,6 +172,15 @@ class CompilerService final : public v1::Compiler::Service {
     RETURN_IF_ERROR(value.status());
     if (*value) response.set_value(**std::move(value));
     return absl::OkStatus();
+  }
+
+  static void CompareVariables(const v1::HandshakeRequest& request,
+                               v1::HandshakeResponse& response) {
+    for (const v1::Input& variable : request.variables()) {
+      const char* ours = std::getenv(variable.name().c_str());
+      if (ours == nullptr || ours != variable.value())
+        response.add_differing_variables(AsUtf8(variable.name()));
+    }
   }
 
   static absl::Status Describe(Components& components,

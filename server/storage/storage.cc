@@ -39,8 +39,10 @@ std::unique_ptr<remote::RemoteTier> OpenRemote(const Settings& settings) {
   return std::make_unique<remote::RemoteTier>(std::move(options));
 }
 
-CacheOptions Completed(CacheOptions options, SharedTier* shared) {
+CacheOptions CacheOptionsFor(const Settings& settings, SharedTier* shared) {
+  CacheOptions options = settings.cache;
   options.shared = shared;
+  options.prefetches = settings.remote && settings.remote->prefetches;
   options.on_error = [](const absl::Status& error) {
     spdlog::warn("cache: {}", error.message());
   };
@@ -80,7 +82,7 @@ v1::FolderCheckup ExamineFolder(const fs::path& path, int access) {
 Storage::Storage(const Settings& options)
     : options_(options),
       remote_(OpenRemote(options)),
-      cache_(Completed(options.cache, remote_.get())),
+      cache_(CacheOptionsFor(options, remote_.get())),
       claims_(cache_,
               {.time_limit = options.claim_time_limit,
                .stopped_limit = options.cache.lease_timeout,
@@ -101,6 +103,7 @@ void Storage::Report(v1::StatsResponse& stats) {
   if (!remote_) return;
   const remote::RemoteTier::Stats tier = remote_->stats();
   stats.set_remote_configured(true);
+  stats.set_remote_prefetches(cache.prefetches);
   stats.set_remote_bypassed(tier.is_bypassed);
   stats.set_remote_errors(tier.errors);
   stats.set_remote_refused(tier.refusals);

@@ -7,12 +7,12 @@
 #include "absl/log/check.h"
 #include "base/compression.h"
 #include "nlohmann/json.hpp"
+#include "proto/entry_parts.h"
 #include "server/common/failure.h"
 
 namespace cubind {
 namespace {
 
-constexpr char kKernelPart[] = "kernel";
 constexpr char kTextsPart[] = "stage_texts";
 constexpr char kNamePart[] = "name";
 constexpr char kInputsPart[] = "inputs";

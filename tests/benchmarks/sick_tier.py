@@ -44,9 +44,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sick_tier", description=__doc__)
     parser.add_argument("prefix", metavar="PREFIX", type=Path, help="a tree from ./dev install")
     parser.add_argument("--compiles", type=int, default=100)
-    parser.add_argument(
-        "--delays", metavar="MS", type=float, nargs="*", default=[20, 50, 100, 550]
-    )
+    parser.add_argument("--delays", metavar="MS", type=float, nargs="*", default=[20, 50, 100, 550])
     parser.add_argument("--stores", nargs="+", choices=STORES, default=STORES)
     arguments = parser.parse_args()
     prefix = arguments.prefix.resolve()

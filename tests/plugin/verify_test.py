@@ -14,7 +14,11 @@ def verify(jobs, sandbox):
         process = jobs.start(code, wrapper=wrapper, **options).process
         stdout, stderr = process.communicate(timeout=TIMEOUT_SECONDS)
         lines = [line for line in stderr.splitlines() if line.startswith("cubind: ")]
-        return process.returncode, stdout.strip(), [line for line in lines[:-1] if " s spent: " not in line]
+        return (
+            process.returncode,
+            stdout.strip(),
+            [line for line in lines[:-1] if " s spent: " not in line],
+        )
 
     return run
 

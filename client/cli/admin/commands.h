@@ -14,7 +14,7 @@ namespace cubind::admin {
 using cli::Flags;
 
 // A file named "-" is the standard input or output.
-absl::StatusOr<bool> ExportCache(const std::string& bundle);
+absl::StatusOr<bool> ExportCache(const Flags& flags);
 absl::StatusOr<bool> ImportCache(const std::vector<std::string>& bundles);
 // Verifies the cache if there are no `bundles`.
 absl::StatusOr<bool> Verify(const std::vector<std::string>& bundles,
@@ -27,6 +27,8 @@ absl::StatusOr<bool> PurgeCache();
 absl::StatusOr<bool> ListCache(const std::string& selector,
                                bool includes_shared_tier);
 absl::StatusOr<bool> ForgetEntries(const std::vector<std::string>& selectors);
+absl::StatusOr<bool> PushEntries(const Flags& flags);
+absl::StatusOr<bool> PullEntries(const Flags& flags);
 
 absl::StatusOr<bool> Warm(const std::vector<std::string>& recordings,
                           unsigned jobs);

@@ -11,7 +11,9 @@ absl::StatusOr<bool> Run(const Flags& flags) {
   if (command == "cache ls")
     return ListCache(flags.kernel, flags.includes_shared_tier);
   if (command == "cache forget") return ForgetEntries(flags.arguments);
-  if (command == "cache export") return ExportCache(flags.output);
+  if (command == "cache push") return PushEntries(flags);
+  if (command == "cache pull") return PullEntries(flags);
+  if (command == "cache export") return ExportCache(flags);
   if (command == "cache import") return ImportCache(flags.arguments);
   if (command == "cache verify") return Verify(flags.arguments, flags.repairs);
   if (command == "cache prune") return PruneCache(flags);

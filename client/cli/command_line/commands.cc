@@ -244,9 +244,29 @@ void AddForget(CLI::App& command, Flags& flags) {
               "Keys, of which 8 digits will do, or kernels' whole names");
 }
 
+void AddArchFilter(CLI::App& command, Flags& flags) {
+  Add(command, "--arch", "ARCH", flags.arch,
+      "Of the kernels, only those for this target, such as sm_90a")
+      ->check(NotEmpty);
+}
+
+void AddCopy(CLI::App& command, Flags& flags) {
+  Add(command, "KEY|KERNEL", "", flags.arguments,
+      "Keys, of which 8 digits will do, or kernels' whole names; by default "
+      "all")
+      ->check(NotEmpty);
+  AddArchFilter(command, flags);
+}
+
 void AddExport(CLI::App& command, Flags& flags) {
   AddRequired(command, "FILE,-o,--output", "", flags.output,
               "The bundle, or - for the standard output");
+  AddArchFilter(command, flags);
+  AddRepeated(
+      command, "--recording", "DIR",
+      "Only what this folder from `cubind run --record` has; may be repeated",
+      AppendTo(flags.recordings))
+      ->check(NotEmpty);
 }
 
 void AddImport(CLI::App& command, Flags& flags) {
@@ -338,13 +358,14 @@ constexpr Definition kCommands[] = {
     {"stop", "Stop the daemon, and wait until it has exited", ""},
     {"stats", "Show what the daemon has done since it started", " --json",
      AddStats},
-    {"cache", "List, forget, export, import, verify or prune entries",
-     " export kernels.bundle"},
+    {"cache", "List, copy, verify or remove entries", " export kernels.bundle"},
     {"cache ls", "List kernels and values", " add_kernel", AddList},
     {"cache forget", "Remove kernels and values, from the shared tier too",
      " add_kernel 160b0178d2fb", AddForget},
-    {"cache export", "Write every entry to one file", " kernels.bundle",
-     AddExport},
+    {"cache push", "Copy entries to the shared tier", " --arch sm_90a",
+     AddCopy},
+    {"cache pull", "Copy entries from the shared tier", " add_kernel", AddCopy},
+    {"cache export", "Write entries to one file", " kernels.bundle", AddExport},
     {"cache import", "Add the entries of bundles", " kernels.bundle",
      AddImport},
     {"cache verify", "Check every entry of the cache, or of bundles",

@@ -83,6 +83,8 @@ struct Flags {
   std::string config;
   // cache
   bool includes_shared_tier = false;
+  std::string arch;
+  std::vector<std::string> recordings;
   bool repairs = false;
   std::optional<std::string> max_size;
   std::optional<uint64_t> max_entries;

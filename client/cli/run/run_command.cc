@@ -9,6 +9,7 @@
 #include "client/cli/run/child.h"
 #include "client/cli/run/launcher_variables.h"
 #include "client/cli/run/tally.h"
+#include "client/library/calls/daemon_variables.h"
 #include "client/library/discovery/job_label.h"
 #include "client/library/discovery/settings.h"
 #include "client/library/support/paths.h"
@@ -65,6 +66,17 @@ Status StartVerifying(const Tally& tally) {
   return {};
 }
 
+void WarnOfOtherSettings() {
+  const StatusOr<client::Settings> settings = client::ResolveSettings({});
+  if (!settings.ok()) return;  // The job's own calls will report that.
+  std::string names;
+  for (const std::string& name : client::VariablesThatDaemonIgnores(*settings))
+    names += (names.empty() ? "" : " and ") + name;
+  if (names.empty()) return;
+  PrintError("warning: the running daemon was started without your " + names +
+             "; to apply your settings, run `cubind stop` first");
+}
+
 }  // namespace
 
 StatusOr<int> RunJob(const Flags& flags) {
@@ -74,6 +86,7 @@ StatusOr<int> RunJob(const Flags& flags) {
   RETURN_IF_ERROR(StartRecording(flags.record_dir.empty()
                                      ? client::Variable("CUBIND_RECORD")
                                      : flags.record_dir));
+  WarnOfOtherSettings();
   const Tally tally;
   setenv("CUBIND_TALLY", tally.folder().c_str(), 1);
   setenv("CUBIND_JOB", client::NameOfJob(flags.arguments).c_str(), 1);

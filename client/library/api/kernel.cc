@@ -35,6 +35,15 @@ cubind_error* cubind_compile(cubind_client* client,
   return Guard(body, client, request, out);
 }
 
+cubind_error* cubind_prepare(cubind_client* client, const cubind_request* like,
+                             uint32_t compiles) {
+  const auto body = [&]() -> Status {
+    RETURN_IF_ERROR(like->status());
+    return client->Prepare(client->WithDefaults(like->value), compiles);
+  };
+  return Guard(body, client, like);
+}
+
 cubind_error* cubind_kernel_new(const void* binary, size_t size,
                                 const char* metadata, cubind_kernel** out) {
   SetOut(out, nullptr);

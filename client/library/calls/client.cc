@@ -21,6 +21,7 @@ constexpr Method kHandshake = {.path = "/cubind.v1.Compiler/Handshake",
 // This call is not quick, because the daemon may first have to hash its tools.
 constexpr Method kDescribe = {.path = kHandshake.path};
 constexpr Method kCompile = {.path = "/cubind.v1.Compiler/Compile"};
+constexpr Method kPrepare = {.path = "/cubind.v1.Compiler/Prepare"};
 constexpr Method kFind = {.path = "/cubind.v1.Compiler/Find", .is_quick = true};
 constexpr Method kClaim = {.path = "/cubind.v1.Compiler/Claim",
                            .stays_open = true};
@@ -158,6 +159,13 @@ StatusOr<Outcome> Client::CompileOnDaemonOrDirectly(
     }
   }
   return outcome;
+}
+
+Status Client::Prepare(const CompileRequest& like, uint32_t compiles) {
+  if (like.cached_only) return {};
+  ASSIGN_OR_RETURN(const std::string bytes,
+                   EncodePrepareRequest(like, compiles));
+  return Call(kPrepare, bytes, IfAbsent::kStart).status();
 }
 
 StatusOr<Value> Client::Find(std::string_view key, const Build* build,

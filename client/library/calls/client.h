@@ -51,6 +51,8 @@ class Client {
   // `request` must come from WithDefaults. `deadline` may be null for no limit.
   StatusOr<Outcome> Compile(const CompileRequest& request,
                             const Deadline* deadline = nullptr);
+  // `like` must come from WithDefaults.
+  Status Prepare(const CompileRequest& like, uint32_t compiles);
   // With a `build`, these two set `origin` if they find a value.
   StatusOr<Value> Find(std::string_view key, const Build* build = nullptr,
                        int* origin = nullptr);

@@ -187,12 +187,8 @@ void AddWork(std::span<const cubind_v1_WorkCounts* const> work,
   }
 }
 
-}  // namespace
-
-StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
-  RETURN_IF_ERROR(CheckEncodable(request));
-  const auto owner = NewArena();
-  upb_Arena* arena = owner.get();
+cubind_v1_CompileRequest* ToMessage(const CompileRequest& request,
+                                    upb_Arena* arena) {
   auto* message = Allocated(cubind_v1_CompileRequest_new(arena));
   cubind_v1_CompileRequest_set_ir(message, View(request.ir));
   cubind_v1_CompileRequest_set_ir_key(message, View(request.ir_key));
@@ -224,7 +220,26 @@ StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
   for (const std::string& stage : request.emit) {
     Allocated(cubind_v1_CompileRequest_add_emit(message, View(stage), arena));
   }
-  return Serialize(message, cubind_v1_CompileRequest_serialize, arena);
+  return message;
+}
+
+}  // namespace
+
+StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request) {
+  RETURN_IF_ERROR(CheckEncodable(request));
+  const auto arena = NewArena();
+  return Serialize(ToMessage(request, arena.get()),
+                   cubind_v1_CompileRequest_serialize, arena.get());
+}
+
+StatusOr<std::string> EncodePrepareRequest(const CompileRequest& like,
+                                           uint32_t compiles) {
+  RETURN_IF_ERROR(CheckEncodable(like));
+  const auto arena = NewArena();
+  auto* message = Allocated(cubind_v1_PrepareRequest_new(arena.get()));
+  cubind_v1_PrepareRequest_set_like(message, ToMessage(like, arena.get()));
+  cubind_v1_PrepareRequest_set_compiles(message, compiles);
+  return Serialize(message, cubind_v1_PrepareRequest_serialize, arena.get());
 }
 
 std::string EncodeHandshakeRequest(bool describe_native) {

@@ -130,6 +130,8 @@ struct Counter {
 
 // Fails if a field that the protocol has as text is not UTF-8.
 StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request);
+StatusOr<std::string> EncodePrepareRequest(const CompileRequest& like,
+                                           uint32_t compiles);
 std::string EncodeHandshakeRequest(bool describe_native = false);
 StatusOr<std::string> EncodeFindRequest(std::string_view key,
                                         bool may_ask_again = false,

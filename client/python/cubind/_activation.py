@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import _on_off
-from ._patching import when_imported
+from ._patching import when_import_begins, when_imported
 from ._report import warn_once
 
 ENGINES = ("triton", "native", "auto")
@@ -77,8 +77,14 @@ def engine() -> str:
 
 @functools.cache
 def _adapt_modules() -> None:
+    for package in ("torch", "triton"):
+        when_import_begins(package, _start_early)
     for theirs, ours, function in _ADAPTERS:
         when_imported(theirs, functools.partial(_adapt, theirs, ours, function))
+
+
+def _start_early() -> None:
+    importlib.import_module(f"{__package__}._early_start").begin()
 
 
 def _adapt(theirs: str, ours: str, function: str, module: object) -> None:

@@ -140,6 +140,12 @@ class Client:
             self._call(self._c.cubind_compile, self._handle, handle, kernel)
             return self._read(kernel)
 
+    def prepare(self, like: Request, compiles: int) -> None:
+        with self._owned("request") as handle:
+            handle.value = self._c.cubind_request_new()
+            self._fill(handle, like)
+            self._call(self._c.cubind_prepare, self._handle, handle, compiles)
+
     def find(self, key: bytes, origins: list[int] | None = None) -> bytes | None:
         """This and `find_or_claim` append to `origins` where a value came from."""
         with self._owned("value") as value:

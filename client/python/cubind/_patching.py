@@ -16,14 +16,16 @@ _T = TypeVar("_T")
 
 
 class _ImportWatcher:
-    """An import hook that runs actions on a module once the usual loader has executed it."""
+    """An import hook that runs actions before and after the usual loader executes a module."""
 
     def __init__(self) -> None:
         self.actions: dict[str, list[Callable[[ModuleType], None]]] = defaultdict(list)
+        self.early_actions: dict[str, list[Callable[[], None]]] = defaultdict(list)
         self._searching: set[str] = set()
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if name not in self.actions or name in self._searching:
+        is_watched = name in self.actions or name in self.early_actions
+        if not is_watched or name in self._searching:
             return None
         self._searching.add(name)
         try:
@@ -35,6 +37,8 @@ class _ImportWatcher:
         return spec
 
     def _execute(self, stock: Function, module: ModuleType) -> None:
+        for early_action in self.early_actions.pop(module.__name__, []):
+            early_action()
         stock(module)
         for action in self.actions.pop(module.__name__, []):
             action(module)
@@ -47,9 +51,20 @@ def when_imported(name: str, action: Callable[[ModuleType], None]) -> None:
     if module := sys.modules.get(name):
         action(module)
         return
+    _installed_watcher().actions[name].append(action)
+
+
+def when_import_begins(name: str, action: Callable[[], None]) -> None:
+    if name in sys.modules:
+        action()
+        return
+    _installed_watcher().early_actions[name].append(action)
+
+
+def _installed_watcher() -> _ImportWatcher:
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(0, _watcher)
-    _watcher.actions[name].append(action)
+    return _watcher
 
 
 def wrap(owner: Any, name: str, wrapper: Function) -> None:

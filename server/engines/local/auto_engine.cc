@@ -121,6 +121,7 @@ absl::StatusOr<Plan> AutoEngine::MakePlan(const v1::CompileRequest& request,
                           .Add(triton->key)
                           .Add(prefers_native ? "native" : "auto")
                           .Finish()};
+  plan.worker_spec = native.ok() ? native->worker_spec : triton->worker_spec;
   if (native.ok()) {
     plan.describe = Describe("auto, native first", *triton, &*native);
     plan.fallback = std::make_shared<Plan::Fallback>(Plan::Fallback{

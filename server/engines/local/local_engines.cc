@@ -34,6 +34,16 @@ absl::StatusOr<Plan> LocalEngines::MakePlan(const v1::CompileRequest& request,
   }
 }
 
+void LocalEngines::Prepare(const v1::PrepareRequest& request,
+                           const Identity& identity,
+                           absl::FunctionRef<bool()> caller_left) {
+  const absl::StatusOr<Plan> plan = MakePlan(request.like(), identity);
+  if (!plan.ok()) return;
+  const Watch::LongWork long_work;
+  if (const absl::StatusOr<WorkerSpec> spec = plan->worker_spec(); spec.ok())
+    pool_.Prepare(*spec, request.compiles(), caller_left);
+}
+
 absl::StatusOr<Digest> LocalEngines::NativeFingerprint() {
   const Watch::LongWork long_work;
   ASSIGN_OR_RETURN(const Toolchain toolchain, tools_.Resolve(""));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/engines/local/auto_engine.h"
 #include "server/engines/local/native_engine.h"
@@ -23,6 +24,10 @@ class LocalEngines final : public Engine {
   // Uses the engine that the request asks for.
   absl::StatusOr<Plan> MakePlan(const v1::CompileRequest& request,
                                 const Identity& identity) override;
+
+  // Starts the workers that the compiles would need, if it can.
+  void Prepare(const v1::PrepareRequest& request, const Identity& identity,
+               absl::FunctionRef<bool()> caller_left);
 
   void Report(v1::StatsResponse& stats) const override;
 

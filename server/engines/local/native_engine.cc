@@ -29,6 +29,12 @@ std::vector<std::string> FilesOfWorker(const WorkerOptions& options) {
   return files;
 }
 
+std::vector<Tool> NvidiaToolsOf(const Toolchain& toolchain) {
+  std::vector<Tool> tools = toolchain.nvrtc;
+  if (toolchain.ptxas) tools.push_back(*toolchain.ptxas);
+  return tools;
+}
+
 }  // namespace
 
 NativeEngine::NativeEngine(const WorkerOptions& options,
@@ -53,30 +59,37 @@ absl::StatusOr<Plan> NativeEngine::MakePlan(const v1::CompileRequest& request,
               },
               [resolved] {
                 return KeyInputsOf(resolved->request, resolved->toolchain);
+              },
+              [this, identity, resolved] {
+                return SpecFor(resolved->toolchain, identity);
               }};
 }
 
-absl::StatusOr<CompileResult> NativeEngine::Compile(
-    const NormalizedRequest& request, const Toolchain& toolchain,
-    const Identity& identity, CompileContext& context) {
+WorkerSpec NativeEngine::SpecFor(const Toolchain& toolchain,
+                                 const Identity& identity) const {
   WorkerSpec spec = {.arguments = {options_.program, options_.libdevice},
                      .tools = own_files_,
                      .identity = identity.name,
                      .recycle_above_bytes = options_.recycle_above_bytes};
   spec.greeting.set_program_digest(AsBytes(toolchain.worker.digest));
   spec.greeting.set_libdevice_digest(AsBytes(toolchain.libdevice.digest));
-  std::vector<Tool> nvidia_tools = toolchain.nvrtc;
-  if (toolchain.ptxas) nvidia_tools.push_back(*toolchain.ptxas);
-  for (const Tool& tool : nvidia_tools) {
+  for (const Tool& tool : NvidiaToolsOf(toolchain)) {
     spec.tools.push_back(tool.path);
     spec.state += tool.InstanceId();
   }
+  return spec;
+}
+
+absl::StatusOr<CompileResult> NativeEngine::Compile(
+    const NormalizedRequest& request, const Toolchain& toolchain,
+    const Identity& identity, CompileContext& context) {
   absl::StatusOr<v1::CompiledKernel> kernel =
-      pool_.Compile(spec, request.job, context);
+      pool_.Compile(SpecFor(toolchain, identity), request.job, context);
 
   // The greeting proves which program and libdevice the worker loaded. It opens
   // NVIDIA's tools later, so check that they are still the keyed ones.
-  for (const Tool& tool : nvidia_tools) RETURN_IF_ERROR(tool.CheckUnchanged());
+  for (const Tool& tool : NvidiaToolsOf(toolchain))
+    RETURN_IF_ERROR(tool.CheckUnchanged());
   if (!kernel.ok()) {
     RETURN_IF_ERROR(toolchain.worker.CheckUnchanged());
     RETURN_IF_ERROR(toolchain.libdevice.CheckUnchanged());

@@ -27,6 +27,8 @@ class NativeEngine {
                                 const Identity& identity);
 
  private:
+  WorkerSpec SpecFor(const Toolchain& toolchain,
+                     const Identity& identity) const;
   absl::StatusOr<CompileResult> Compile(const NormalizedRequest& request,
                                         const Toolchain& toolchain,
                                         const Identity& identity,

@@ -69,11 +69,15 @@ Plan TritonEngine::MakePlan(ResolvedRequest resolved) {
           [this, shared](CompileContext& context) {
             return Compile(*shared, context);
           },
-          [shared] { return KeyInputsOf(*shared); }};
+          [shared] { return KeyInputsOf(*shared); },
+          [this, shared]() -> absl::StatusOr<WorkerSpec> {
+            ASSIGN_OR_RETURN(const Installation found, FindRunnable(*shared));
+            return SpecFor(*shared, found);
+          }};
 }
 
-absl::StatusOr<CompileResult> TritonEngine::Compile(
-    const ResolvedRequest& resolved, CompileContext& context) {
+absl::StatusOr<Installation> TritonEngine::FindRunnable(
+    const ResolvedRequest& resolved) {
   // Inline assembly for AMD can include any file that the worker may read.
   if (const Sandbox& sandbox = pool_.sandbox(); !resolved.identity.is_owner &&
                                                 !sandbox.is_complete() &&
@@ -81,12 +85,14 @@ absl::StatusOr<CompileResult> TritonEngine::Compile(
     return Decline("Triton runs only for the daemon's own user, since " +
                    sandbox.Gaps());
   }
-  const TritonRequest& request = resolved.request;
-  ASSIGN_OR_RETURN(
-      const Installation found,
-      finder_.Find(resolved.triton, request.config, resolved.identity));
-  const TritonPackage& package = *found.package;
+  return finder_.Find(resolved.triton, resolved.request.config,
+                      resolved.identity);
+}
 
+WorkerSpec TritonEngine::SpecFor(const ResolvedRequest& resolved,
+                                 const Installation& found) const {
+  const TritonRequest& request = resolved.request;
+  const TritonPackage& package = *found.package;
   WorkerSpec spec = finder_.SpecFor(found.python, package.path, request.config);
   spec.identity = resolved.identity.name;
   spec.greeting.set_program_digest(AsBytes(resolved.program.digest));
@@ -103,11 +109,17 @@ absl::StatusOr<CompileResult> TritonEngine::Compile(
     spec.tools.push_back(resolved.ptxas->path);
     spec.state += resolved.ptxas->InstanceId();  // Triton caches its version.
   }
+  return spec;
+}
+
+absl::StatusOr<CompileResult> TritonEngine::Compile(
+    const ResolvedRequest& resolved, CompileContext& context) {
+  ASSIGN_OR_RETURN(const Installation found, FindRunnable(resolved));
   absl::StatusOr<v1::CompiledKernel> kernel =
-      pool_.Compile(spec, request.job, context);
+      pool_.Compile(SpecFor(resolved, found), resolved.request.job, context);
 
   // Triton imports modules, reads libraries and runs tools as it compiles.
-  RETURN_IF_ERROR(package.CheckUnchanged());
+  RETURN_IF_ERROR(found.package->CheckUnchanged());
   RETURN_IF_ERROR(resolved.program.CheckUnchanged());
   if (resolved.ptxas) RETURN_IF_ERROR(resolved.ptxas->CheckUnchanged());
   RETURN_IF_ERROR(kernel.status());

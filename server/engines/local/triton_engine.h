@@ -43,6 +43,10 @@ class TritonEngine {
   Plan MakePlan(ResolvedRequest resolved);
 
  private:
+  // The request's Triton, if the daemon may run it for the request's identity.
+  absl::StatusOr<Installation> FindRunnable(const ResolvedRequest& resolved);
+  WorkerSpec SpecFor(const ResolvedRequest& resolved,
+                     const Installation& found) const;
   absl::StatusOr<CompileResult> Compile(const ResolvedRequest& resolved,
                                         CompileContext& context);
 

@@ -1,7 +1,10 @@
 #include "server/workers/pool/worker_pool.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
+#include <system_error>
+#include <thread>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -18,6 +21,7 @@ namespace cubind {
 namespace {
 
 constexpr int kAttempts = 2;
+constexpr absl::Duration kStartPollInterval = absl::Milliseconds(100);
 
 absl::StatusOr<v1::CompiledKernel> KernelOf(
     absl::StatusOr<v1::JobResult> result) {
@@ -139,6 +143,74 @@ absl::StatusOr<v1::CompiledKernel> WorkerPool::CompileWithRetry(
   }
 }
 
+void WorkerPool::Prepare(const WorkerSpec& spec, uint32_t count,
+                         absl::FunctionRef<bool()> caller_left) {
+  const auto starts = ReserveStarts(spec, count);
+  std::atomic<bool> cancelled = false;
+  std::vector<std::jthread> threads;
+  for (const std::shared_ptr<PendingStart>& start : starts) {
+    try {
+      threads.emplace_back(
+          [&] { FinishStart(start, TryToStart(spec, cancelled)); });
+    } catch (const std::system_error&) {
+      FinishStart(start, nullptr);
+    }
+  }
+  for (const std::shared_ptr<PendingStart>& start : starts) {
+    for (bool has_ended = false; !has_ended;) {
+      if (caller_left()) cancelled = true;
+      MutexLock lock(mutex_);
+      has_ended = start_ended_.Wait(mutex_, kStartPollInterval,
+                                    [&] { return start->has_ended; });
+    }
+  }
+  FitIdleWorkersInBudget();
+}
+
+std::vector<std::shared_ptr<WorkerPool::PendingStart>>
+WorkerPool::ReserveStarts(const WorkerSpec& spec, uint32_t count) {
+  MutexLock lock(mutex_);
+  // A busy worker probably serves the same job, so it counts as having the
+  // spec.
+  const uint64_t in_use = busy_ + starting_.size();
+  const uint64_t suitable =
+      in_use + std::ranges::count(idle_, spec, &Worker::spec);
+  std::vector<std::shared_ptr<PendingStart>> starts;
+  while (suitable + starts.size() < count &&
+         in_use + idle_.size() + starts.size() < size_) {
+    starts.push_back(std::make_shared<PendingStart>(PendingStart{spec}));
+    starting_.push_back(starts.back());
+  }
+  return starts;
+}
+
+std::unique_ptr<Worker> WorkerPool::TryToStart(
+    const WorkerSpec& spec, const std::atomic<bool>& cancelled) {
+  MemoryBudget::Reservation reservation(budget_);
+  const auto check_memory = [&](uint64_t bytes) {
+    return reservation.Resize(bytes)
+               ? absl::OkStatus()
+               : absl::ResourceExhaustedError("over the budget");
+  };
+  auto worker = std::make_unique<Worker>(options_, sandbox_, spec);
+  const bool is_ready = worker->Start({cancelled, check_memory}).ok() &&
+                        spec.Matches(worker->greeting());
+  return is_ready ? std::move(worker) : nullptr;
+}
+
+void WorkerPool::FinishStart(const std::shared_ptr<PendingStart>& start,
+                             std::unique_ptr<Worker> worker) {
+  MutexLock lock(mutex_);
+  const bool is_awaited = std::erase(starting_, start) == 0;
+  if (is_awaited) {
+    start->worker = std::move(worker);
+  } else if (worker) {
+    idle_.push_back(std::move(worker));
+  }
+  start->has_ended = true;
+  start_ended_.NotifyAll();
+}
+
 absl::StatusOr<v1::Greeting> WorkerPool::Probe(const WorkerSpec& spec) {
   const std::atomic<bool> never_cancelled = false;
   probes_.acquire();
@@ -153,7 +225,7 @@ absl::StatusOr<v1::Greeting> WorkerPool::Probe(const WorkerSpec& spec) {
 
 absl::StatusOr<std::unique_ptr<Worker>> WorkerPool::Acquire(
     const WorkerSpec& spec, const WorkerControl& control) {
-  while (std::unique_ptr<Worker> worker = TakeIdle(spec)) {
+  while (std::unique_ptr<Worker> worker = TakeIdle(spec, control.cancelled)) {
     if (!worker->HasExited()) return worker;
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, StartWorker(spec, control));
@@ -189,7 +261,8 @@ absl::StatusOr<std::unique_ptr<Worker>> WorkerPool::StartWorker(
   }
 }
 
-std::unique_ptr<Worker> WorkerPool::TakeIdle(const WorkerSpec& spec) {
+std::unique_ptr<Worker> WorkerPool::TakeIdle(
+    const WorkerSpec& spec, const std::atomic<bool>& cancelled) {
   std::unique_ptr<Worker> displaced;  // Destroyed outside the lock.
   MutexLock lock(mutex_);
   for (auto it = idle_.end(); it != idle_.begin();) {
@@ -198,7 +271,16 @@ std::unique_ptr<Worker> WorkerPool::TakeIdle(const WorkerSpec& spec) {
     idle_.erase(it);
     return worker;
   }
-  if (!idle_.empty() && busy_ + idle_.size() > size_) {
+  const auto found = std::ranges::find_if(
+      starting_, [&](const auto& each) { return each->spec == spec; });
+  if (found != starting_.end()) {
+    const std::shared_ptr<PendingStart> start = *found;
+    starting_.erase(found);
+    while (!start->has_ended && !cancelled)
+      start_ended_.Wait(mutex_, kStartPollInterval);
+    return std::move(start->worker);
+  }
+  if (!idle_.empty() && busy_ + starting_.size() + idle_.size() > size_) {
     displaced = std::move(idle_.front());
     idle_.erase(idle_.begin());
   }
@@ -233,7 +315,7 @@ void WorkerPool::EndIdleWorkers() {
 
 uint64_t WorkerPool::workers() const {
   MutexLock lock(mutex_);
-  return busy_ + idle_.size();
+  return busy_ + starting_.size() + idle_.size();
 }
 
 }  // namespace cubind

@@ -40,6 +40,12 @@ class WorkerPool {
       const WorkerSpec& spec, const google::protobuf::MessageLite& job,
       CompileContext& context);
 
+  // Starts workers, as far as there is room, until `count` could compile with
+  // the spec at once. It returns when they have started or `caller_left`, which
+  // is polled, is true. A failure is left for a compile to find.
+  void Prepare(const WorkerSpec& spec, uint32_t count,
+               absl::FunctionRef<bool()> caller_left);
+
   // Starts a worker only to read its greeting.
   absl::StatusOr<v1::Greeting> Probe(const WorkerSpec& spec);
 
@@ -60,6 +66,13 @@ class WorkerPool {
   MemoryBudget& memory_budget() { return budget_; }
 
  private:
+  // A worker that Prepare is starting. Guarded by `mutex_`.
+  struct PendingStart {
+    const WorkerSpec spec;
+    bool has_ended = false;
+    std::unique_ptr<Worker> worker;  // For the compile that waits for it.
+  };
+
   // Calls `run`, whose workers count toward the budget. If it has to make room,
   // it is called a second time, with priority over all other work.
   template <typename Result>
@@ -71,12 +84,20 @@ class WorkerPool {
       CompileContext& context, const WorkerControl& control);
   absl::StatusOr<std::unique_ptr<Worker>> Acquire(const WorkerSpec& spec,
                                                   const WorkerControl& control);
+  std::vector<std::shared_ptr<PendingStart>> ReserveStarts(
+      const WorkerSpec& spec, uint32_t count);
+  // Gives null if the worker fails, or does not fit in the memory budget.
+  std::unique_ptr<Worker> TryToStart(const WorkerSpec& spec,
+                                     const std::atomic<bool>& cancelled);
+  void FinishStart(const std::shared_ptr<PendingStart>& start,
+                   std::unique_ptr<Worker> worker);
   // Starts a second worker if the first dies before its greeting.
   absl::StatusOr<std::unique_ptr<Worker>> StartWorker(
       const WorkerSpec& spec, const WorkerControl& control);
-  // If no idle worker has the spec, it returns null and makes room for a new
-  // one.
-  std::unique_ptr<Worker> TakeIdle(const WorkerSpec& spec);
+  // Gives an idle worker with the spec, or waits for one that is starting. If
+  // there is neither, it returns null and makes room for a new one.
+  std::unique_ptr<Worker> TakeIdle(const WorkerSpec& spec,
+                                   const std::atomic<bool>& cancelled);
   // Ends the idle workers for which the busy ones leave no memory.
   void FitIdleWorkersInBudget();
 
@@ -93,6 +114,9 @@ class WorkerPool {
   // Taken from the back, so that under a light load the others stay idle and
   // are ended.
   std::vector<std::unique_ptr<Worker>> idle_ ABSL_GUARDED_BY(mutex_);
+  // Those for which no compile waits yet.
+  std::vector<std::shared_ptr<PendingStart>> starting_ ABSL_GUARDED_BY(mutex_);
+  CondVar start_ended_;
   uint64_t busy_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "cache/admin/cache_admin.h"
 #include "cache/format/bundle.h"
+#include "client/cli/admin/cache/export_filter.h"
 #include "client/cli/admin/commands.h"
 #include "client/cli/admin/daemon.h"
 #include "client/cli/admin/output.h"
@@ -108,18 +109,28 @@ absl::StatusOr<bool> Remove(const Usage& cap, absl::Time cutoff) {
 
 }  // namespace
 
-absl::StatusOr<bool> ExportCache(const std::string& bundle) {
+absl::StatusOr<bool> ExportCache(const Flags& flags) {
+  ASSIGN_OR_RETURN(ExportFilter filter,
+                   ExportFilter::Make(flags.arch, flags.recordings));
+  const auto accepts = [&](const CacheKey& key, const Entry& entry) {
+    return filter.Accepts(key, entry);
+  };
   ASSIGN_OR_RETURN(const CacheDirectory cache, CacheDirectory::FindExisting());
   ErrorCounter errors;
   Usage exported;
-  RETURN_IF_ERROR(WriteOutput(bundle, [&](int fd) {
-    ASSIGN_OR_RETURN(exported, cache.Open(errors).Export(fd));
+  RETURN_IF_ERROR(WriteOutput(flags.output, [&](int fd) {
+    ASSIGN_OR_RETURN(exported, cache.Open(errors).Export(fd, accepts));
     return absl::OkStatus();
   }));
   // This goes to stderr, because the bundle may be on stdout.
   std::cerr << cache.path << ": exported " << Amount(exported) << "; "
             << errors.count << " left out\n";
-  return errors.count == 0;
+  const size_t unseen = filter.CountUnseen();
+  if (unseen > 0) {
+    PrintError(absl::StrCat("the cache lacks ", Count(unseen, "recorded entry"),
+                            "; run `cubind warm` on the recording first"));
+  }
+  return errors.count == 0 && unseen == 0;
 }
 
 absl::StatusOr<bool> ImportCache(const std::vector<std::string>& bundles) {

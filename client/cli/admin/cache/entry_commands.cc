@@ -70,7 +70,71 @@ bool ReportTroubles(const v1::Inventory& inventory, bool wants_shared_tier) {
   return inventory.troubles().empty() && !lacks_tier;
 }
 
+void ReportUnmatched(const v1::Inventory& inventory) {
+  for (const std::string& selector : inventory.unmatched()) {
+    PrintError(absl::StrCat("nothing matches ", Quoted(selector),
+                            "; give a kernel's or a unit's whole name, or 8 or "
+                            "more digits of a key from `cubind cache ls`"));
+  }
+}
+
+// `method` is the daemon's, and `verb` is such as "pushed".
+absl::StatusOr<bool> CopyEntries(const Flags& flags, std::string_view method,
+                                 std::string_view verb) {
+  v1::CopyRequest request;
+  for (const std::string& selector : flags.arguments) {
+    RETURN_IF_ERROR(CheckIsText(selector));
+    request.add_selectors(selector);
+  }
+  RETURN_IF_ERROR(CheckIsText(flags.arch));
+  request.set_arch(flags.arch);
+  ASSIGN_OR_RETURN(Daemon daemon, Daemon::Find());
+  ASSIGN_OR_RETURN(const auto inventory,
+                   daemon.Call<v1::Inventory>(method, request));
+  if (!inventory.has_shared_tier()) {
+    return absl::FailedPreconditionError(
+        "the daemon has no shared tier; set CUBIND_REMOTE, and run `cubind "
+        "stop` so that the next daemon reads it");
+  }
+  uint64_t copied = 0, bytes = 0, present = 0, bound = 0;
+  for (const v1::CacheEntry& entry : inventory.entries()) {
+    if (entry.copied()) {
+      ++copied;
+      bytes += entry.bytes();
+    } else if (entry.is_bound_to_machine()) {
+      ++bound;
+    } else if (entry.in_shared_tier() &&
+               (entry.in_cache() || entry.in_seed())) {
+      ++present;
+    }
+  }
+  const uint64_t failed = inventory.entries().size() - copied - present - bound;
+  std::cout << verb << ' ' << Count(copied, "entry") << ", "
+            << FormatSize(bytes) << "; " << present << " there already"
+            << (failed == 0 ? "" : absl::StrCat("; ", failed, " not ", verb))
+            << '\n';
+  if (bound > 0) {
+    PrintError(absl::StrCat(
+        "left out ", Count(bound, "value"),
+        ", such as tuning results, graphs and builds: only those made with "
+        "CUBIND_TENANT cross machines, and only with CUBIND_REMOTE_KEY"));
+  }
+  // An empty selector stands for all entries, of which there may be none.
+  const bool lacks_match =
+      !flags.arguments.empty() && !inventory.unmatched().empty();
+  if (lacks_match) ReportUnmatched(inventory);
+  return ReportTroubles(inventory, /*wants_shared_tier=*/true) && !lacks_match;
+}
+
 }  // namespace
+
+absl::StatusOr<bool> PushEntries(const Flags& flags) {
+  return CopyEntries(flags, "Admin/Push", "pushed");
+}
+
+absl::StatusOr<bool> PullEntries(const Flags& flags) {
+  return CopyEntries(flags, "Admin/Pull", "pulled");
+}
 
 absl::StatusOr<bool> ListCache(const std::string& selector,
                                bool includes_shared_tier) {
@@ -122,12 +186,7 @@ absl::StatusOr<bool> ForgetEntries(const std::vector<std::string>& selectors) {
       is_complete = false;
     }
   }
-  for (const std::string& selector : inventory.unmatched()) {
-    PrintError(absl::StrCat("nothing matches ", Quoted(selector),
-                            "; give a kernel's or a unit's whole name, or 8 or "
-                            "more digits of a key "
-                            "from `cubind cache ls`"));
-  }
+  ReportUnmatched(inventory);
   if (ReportTroubles(inventory, /*wants_shared_tier=*/true)) return is_complete;
   PrintError("copies may remain; run this again once that is mended");
   return false;

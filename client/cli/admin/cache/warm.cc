@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/sha256.h"
+#include "client/cli/admin/cache/recorded_files.h"
 #include "client/cli/admin/commands.h"
 #include "client/cli/admin/daemon.h"
 #include "client/cli/admin/output.h"
@@ -22,32 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<std::vector<fs::path>> FilesOf(
-    const std::vector<std::string>& recordings) {
-  std::vector<fs::path> files;
-  for (const std::string& folder : recordings) {
-    const size_t before = files.size();
-    std::error_code error;
-    for (const fs::directory_entry& each :
-         fs::directory_iterator(folder, error)) {
-      const fs::path extension = each.path().extension();
-      // Archives from macOS have a "._NAME" file beside each real one.
-      if ((extension == client::kRequestExtension ||
-           extension == client::kValueExtension) &&
-          !each.path().filename().native().starts_with('.')) {
-        files.push_back(each);
-      }
-    }
-    if (files.size() == before) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(folder, " is no recording from `cubind run --record`: ",
-                       error ? error.message() : "it has no requests"));
-    }
-  }
-  std::ranges::sort(files);
-  return files;
-}
-
 absl::Status DamagedFile() {
   return absl::DataLossError(
       "the file is damaged; record the job again, or delete the file");
@@ -59,12 +34,6 @@ absl::StatusOr<std::string> ReadRecordedFile(const fs::path& file) {
     return error ? absl::NotFoundError(error.message()) : DamagedFile();
   }
   return ReadFile(file);
-}
-
-// Returns the half of a value's file name that is the hash of its key.
-std::string KeyHashOf(const fs::path& value_file) {
-  const std::string stem = value_file.stem();
-  return stem.substr(0, stem.size() / 2);
 }
 
 // Points a recorded request at this machine's tools. The recorded fingerprints
@@ -240,7 +209,7 @@ class Warmer {
 
 absl::StatusOr<bool> Warm(const std::vector<std::string>& recordings,
                           unsigned jobs) {
-  ASSIGN_OR_RETURN(std::vector<fs::path> files, FilesOf(recordings));
+  ASSIGN_OR_RETURN(std::vector<fs::path> files, RecordedFiles(recordings));
   ASSIGN_OR_RETURN(Daemon daemon, Daemon::Find());
   return Warmer(daemon, std::move(files)).Run(jobs);
 }

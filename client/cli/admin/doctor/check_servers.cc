@@ -11,6 +11,8 @@ namespace {
 constexpr std::string_view kTier = "remote tier";
 constexpr std::string_view kRestart =
     "run `cubind stop`, or set it for the service and restart that";
+constexpr std::string_view kValuesStay =
+    "tuning results, graphs, builds and launchers stay on this machine";
 // With slower round trips, the daemon soon starts to bypass the shared tier.
 constexpr uint64_t kSlowMicroseconds = 10'000;
 
@@ -63,14 +65,15 @@ void CheckRemote(const v1::RemoteCheckup& tier, Findings& findings) {
                 "entries are signed, and your tenant's values cross machines");
   } else if (tier.signs()) {
     findings.Warn(
-        kTier,
-        "you have no tenant, so launchers and autotuning stay on this machine",
+        kTier, absl::StrCat("you have no tenant, so ", kValuesStay),
         "set CUBIND_TENANT for the daemon, or a tenant in your grant");
   } else {
-    findings.Warn(
-        kTier,
-        "entries are unsigned, so whoever can write to it chooses your kernels",
-        "give every daemon the same CUBIND_REMOTE_KEY_FILE");
+    findings.Warn(kTier,
+                  absl::StrCat("entries are unsigned, so whoever can write to "
+                               "it chooses your kernels, and ",
+                               kValuesStay),
+                  "give every daemon the same CUBIND_REMOTE_KEY_FILE, and a "
+                  "CUBIND_TENANT");
   }
 }
 

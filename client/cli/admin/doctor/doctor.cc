@@ -6,6 +6,7 @@
 #include "client/cli/admin/commands.h"
 #include "client/cli/admin/doctor/checks.h"
 #include "client/cli/admin/output.h"
+#include "client/library/calls/daemon_variables.h"
 
 namespace cubind::admin {
 namespace {
@@ -38,6 +39,11 @@ void CheckDaemon(Daemon& daemon, Findings& findings) {
     findings.Ok("socket", fact);
   } else {
     findings.Warn("socket", absl::StrCat(fact, "; this command is ", kVersion),
+                  "run `cubind stop`, or restart the service");
+  }
+  for (const std::string& name :
+       client::VariablesThatDaemonIgnores(daemon.settings())) {
+    findings.Warn("settings", "the daemon was started without your " + name,
                   "run `cubind stop`, or restart the service");
   }
 

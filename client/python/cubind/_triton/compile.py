@@ -24,8 +24,8 @@ from .kernel_work import KernelWork
 # These signals mean that something else killed the worker, such as the OOM killer.
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
-# Called with the kernel's source when this thread starts a compile.
-on_start: ContextVar[Callable[[Any], object]] = ContextVar(
+# Called when this thread starts a compile.
+on_start: ContextVar[Callable[[CompileCall], object]] = ContextVar(
     "cubind_on_start", default=lambda _: None
 )
 # Whether the daemon has said that it will not run this job's Triton, as is normal in a pod.
@@ -55,7 +55,7 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
     call = failure = None
     try:
         if _daemon.is_available() and (call := CompileCall.resolve(*args, **kwargs)):
-            on_start.get()(call.source)
+            on_start.get()(call)
             with KernelWork(call) as work:
                 return _compile_shared(call, stock_compile, work)
     except (TritonError, CompilerCrashed, BadKernel):

@@ -12,7 +12,8 @@ from typing import Any
 
 from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
-from . import compile, front_end, front_end_memo, launcher
+from . import compile, front_end, front_end_memo, launcher, prepare
+from .compile_call import CompileCall
 
 # The threads only wait for the daemon, which limits how many kernels compile at once.
 _MAX_THREADS = 32
@@ -40,7 +41,7 @@ def run(
 
     # Only the warm-ups run in Triton's asynchronous mode, so `on_compiled` launches as usual.
     context = copy_context()
-    with _Threads(in_order) as threads, contextlib.ExitStack() as stack:
+    with _Threads(in_order, len(configs)) as threads, contextlib.ExitStack() as stack:
         mode = module.AsyncCompileMode(threads, ignore_errors=True)
         context.run(mode.__enter__)
         stack.callback(context.run, mode.__exit__, None, None, None)
@@ -74,13 +75,20 @@ def _compile_cost(config: Any) -> float:
 
 
 class _Threads(concurrent.futures.ThreadPoolExecutor):
-    def __init__(self, in_order: bool) -> None:
+    def __init__(self, in_order: bool, candidates: int) -> None:
         self.cancellation = Cancellation()
         self.futures: list[concurrent.futures.Future[Any]] = []
         self._in_order = in_order
         self._past_front_ends: list[threading.Event] = []
         self._memo = front_end_memo.Memo()
+        self._candidates = candidates
         self._first_start = threading.Lock()
+        self._first_miss = threading.Lock()
+        # Workers that are still starting when the compiles are done must not delay the job.
+        self._preparing = Cancellation()
+        self._preparer = concurrent.futures.ThreadPoolExecutor(
+            1, "cubind-prepare", self._preparing.attach
+        )
         # The launcher has its own thread, or it would queue behind the compiles.
         self._builder = concurrent.futures.ThreadPoolExecutor(
             1, "cubind-launcher", self.cancellation.attach
@@ -90,11 +98,21 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
     def submit(self, work: Any, /, *args: Any, **kwargs: Any) -> concurrent.futures.Future[Any]:
         past_front_end = threading.Event()
 
+        def on_start(call: CompileCall) -> None:
+            front_end.on_finish.set(lambda: on_front_end(call))
+            if _race.is_on():
+                self._build_launcher(call.source)
+
+        def on_front_end(call: CompileCall) -> None:
+            past_front_end.set()
+            # A hit needs no front end, so the other candidates will probably miss too.
+            if self._first_miss.acquire(blocking=False):
+                self._preparer.submit(prepare.for_calls_like, call, self._candidates)
+
         def task() -> Any:
-            front_end.on_finish.set(past_front_end.set)
+            compile.on_start.set(on_start)
             if _race.is_on():
                 front_end_memo.current.set(self._memo)
-                compile.on_start.set(self._build_launcher)
             try:
                 if self.cancellation.is_cancelled:
                     raise Cancelled
@@ -118,6 +136,8 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
         self._builder.shutdown(wait)
+        self._preparing.cancel()
+        self._preparer.shutdown(wait)
 
     def _build_launcher(self, source: Any) -> None:
         """Candidates differ in constants and options, so nearly always one launcher serves all."""

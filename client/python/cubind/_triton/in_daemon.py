@@ -41,7 +41,7 @@ def can_compile(call: CompileCall) -> bool:
 
 def compile(call: CompileCall, stock: in_job.Stock, work: KernelWork, cached_only: bool) -> Any:
     """Raises what `_daemon.call` does, and whatever the front end does."""
-    request = _request(call)
+    request = request_for(call)
     request.cached_only = cached_only
     kernel, source_ir, skipped_front_end = _get_kernel(call, request, work)
 
@@ -101,7 +101,8 @@ def _send(request: Request) -> Kernel:
     return _daemon.call(lambda client: client.compile(request))
 
 
-def _request(call: CompileCall) -> Request:
+def request_for(call: CompileCall) -> Request:
+    """The request has no IR yet."""
     options = vars(call.options).copy()
     libraries = dict(options.pop("extern_libs"))
     return Request(

@@ -1,0 +1,88 @@
+"""Starts the daemon and a worker while the job is still importing PyTorch.
+
+A process of its own does that. In the job it would need a thread, and CUDA's driver to learn the
+target, and a job may fork after either.
+"""
+
+import contextlib
+import ctypes
+import os
+import sys
+
+from . import _on_off
+
+_SWITCH = "CUBIND_EARLY_START"
+# NVIDIA's driver has the first on Linux, and the second under WSL.
+_DEVICES = ("/dev/nvidiactl", "/dev/dxg")
+# The numbers of CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
+_MAJOR, _MINOR = 75, 76
+
+
+def begin() -> None:
+    """Returns at once. It does nothing in the job's other processes on this node."""
+    if not _is_wanted():
+        return
+    import subprocess  # Most Pythons of a job never get here.
+
+    os.environ[_SWITCH] = "0"
+    package_parent = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+    folders = [os.path.abspath(folder) for folder in sys.path if isinstance(folder, str)]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([*folders, package_parent])}
+    for name in ("CUBIND_TALLY", "CUBIND_RECORD"):
+        env.pop(name, None)
+    # The shell exits at once, so the job has no child that it does not know of.
+    command = [
+        "/bin/sh",
+        "-c",
+        '"$@" &',
+        "sh",
+        sys.executable,
+        "-c",
+        f"import {__name__} as m; m.run()",
+    ]
+    quiet = subprocess.DEVNULL
+    with contextlib.suppress(OSError):
+        subprocess.call(
+            command,
+            env=env,
+            cwd="/",
+            stdin=quiet,
+            stdout=quiet,
+            stderr=quiet,
+            start_new_session=True,
+        )
+
+
+def run() -> None:
+    """The other process's work. Nobody sees its errors, since the job will meet them itself."""
+    if capability := _compute_capability():
+        from ._triton import prepare
+
+        prepare.for_target(capability)
+
+
+def _is_wanted() -> bool:
+    # In a program that embeds Python, the executable may be that program.
+    if "python" not in os.path.basename(sys.executable or ""):
+        return False
+    if _on_off.parse(os.environ.get("CUBIND_STRICT") or "0") is not False:
+        return False
+    if (switch := _on_off.parse(os.environ.get(_SWITCH, ""))) is not None:
+        return switch
+    is_first_rank = all(
+        os.environ.get(name, "0") == "0" for name in ("LOCAL_RANK", "SLURM_LOCALID")
+    )
+    return is_first_rank and any(map(os.path.exists, _DEVICES))
+
+
+def _compute_capability() -> int | None:
+    """That of the first visible GPU, such as 90. This creates no context on it."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    has_failed = (
+        driver.cuInit(0)
+        or driver.cuDeviceGet(ctypes.byref(device), 0)
+        or driver.cuDeviceGetAttribute(ctypes.byref(major), _MAJOR, device)
+        or driver.cuDeviceGetAttribute(ctypes.byref(minor), _MINOR, device)
+    )
+    return None if has_failed else 10 * major.value + minor.value

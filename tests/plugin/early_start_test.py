@@ -1,0 +1,66 @@
+"""The daemon and its workers start before the job needs them."""
+
+import pytest
+from cpp_programs import stand_in_driver
+from sandbox import wait_until
+
+IMPORTS_AND_WAITS = """
+    import subprocess
+    from kernels import *
+    child = [sys.executable, "-c", "import os; print(os.environ['CUBIND_EARLY_START'])"]
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        report([subprocess.check_output(child, text=True), "libcuda" in open("/proc/self/maps").read()])
+    input()
+    report(engine(scaled()))
+"""
+
+
+@pytest.fixture(scope="module")
+def gpu(tmp_path_factory):
+    driver = stand_in_driver(tmp_path_factory.mktemp("driver"), "capability_driver")
+    return driver | {"CUBIND_EARLY_START": 1}
+
+
+def test_the_first_kernel_finds_a_worker_ready(jobs, sandbox, gpu, triton):
+    job = jobs.start(IMPORTS_AND_WAITS, triton=triton, env=gpu)
+    # The job has no new child, has not loaded the driver, and its children start nothing.
+    assert job.next_report() == ["0\n", False]
+    wait_until(lambda: sandbox.stats()["workers"] == 1, "a worker")
+    assert sandbox.stats()["requests"] == 0
+    job.resume()
+    outcome = job.finish()
+    assert outcome.value == "triton" and outcome.warnings == []
+    assert (sandbox.stats()["compiles"], sandbox.stats()["workers"]) == (1, 1)
+
+
+@pytest.mark.parametrize("env", [{"CUBIND_EARLY_START": "off"}, {"CUBIND_STRICT": 1}])
+def test_it_is_not_for_every_job(jobs, gpu, env):
+    code = "import triton; report(os.environ['CUBIND_EARLY_START'])"
+    assert jobs.value(code, env=gpu | env) != "0"
+    assert not jobs.sandbox.daemons()
+
+
+def test_the_pool_grows_ahead_of_a_tunings_candidates(jobs, sandbox, launch):
+    code = """
+        import absent_gpu
+        from kernels import *
+        def pause_at_second(_):
+            if (calls := globals().setdefault("calls", [])):
+                report("paused"), input()
+            calls.append(1)
+            return 64
+        bench = lambda launch, quantiles: [1.0] * 3
+        configs = [triton.Config({}, num_warps=warps) for warps in (1, 2, 4)]
+        kernel = triton.heuristics({"BLOCK": pause_at_second})(softmax)
+        tuned = triton.autotune(configs, ["n"], do_bench=bench)(kernel)
+        tuned[(1,)](absent_gpu.Tensor(), absent_gpu.Tensor(), 100)
+    """
+    daemon = launch("--workers", "4")
+    job = jobs.start(code, env={"CUBIND_ADDRESS": daemon.address()})
+    assert job.next_report() == "paused"
+    client = daemon.connect()
+    client.wait_for("compiles", 1)
+    wait_until(lambda: len(daemon.workers()) >= 3, "a worker for each candidate")
+    assert client.stats().compiles == 1
