@@ -67,7 +67,7 @@ Status StartVerifying(const Tally& tally) {
 }
 
 void WarnOfOtherSettings() {
-  const StatusOr<client::Settings> settings = client::ResolveSettings({});
+  StatusOr<client::Settings> settings = client::ResolveSettings({});
   if (!settings.ok()) return;  // The job's own calls will report that.
   std::string names;
   for (const std::string& name : client::VariablesThatDaemonIgnores(*settings))

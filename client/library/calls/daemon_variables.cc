@@ -63,7 +63,7 @@ std::vector<std::string> VariablesThatDaemonIgnores(const Settings& settings) {
 
   const Deadline limit(kCompareTimeout);
   const Deadline::Scope scope(limit);
-  const StatusOr<std::string> reply = Client(settings).CallOnce(
+  StatusOr<std::string> reply = Client(settings).CallOnce(
       kCompare,
       Serialize(request, cubind_v1_HandshakeRequest_serialize, arena.get()));
   if (!reply.ok()) return {};
