@@ -13,6 +13,7 @@
 #include "client/cli/admin/commands.h"
 #include "client/cli/admin/daemon.h"
 #include "client/cli/admin/output.h"
+#include "proto/target_filter.h"
 
 namespace cubind::admin {
 namespace {
@@ -87,6 +88,7 @@ absl::StatusOr<bool> CopyEntries(const Flags& flags, std::string_view method,
     request.add_selectors(selector);
   }
   RETURN_IF_ERROR(CheckIsText(flags.arch));
+  RETURN_IF_ERROR(TargetFilter::Parse(flags.arch).status());
   request.set_arch(flags.arch);
   ASSIGN_OR_RETURN(Daemon daemon, Daemon::Find());
   ASSIGN_OR_RETURN(const auto inventory,
