@@ -1,5 +1,7 @@
 """The daemon and its workers start before the job needs them."""
 
+from pathlib import Path
+
 import pytest
 from cpp_programs import stand_in_driver
 from sandbox import wait_until
@@ -64,3 +66,42 @@ def test_the_pool_grows_ahead_of_a_tunings_candidates(jobs, sandbox, launch):
     client.wait_for("compiles", 1)
     wait_until(lambda: len(daemon.workers()) >= 3, "a worker for each candidate")
     assert client.stats().compiles == 1
+
+
+def test_a_relative_cache_folder_is_the_jobs(jobs, sandbox, gpu):
+    # From the root folder, this path would lead into the sandbox too.
+    relative = sandbox.root.relative_to("/") / "relative"
+    jobs.value("import triton; report(0)", env=gpu | {"CUBIND_CACHE_DIR": relative})
+    [daemon] = wait_until(sandbox.daemons, "a daemon")
+    assert str(sandbox.root / relative) in Path(f"/proc/{daemon}/cmdline").read_text()
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        "os.mkdir('gone'), os.chdir('gone'), os.rmdir('../gone'), sys.path.append('')",
+        "sys.addaudithook(lambda event, _: event == 'subprocess.Popen' and 1 / 0)",
+    ],
+    ids=["deleted folder", "no subprocesses"],
+)
+def test_an_import_never_fails_for_it(jobs, sandbox, trouble):
+    (sandbox.root / "triton.py").touch()
+    outcome = jobs.run(f"{trouble}; import triton; report(1)", env={"CUBIND_EARLY_START": 1})
+    assert outcome.value == 1
+
+
+def test_asking_for_workers_leaves_no_connection_open(jobs):
+    code = """
+        sys.modules["torch"] = None  # Triton would spend seconds on importing it.
+        import absent_gpu
+        from kernels import *
+        def open_files_after(factor):
+            bench = lambda launch, quantiles: [1.0] * 3
+            configs = [triton.Config({"FACTOR": factor}, num_warps=warps) for warps in (1, 2)]
+            triton.autotune(configs, ["n"], do_bench=bench)(scale)[(1,)](absent_gpu.Tensor(), 100)
+            return len(os.listdir("/proc/self/fd"))
+        report([open_files_after(factor) for factor in range(8)])
+    """
+    counts = jobs.value(code)
+    # The pool may grow to a connection for each candidate, and one for the workers.
+    assert counts[-1] - counts[0] <= 3, counts

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from . import _on_off
-from ._client import CallFailed, Client, Code, Report
+from ._client import CallFailed, Client, Code, Report, Request
 from ._interruption import ignoring_failure, is_from_signal_handler
 from ._report import warn_once
 
@@ -117,6 +117,12 @@ def once(
             if value is not None:
                 return value, True
         return publish(key, make(), kernel_name), False
+
+
+def prepare(like: Request, compiles: int) -> None:
+    """Unlike `call`, it gives no warning: an older daemon lacks this call, which is no outage."""
+    if is_available():
+        _client().prepare(like, compiles)
 
 
 def tally(work: Report) -> None:

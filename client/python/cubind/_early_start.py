@@ -4,7 +4,6 @@ A process of its own does that. In the job it would need a thread, and CUDA's dr
 target, and a job may fork after either.
 """
 
-import contextlib
 import ctypes
 import os
 import sys
@@ -20,37 +19,35 @@ _MAJOR, _MINOR = 75, 76
 
 def begin() -> None:
     """Returns at once. It does nothing in the job's other processes on this node."""
-    if not _is_wanted():
-        return
+    if _is_wanted():
+        from ._interruption import ignoring_failure
+
+        os.environ[_SWITCH] = "0"
+        with ignoring_failure():  # The job's import must not fail for this.
+            _start_process()
+
+
+def _start_process() -> None:
+    """It keeps the job's folder and variables, since the daemon's settings come from both."""
     import subprocess  # Most Pythons of a job never get here.
 
-    os.environ[_SWITCH] = "0"
     package_parent = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-    folders = [os.path.abspath(folder) for folder in sys.path if isinstance(folder, str)]
-    env = os.environ | {"PYTHONPATH": os.pathsep.join([*folders, package_parent])}
+    folders = [folder for folder in sys.path if isinstance(folder, str)]
+    code = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.run()"
+    python = [sys.executable, "-c", code, *folders, package_parent]
+    env = dict(os.environ)
     for name in ("CUBIND_TALLY", "CUBIND_RECORD"):
         env.pop(name, None)
-    # The shell exits at once, so the job has no child that it does not know of.
-    command = [
-        "/bin/sh",
-        "-c",
-        '"$@" &',
-        "sh",
-        sys.executable,
-        "-c",
-        f"import {__name__} as m; m.run()",
-    ]
     quiet = subprocess.DEVNULL
-    with contextlib.suppress(OSError):
-        subprocess.call(
-            command,
-            env=env,
-            cwd="/",
-            stdin=quiet,
-            stdout=quiet,
-            stderr=quiet,
-            start_new_session=True,
-        )
+    # The shell exits at once, so the job has no child that it does not know of.
+    subprocess.call(
+        ["/bin/sh", "-c", '"$@" &', "sh", *python],
+        env=env,
+        stdin=quiet,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    )
 
 
 def run() -> None:

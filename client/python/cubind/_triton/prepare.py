@@ -4,7 +4,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from .._client import Client
+from .. import _daemon
 from .._interruption import ignoring_failure
 from . import in_daemon
 from .compile_call import CompileCall
@@ -13,13 +13,10 @@ _WARP_SIZE = 32
 
 
 def for_calls_like(call: CompileCall, count: int) -> None:
-    """Returns when `count` such kernels could compile at once, or as many as there are workers.
-
-    It does not go through `_daemon.call`: an older daemon lacks the call, which is no outage.
-    """
+    """Returns when `count` such kernels could compile at once, or as many as there are workers."""
     with ignoring_failure():
         if in_daemon.can_compile(call):
-            Client().prepare(in_daemon.request_for(call), count)
+            _daemon.prepare(in_daemon.request_for(call), count)
 
 
 def for_target(capability: int) -> None:
