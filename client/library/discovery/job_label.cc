@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <string_view>
 
 #include "base/posix_file.h"
@@ -41,18 +42,38 @@ std::string LastPartOfPath(std::string_view path) {
   return std::string(path.substr(path.rfind('/') + 1));
 }
 
+// The process that the plug-in has named for its helpers' sake, or 0.
+pid_t NamedLeader(const std::string& host) {
+  const std::string named = Variable("CUBIND_JOB_LEADER");
+  pid_t pid = 0;
+  if (named.starts_with(host + ':')) {
+    std::from_chars(named.data() + host.size() + 1, named.data() + named.size(),
+                    pid);
+  }
+  return pid;
+}
+
+std::vector<std::string> CommandOf(const std::string& process) {
+  return FieldsOfFile("/proc/" + process + "/cmdline", '\0');
+}
+
 }  // namespace
 
 JobLabel LabelOfThisJob() {
   utsname machine = {};
   uname(&machine);
+  const bool is_rank = !RankOfThisProcess().empty();
+  pid_t leader = NamedLeader(machine.nodename);
+  // The leader of ranks is only their launcher.
+  std::vector<std::string> command;
+  if (leader != 0 && !is_rank) command = CommandOf(std::to_string(leader));
+  if (command.empty()) command = CommandOf("self");
+  if (leader == 0) leader = is_rank ? getppid() : getpid();
   JobLabel label = {.id = LastPartOfPath(Variable("CUBIND_TALLY")),
-                    .name = NameOfJob(FieldsOfFile("/proc/self/cmdline", '\0')),
+                    .name = NameOfJob(command),
                     .host = machine.nodename};
-  if (label.id.empty()) {
-    const pid_t leader = RankOfThisProcess().empty() ? getpid() : getppid();
+  if (label.id.empty())
     label.id = label.host + ':' + UniqueNameOfProcess(leader);
-  }
   return label;
 }
 

@@ -16,6 +16,7 @@ struct JobLabel {
 };
 
 // A job is a `cubind run`, or else the ranks of one parent, or else a process.
+// Under the plug-in, it includes the processes that these start.
 JobLabel LabelOfThisJob();
 
 // Empty if no launcher has given it one.

@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 
-from . import _on_off
+from . import _job, _on_off
 from ._patching import when_import_begins, when_imported
 from ._report import warn_once
 
@@ -78,6 +78,7 @@ def engine() -> str:
 @functools.cache
 def _adapt_modules() -> None:
     for package in ("torch", "triton"):
+        when_import_begins(package, _job.name_leader)
         when_import_begins(package, _start_early)
     for theirs, ours, function in _ADAPTERS:
         when_imported(theirs, functools.partial(_adapt, theirs, ours, function))
