@@ -222,3 +222,58 @@ def test_graphs_are_counted_and_explained(jobs, sandbox, triton):
     assert re.search(r"input 0: float32\[3, 3\] on cpu.* -> float32\[4, 4\] on cpu", text)
     work = json.loads(sandbox.run("report", "--json").stdout)["work"]
     assert {each["name"] for each in work} == {"square", "square (backward)"}
+
+
+@pytest.mark.parametrize("in_pod", [True, False], ids=["pod", "own daemon"])
+def test_no_cycle_keeps_the_arguments_of_a_launch(jobs, node, in_pod):
+    """A tensor would hold its GPU memory until the next collection."""
+    code = """
+        sys.modules["torch"] = None
+        import absent_gpu, gc, weakref
+        from kernels import *
+        def is_freed(launch):
+            tensor = absent_gpu.Tensor()
+            launch(tensor)
+            reference, tensor = weakref.ref(tensor), None
+            return reference() is None
+        bench = lambda launch, quantiles: [1.0] * 3
+        configs = [triton.Config({"FACTOR": factor}) for factor in (4, 5)]
+        tuned = triton.autotune(configs, ["n"], do_bench=bench)(scale)
+        scale[(1,)](absent_gpu.Tensor(), 100, 2)  # Imports leave cycles of their own.
+        gc.disable()
+        launches = lambda x: scale[(1,)](x, 100, 3), lambda x: tuned[(1,)](x, 100)
+        report([*map(is_freed, launches)])
+    """
+    _, env = node(in_pod=in_pod)
+    for more in {}, {}, {"CUBIND_STRICT": 1}:
+        assert jobs.value(code, env=env | more) == [True, True]
+
+
+def test_the_helpers_of_a_process_belong_to_its_job(jobs, sandbox):
+    """Inductor compiles in such processes. As jobs of their own, they would each save time."""
+    code = """
+        import subprocess, triton
+        helper = [sys.executable, "-c", "from kernels import *; scaled()"]
+        report([subprocess.call(helper) for _ in range(2)])
+    """
+    assert jobs.value(code, env=PATIENT) == [0, 0]
+    report = json.loads(sandbox.run("report", "--json").stdout)
+    assert [(job["name"], job["saved_seconds"]) for job in report["jobs"]] == [
+        ("python job0.py", 0)
+    ]
+
+
+def test_a_tuner_that_times_by_itself_is_explained(jobs, sandbox):
+    code = """
+        sys.modules["torch"] = None
+        import absent_gpu
+        from kernels import *
+        configs = [triton.Config({"FACTOR": factor}) for factor in (4, 5)]
+        tuned = triton.autotune(configs, ["n"], do_bench=print)(scale)
+        tuned._bench = lambda *args, config, **meta: [config.kwargs["FACTOR"]] * 3
+        tuned[(1,)](absent_gpu.Tensor(), 100)
+        report(tuned.best_config.kwargs)
+    """
+    assert jobs.value(code, env=PATIENT) == {"FACTOR": 4}
+    assert sandbox.stats()["tuning_misses"] == 1
+    assert "since the job's own `_bench` timed" in sandbox.run("explain").stdout

@@ -275,10 +275,11 @@ class Client:
         if error := _interruption.call(self._c, function, *arguments):
             c = self._c
             message = c.cubind_error_message(error).decode(errors="replace")
-            failure = CallFailed(c.cubind_error_code(error), message, c.cubind_error_signal(error))
-            failure.is_declined = bool(c.cubind_error_is_declined(error))
+            code, signal = c.cubind_error_code(error), c.cubind_error_signal(error)
+            is_declined = bool(c.cubind_error_is_declined(error))
             c.cubind_error_free(error)
-            raise failure
+            # In a variable, it would form a cycle with the job's frames, and so keep its tensors.
+            raise CallFailed(code, message, signal, is_declined)
 
 
 def _text(text: str) -> bytes:

@@ -85,21 +85,27 @@ class _Tuning:
         # Timings by the candidate's id. Candidates that failed have no published timing.
         self._published: dict[int, Any] = {}
         self._own: dict[int, Any] = {}
-        self._work = Work(Kind.TUNING, _kernel_of(tuner).__name__, self._inputs)
+        self._origins: list[int] = []
         # The microseconds that the published timings took, with the compiles of the candidates.
         self._cost = 0
 
     def run(self, choose: Function) -> None:
         """May run `choose` again with other timings, but never times a candidate twice."""
+        # It refers to this object, so as a member it would keep the job's tensors in a cycle.
+        work = Work(Kind.TUNING, _kernel_of(self._tuner).__name__, self._inputs)
+        work.origins = self._origins
         choose()
+        if not self._key:
+            key = _daemon.key("unshared timings 1", work.name, repr(self._tuning_key))
+            return work.made(key, "the job's own `_bench` timed the candidates")
         was_found = bool(self._published)
         if not was_found:
             own = [_finite(self._own.get(id(config))) for config in self.configs]
             if all(timing is None for timing in own):
-                return self._work.made(self._key, "no candidate has a finite timing")
-            value = json.dumps([own, self._work.elapsed()]).encode()
+                return work.made(self._key, "no candidate has a finite timing")
+            value = json.dumps([own, work.elapsed()]).encode()
             if (first := self._publish(value)) == value:
-                return self._work.made(self._key)
+                return work.made(self._key)
             self._adopt(first)
             choose()
         if not self._published_timings_apply():
@@ -107,11 +113,11 @@ class _Tuning:
             if not self._is_race:
                 self._compile_ahead()
             choose()
-            self._work.made(self._key, "other candidates work here than in the stored timings")
+            work.made(self._key, "other candidates work here than in the stored timings")
         elif was_found:
-            self._work.hit(self._key, self._cost)
+            work.hit(self._key, self._cost)
         else:
-            self._work.made(self._key)
+            work.made(self._key)
 
     def timing(self, config: Any, args: Any, meta: dict[str, Any], bench: Function) -> Any:
         """`bench` calls Triton's `_bench` with a tuner and any of the candidates."""
@@ -143,11 +149,11 @@ class _Tuning:
         # A job that times exhaustively never takes a race's timings, so they have their own key.
         exhaustive_key = _daemon.key("timings 3", *parts)
         self._key = _daemon.key("race timings 2", *parts) if self._is_race else exhaustive_key
-        if value := _daemon.find(self._key, self._work.origins):
+        if value := _daemon.find(self._key, self._origins):
             self._adopt(value)
         elif self._is_race:
             # The copy makes ranks agree, even if another of them has raced in the meantime.
-            if value := _daemon.find(exhaustive_key, self._work.origins):
+            if value := _daemon.find(exhaustive_key, self._origins):
                 self._adopt(self._publish(value))
         elif self._description:
             self._compile_ahead()

@@ -1,5 +1,6 @@
 """Replaces `triton.compile`, and decides who compiles: the daemon, one rank, or each."""
 
+import dataclasses
 import signal
 import sys
 from collections.abc import Callable
@@ -92,12 +93,13 @@ def _compile_shared(call: CompileCall, stock: in_job.Stock, work: KernelWork) ->
     try:
         return in_daemon.compile(call, stock, work, cached_only)
     except CallFailed as error:
-        failure = error
+        failure = _without_frames(error)
 
     if failure.code == Code.WORKER_CRASHED and failure.signal not in _OUTSIDE_SIGNALS:
         raise CompilerCrashed(f"Triton crashed on {call.source.name}: {failure.message}")
     if failure.code in (Code.INVALID_IR, Code.INVALID_OPTION, Code.ASSEMBLER):
-        raise failure  # The job's own compile then shows whether the kernel is invalid.
+        # The job's own compile then shows whether the kernel is invalid.
+        raise _without_frames(failure)
     if failure.is_declined:
         _is_declined = True
     elif failure.code != Code.NOT_CACHED:
@@ -125,15 +127,20 @@ def _find_cached(call: CompileCall, stock: in_job.Stock, work: KernelWork) -> An
         try:
             return in_daemon.compile(call, stock, work, cached_only=True)
         except CallFailed as error:
-            failure = error
+            failure = _without_frames(error)
     # The job that warmed the cache may have compiled it by itself.
     kernel, key = under_claim.find(call, work)
     if kernel is not None:
         return kernel
     if failure and failure.code != Code.NOT_CACHED and not failure.is_declined:
-        raise failure
+        raise _without_frames(failure)
     # A pod's journal may end with the pod, so the exception has the difference.
     raise CallFailed(Code.NOT_CACHED, work.missed_strictly(key) or "it is not in the cache", 0)
+
+
+def _without_frames(error: CallFailed) -> CallFailed:
+    """A copy. A raised error in a variable forms a cycle, which keeps the launch's tensors."""
+    return dataclasses.replace(error)
 
 
 def _forget_stock_key() -> None:
