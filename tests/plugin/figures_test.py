@@ -277,3 +277,28 @@ def test_a_tuner_that_times_by_itself_is_explained(jobs, sandbox):
     assert jobs.value(code, env=PATIENT) == {"FACTOR": 4}
     assert sandbox.stats()["tuning_misses"] == 1
     assert "since the job's own `_bench` timed" in sandbox.run("explain").stdout
+
+
+def test_a_miss_spends_time_on_a_graphs_key_as_a_hit_does(jobs, sandbox):
+    code = """
+        import time, torch
+        from cubind._inductor import graph_reports
+        torch._inductor.config.cpp.vec_isa_ok = False  # Saves half a minute of probing.
+        stock = graph_reports.note_look_up
+        def note_late(key):
+            graph_reports.note_look_up = stock
+            time.sleep(2)
+            return stock(key)
+        graph_reports.note_look_up = note_late
+        def power(x):
+            for _ in range(60):
+                x = x @ x
+            return x
+        torch.compile(power)(torch.ones(4, 4))
+        report(0)
+    """
+    jobs.value(code, env=PATIENT), jobs.value(code, env=PATIENT)
+    cold, warm = json.loads(sandbox.run("report", "--json").stdout)["jobs"]
+    spent = [job["spent_seconds"]["graphs"] for job in (cold, warm)]
+    assert min(spent) > 2
+    assert cold["saved_seconds"] == 0

@@ -19,6 +19,8 @@ class _Load:
     # The daemon's key for the entry, once that has been fetched or published.
     slot: bytes = b""
     fetched: Any = None
+    # The microseconds until the key was there. AOTAutograd leaves them out of an entry's cost.
+    keying: int = 0
 
 
 _current: ContextVar[_Load | None] = ContextVar("cubind_graph_load", default=None)
@@ -42,8 +44,8 @@ def watch_autograd_graphs(cache: Any) -> None:
 
 def note_look_up(key: str) -> list[int] | None:
     """Returns the list for `_daemon.find` to note origins in."""
-    if load := _current.get():
-        load.key = load.key or key
+    if (load := _current.get()) and not load.key:
+        load.key, load.keying = key, load.work.elapsed()
     return load.work.origins if load else None
 
 
@@ -90,7 +92,7 @@ def _load_autograd_graph(stock: Function, *args: Any, **kwargs: Any) -> Any:
         _missed[load.key] = load
     elif (entry := load.fetched) is not None:
         nanoseconds = entry.forward_time_taken_ns + entry.backward_time_taken_ns
-        load.work.hit(load.slot, nanoseconds // 1000)
+        load.work.hit(load.slot, load.keying + nanoseconds // 1000)
     return result
 
 
@@ -99,7 +101,7 @@ def _save(stock: Function, key: str, entry: Any, *args: Any, **kwargs: Any) -> A
         return stock(key, entry, *args, **kwargs)
     work, duration = load.work, None
     if work.kind == Kind.TRACE:  # It is saved after the backward graph, which may come much later.
-        duration = entry.forward_time_taken_ns // 1000
+        duration = load.keying + entry.forward_time_taken_ns // 1000
     elif key not in unshared.causes:  # A recording of a later hit needs this.
         vars(entry)["cubind_inputs"] = work.name, list(work.describe())
     try:
