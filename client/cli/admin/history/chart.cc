@@ -148,7 +148,7 @@ std::string DrawTimeline(const Timeline& timeline) {
 }
 
 std::string DrawBar(const std::vector<BarPart>& parts, uint64_t longest) {
-  constexpr double kBarWidth = 200;
+  constexpr double kBarWidth = 150;
   const double scale = kBarWidth / std::max<uint64_t>(longest, 1);
   std::string svg =
       absl::StrCat("<svg width=\"", kBarWidth, "\" height=\"12\">");

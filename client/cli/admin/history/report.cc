@@ -40,6 +40,7 @@ h2 { font-size: 1.15em; margin: 1.8em 0 .5em }
 .totals b { display: block; font-size: 1.6em }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .25em .9em .25em 0; white-space: nowrap }
+th { white-space: normal; vertical-align: bottom }
 td { border-top: 1px solid #8884 }
 .number { text-align: right; font-variant-numeric: tabular-nums }
 .text { font: 13px/1.65 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere;
