@@ -53,7 +53,7 @@ enum {
   CUBIND_ERROR_START_FAILED = 103, /* The message has the daemon's reason. */
   CUBIND_ERROR_FROZEN = 104,       /* It answers no pings, or is stuck. */
   CUBIND_ERROR_UNTRUSTED = 105,    /* The socket or its folder is not ours. */
-  CUBIND_ERROR_INCOMPATIBLE = 106, /* The peer speaks another protocol. */
+  CUBIND_ERROR_INCOMPATIBLE = 106, /* Another protocol, or other settings. */
   CUBIND_ERROR_REFUSED = 107,      /* The daemon did not take this call. */
   CUBIND_ERROR_NOT_RECORDED = 108, /* CUBIND_RECORD cannot be written. */
   CUBIND_ERROR_CANCELLED = 109,
@@ -423,6 +423,12 @@ void cubind_request_add_report(cubind_request* request,
                                const cubind_work* work);
 
 /* ---- The daemon ---- */
+
+/* A daemon reads its variables only as it starts. This gives
+ * CUBIND_ERROR_INCOMPATIBLE, with a message for the user, if the running one
+ * lacks some that are set in this process. It starts no daemon, and takes at
+ * most a second. */
+cubind_error* cubind_check_settings(cubind_client* client);
 
 typedef struct cubind_daemon_info cubind_daemon_info;
 

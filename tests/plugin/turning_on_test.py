@@ -117,3 +117,10 @@ def test_once_installed_the_package_needs_one_variable(jobs, sandbox):
 
 def test_the_package_has_the_commands_version(jobs, cubind):
     assert jobs.value("import cubind; report(cubind.__version__)") in cubind("--version").stdout
+
+
+def test_a_job_is_told_of_a_daemon_with_other_settings(jobs):
+    assert jobs.run(ONE, env={"CUBIND_TENANT": "vision"}).stderr == ""
+    outcome = jobs.run(ONE, env={"CUBIND_TENANT": "speech"})
+    assert outcome.value == "triton"
+    assert outcome.stderr.count("was started without your CUBIND_TENANT;") == 1

@@ -69,12 +69,9 @@ Status StartVerifying(const Tally& tally) {
 void WarnOfOtherSettings() {
   StatusOr<client::Settings> settings = client::ResolveSettings({});
   if (!settings.ok()) return;  // The job's own calls will report that.
-  std::string names;
-  for (const std::string& name : client::VariablesThatDaemonIgnores(*settings))
-    names += (names.empty() ? "" : " and ") + name;
-  if (names.empty()) return;
-  PrintError("warning: the running daemon was started without your " + names +
-             "; to apply your settings, run `cubind stop` first");
+  if (const Status status = client::CheckDaemonVariables(*settings);
+      !status.ok())
+    PrintError("warning: " + status.message());
 }
 
 }  // namespace

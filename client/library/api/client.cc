@@ -4,6 +4,7 @@
 
 #include "base/version.h"
 #include "client/library/api/handles.h"
+#include "client/library/calls/daemon_variables.h"
 #include "cubind.h"
 
 using cubind::client::At;
@@ -65,6 +66,11 @@ const char* cubind_client_cache_dir(const cubind_client* client) {
 }
 
 void cubind_client_free(cubind_client* client) { delete client; }
+
+cubind_error* cubind_check_settings(cubind_client* client) {
+  return Guard([&] { return CheckDaemonVariables(client->settings()); },
+               client);
+}
 
 static cubind_error* Ping(cubind_client* client, bool describe_native,
                           cubind_daemon_info** out) {

@@ -78,4 +78,14 @@ std::vector<std::string> VariablesThatDaemonIgnores(const Settings& settings) {
   return names;
 }
 
+Status CheckDaemonVariables(const Settings& settings) {
+  std::string names;
+  for (const std::string& name : VariablesThatDaemonIgnores(settings))
+    names += (names.empty() ? "" : " and ") + name;
+  if (names.empty()) return {};
+  return {CUBIND_ERROR_INCOMPATIBLE,
+          "the running daemon was started without your " + names +
+              "; to apply your settings, run `cubind stop` first"};
+}
+
 }  // namespace cubind::client

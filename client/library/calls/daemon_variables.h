@@ -16,6 +16,9 @@ namespace cubind::client {
 // named by its address, since that one's operator chooses its settings.
 std::vector<std::string> VariablesThatDaemonIgnores(const Settings& settings);
 
+// The same as an error, whose message says what to do.
+Status CheckDaemonVariables(const Settings& settings);
+
 }  // namespace cubind::client
 
 #endif  // CUBIND_CLIENT_LIBRARY_CALLS_DAEMON_VARIABLES_H_

@@ -44,6 +44,7 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "request_emit": [None, _HANDLE, c_char_p],
     "request_add_report": [None, _HANDLE, _HANDLE],
     "compile": [_ERROR, _HANDLE, _HANDLE, _OUT],
+    "check_settings": [_ERROR, _HANDLE],
     "prepare": [_ERROR, _HANDLE, _HANDLE, c_uint32],
     "kernel_binary": [c_void_p, _HANDLE, _SIZE_OUT],
     "kernel_metadata": [c_char_p, _HANDLE],

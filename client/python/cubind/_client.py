@@ -170,6 +170,9 @@ class Client:
             self._call(self._c.cubind_store_with_options, self._handle, *arguments, kept)
             return self._bytes(self._c.cubind_value_bytes, kept)
 
+    def check_settings(self) -> None:
+        self._call(self._c.cubind_check_settings, self._handle)
+
     def describe_native(self) -> NativeEngine:
         with self._owned("daemon_info") as info:
             self._call(self._c.cubind_describe, self._handle, info)

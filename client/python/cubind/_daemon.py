@@ -13,7 +13,7 @@ from typing import TypeVar
 from . import _on_off
 from ._client import CallFailed, Client, Code, Report
 from ._interruption import ignoring_failure, is_from_signal_handler
-from ._report import warn_once
+from ._report import warn, warn_once
 
 _T = TypeVar("_T")
 
@@ -142,4 +142,10 @@ def report(work: Report) -> str:
 
 @functools.cache
 def _client() -> Client:
-    return Client()
+    client = Client()
+    if not os.environ.get("CUBIND_TALLY"):  # Otherwise `cubind run` has checked.
+        try:
+            client.check_settings()
+        except CallFailed as error:
+            warn(error.message)
+    return client

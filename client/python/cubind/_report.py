@@ -1,4 +1,4 @@
-"""Reports to the user: at most one warning, and events for the summary of `cubind run`."""
+"""Reports to the user: warnings, of which only one is about failures, and events for the summary of `cubind run`."""
 
 import contextlib
 import os
@@ -12,11 +12,14 @@ _warned = False
 
 
 def warn_once(message: str) -> None:
-    """Prints to stderr, since `warnings.warn` raises in a job that runs with `-W error`."""
     global _warned
-    if _warned:
-        return
-    _warned = True
+    if not _warned:
+        _warned = True
+        warn(message)
+
+
+def warn(message: str) -> None:
+    """Prints to stderr, since `warnings.warn` raises in a job that runs with `-W error`."""
     if _is_first_to_warn():
         with contextlib.suppress(OSError, ValueError):
             print(f"cubind: warning: {' '.join(message.split())}", file=sys.stderr, flush=True)
