@@ -131,9 +131,16 @@ class LookupFinder {
     Add(name + ".pch", folders, lookups_.precompiled);
   }
 
+  // A file that is looked up by a name cannot have just any name.
+  void PinNames() {
+    for (const Paths* paths :
+         {&lookups_.included, &lookups_.tested, &lookups_.precompiled}) {
+      for (const std::string& path : *paths) roots_.PinNameOf(path);
+    }
+  }
+
   // Unlike a directive's, its absolute path moves with its root.
-  void AddForcedInclude(const std::string& name) {
-    if (!name.starts_with('/')) return AddTopLevel(name, {"."});
+  void AddAbsoluteForcedInclude(const std::string& name) {
     lookups_.included.insert(name);
     lookups_.precompiled.insert({name + ".gch", name + ".pch"});
   }
@@ -271,8 +278,9 @@ absl::StatusOr<Lookups> FindLookups(const Command& command,
     return Refusal(Cause::kUnknownInput, "the command has __has_include");
 
   LookupFinder finder(unit, roots);
-  for (const std::string& name : command.forced_includes)
-    finder.AddForcedInclude(name);
+  for (const std::string& name : command.forced_includes) {
+    if (!name.starts_with('/')) finder.AddTopLevel(name, {"."});
+  }
   if (command.is_nvcc) {
     finder.AddTopLevel("cuda_runtime.h", {"."});
     for (const std::string& name : SplitWords(kStubHeaders))
@@ -306,6 +314,10 @@ absl::StatusOr<Lookups> FindLookups(const Command& command,
     const std::string test = tests[i];  // The list grows.
     for (const Directive& directive : directives)
       RETURN_IF_ERROR(finder.AddTests(directive, test, tests));
+  }
+  finder.PinNames();
+  for (const std::string& name : command.forced_includes) {
+    if (name.starts_with('/')) finder.AddAbsoluteForcedInclude(name);
   }
   return std::move(finder.lookups());
 }

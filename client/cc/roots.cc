@@ -22,8 +22,8 @@ std::string Placeholder(size_t index) {
   return absl::StrCat("\1", index, "\1");
 }
 
-std::string WithoutExtension(const std::string& path) {
-  return std::filesystem::path(path).replace_extension();
+std::string SlashAndStem(const std::string& path) {
+  return "/" + std::filesystem::path(path).stem().native();
 }
 
 bool IsPlainInPath(char c) {
@@ -91,22 +91,31 @@ size_t Roots::IndexOf(const std::string& path) const {
   return std::ranges::find_if(folders_, has) - folders_.begin();
 }
 
+size_t Roots::IndexOfName(const std::string& path) const {
+  if (!allows_any_paths_) return temporary_files_.size();
+  const auto names = [&](const std::string& file) {
+    return path == file || path == file + ".gch" || path == file + ".pch";
+  };
+  return std::ranges::find_if(temporary_files_, names) -
+         temporary_files_.begin();
+}
+
 Replacements Roots::Meanings() const {
   Replacements meanings;
   for (const std::string& folder : folders_)
     meanings.emplace_back(Placeholder(meanings.size()), folder);
   for (const std::string& file : temporary_files_)
-    meanings.emplace_back(Placeholder(meanings.size()), WithoutExtension(file));
+    meanings.emplace_back(Placeholder(meanings.size()), SlashAndStem(file));
   return meanings;
 }
 
 std::string Roots::Abstract(const std::string& path) const {
-  for (size_t i = 0; allows_any_paths_ && i < temporary_files_.size(); ++i) {
-    const std::string& file = temporary_files_[i];
-    if (path == file || path == file + ".gch" || path == file + ".pch") {
-      return Placeholder(folders_.size() + i) +
-             path.substr(WithoutExtension(file).size());
-    }
+  if (const size_t name = IndexOfName(path); name < temporary_files_.size()) {
+    // Its place below the root stays, since it finds headers beside itself.
+    const size_t slash = path.rfind('/');
+    return Abstract(path.substr(0, slash)) +
+           Placeholder(folders_.size() + name) +
+           path.substr(slash + SlashAndStem(temporary_files_[name]).size());
   }
   const size_t index = IndexOf(path);
   if (index == folders_.size()) return path;
@@ -142,10 +151,10 @@ std::string Roots::Concrete(std::string_view text) const {
 }
 
 std::string Roots::Shorten(std::string_view text) const {
-  Replacements replacements = {{kWorkingDirectory, "."}};
-  for (const auto& [placeholder, path] : Meanings())
-    replacements.emplace_back(placeholder,
-                              "..." + path.substr(path.rfind('/')));
+  Replacements replacements = Meanings();
+  for (size_t i = 0; i < folders_.size(); ++i)
+    replacements[i].second = "..." + folders_[i].substr(folders_[i].rfind('/'));
+  replacements.emplace_back(kWorkingDirectory, ".");
   return absl::StrReplaceAll(text, replacements);
 }
 
@@ -170,6 +179,11 @@ void Roots::PinRootOf(const std::string& path, Reason reason) {
   if (reason == kForInput ||
       std::ranges::count(temporary_files_, folders_[index], FolderOf) == 0)
     pins_.insert(Placeholder(index));
+}
+
+void Roots::PinNameOf(const std::string& path) {
+  if (const size_t name = IndexOfName(path); name < temporary_files_.size())
+    pins_.insert(Placeholder(folders_.size() + name));
 }
 
 void Roots::PinThoseIn(std::string_view text, Reason reason) {

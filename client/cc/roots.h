@@ -48,6 +48,8 @@ class Roots {
   // For a path that the compiler chose. nvcc finds its toolkit from its own
   // place, so those paths move with their root. Others need not.
   void PinUnlessNvccsOwn(const std::string& path);
+  // For a file that could have had any name, if the code looks it up by this.
+  void PinNameOf(const std::string& path);
   void PinThoseIn(std::string_view text, Reason reason = kForInput);
   void PinWorkingDirectory(Reason reason = kForInput);
   void PinAll(Reason reason = kForInput);
@@ -59,14 +61,16 @@ class Roots {
   static constexpr char kWorkingDirectory[] = "\1.\1";
 
   size_t IndexOf(const std::string& path) const;
-  // Each placeholder, with the folder or the file's stem that it stands for.
+  // The temporary file whose name has a placeholder in `path`, or their count.
+  size_t IndexOfName(const std::string& path) const;
+  // Each placeholder, with the folder or the "/stem" that it stands for.
   std::vector<std::pair<std::string, std::string>> Meanings() const;
 
   Words folders_;
   Words temporary_files_;    // Empty unless the source is temporary.
   std::string nvcc_folder_;  // Empty for other compilers.
   std::string working_directory_;
-  // If set, each temporary file has a placeholder too, up to its extension.
+  // If set, each temporary file's stem has a placeholder too.
   bool allows_any_paths_;
   std::set<std::string> pins_;
 };
