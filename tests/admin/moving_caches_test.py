@@ -194,6 +194,25 @@ def test_warm_takes_a_triton_from_another_place(sandbox, build, cubind):
     assert "1 kernel compiled" in cubind("warm", "r", env=there).stdout
 
 
+def test_warm_names_no_ptxas_for_a_request_that_had_no_tools(sandbox, build, cubind):
+    build(1, flags=["--engine", "auto"], env={"CUBIND_RECORD": "r"})
+    there = {"CUBIND_CACHE_DIR": "there", "CUBIND_TRITON_PYTHON": sys.executable}
+    assert "1 kernel compiled" in cubind("warm", "r", env=there).stdout
+
+
+def test_warm_keeps_a_ptxas_that_is_still_there(sandbox, build, cubind):
+    old, new = (sandbox.writable / name / "bin" for name in ("old", "new"))
+    for folder in old, new:
+        folder.mkdir(parents=True)
+        for name, program in ("python", sys.executable), ("ptxas", shutil.which("ptxas")):
+            (folder / name).write_text(f'#!/bin/sh\n# {folder}\nexec {program} "$@"\n')
+            (folder / name).chmod(0o755)
+    tools = {"CUBIND_TRITON_PYTHON": old / "python", "TRITON_PTXAS_PATH": old / "ptxas"}
+    build(1, flags=["--engine", "triton"], env=tools | {"CUBIND_RECORD": "r"})
+    there = {"CUBIND_CACHE_DIR": "there", "CUBIND_TRITON_PYTHON": new / "python"}
+    assert "1 kernel compiled" in cubind("warm", "r", env=there).stdout
+
+
 def test_strict_mode_fails_on_a_miss_and_names_the_kernel(sandbox, build, cubind):
     build(1)
     result = build(1, 2, env={"CUBIND_STRICT": "1"}, check=False)

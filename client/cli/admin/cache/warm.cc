@@ -62,11 +62,12 @@ class LocalTools {
         python_.empty() && has_moved ? python_on_path_ : python_;
     if (python.empty() || (python_.empty() && IsGone(python))) return;
 
-    // Inductor names the ptxas that comes with PyTorch, which has moved too.
+    // Inductor names the ptxas that comes with PyTorch, which may be gone too.
     const fs::path inside =
         fs::path(request.ptxas_path())
             .lexically_relative(EnvironmentOf(triton.python()));
-    if (!inside.empty() && *inside.begin() != "..") {
+    if (IsGone(request.ptxas_path()) && !inside.empty() &&
+        *inside.begin() != "..") {
       const fs::path moved = EnvironmentOf(python) / inside;
       if (!IsGone(moved)) request.set_ptxas_path(moved.native());
     }
