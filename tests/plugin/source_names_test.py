@@ -212,3 +212,37 @@ def test_a_file_of_ir_is_named_without_its_folder(sandbox, checkouts, run, relea
     assert "count.ttir" in binary and str(sandbox.root) not in binary
     assert run(second, triton=release, env=STRICT) == made
     assert run(first, triton=release, plugin=False)[0] == code
+
+
+def test_a_file_that_ptxas_reads_is_each_checkouts_own(jobs, checkouts):
+    main = """
+        sys.executable = "/in/another/container/python"
+        report(digest(scaled(options={"ptx_options": "--options-file flags"})))
+    """
+    made = []
+    for script, flags in zip(checkouts({"main.py": main}), ("-O3", "-O0"), strict=True):
+        script.with_name("flags").write_text(flags)
+        made.append(jobs.run(script, cwd=script.parent).value)
+    assert made[0] != made[1] == jobs.value(script, cwd=script.parent, plugin=False)
+
+
+FILE_OF_IR = """
+    with open("one.ttir", "w") as file:
+        file.write('''module attributes {a.note = 1 : i32} {
+          tt.func public @one(%p: !tt.ptr<i32>) {
+            %one = arith.constant 1 : i32
+            tt.store %p, %one : !tt.ptr<i32>
+            tt.return
+          }
+        }''')
+    os.utime("one.ttir", (1e9, 1e9))
+    report(exact_digest(triton.compile("one.ttir", HOPPER)))
+"""
+
+
+def test_a_file_of_ir_with_a_relative_path_gets_stocks_bytes_only_if_asked(checkouts, run):
+    script, _ = checkouts({"main.py": FILE_OF_IR})
+    shared = run(script, triton="3.2")
+    assert run(script, triton="3.2", env=STRICT) == shared
+    stock = run(script, triton="3.2", plugin=False)
+    assert run(script, triton="3.2", env=ABSOLUTE_PATHS) == stock != shared

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,9 +16,6 @@ from .._activation import engine
 from .._client import Client, NativeEngine
 from . import installation, knobs, patches, source_names
 
-# This flag names a file, perhaps from the job's working folder.
-_OPTIONS_FILE = ("-optf", "--options-file")
-
 
 def named_for(backend: Any) -> tuple[str, str] | None:
     """The path and digest of the ptxas that Triton would run, or None to use the engine's own."""
@@ -29,6 +27,15 @@ def named_for(backend: Any) -> tuple[str, str] | None:
         return None
     path = os.path.abspath(shutil.which(path) or path)
     return path, installation.digest_of(path)
+
+
+def reads_file(flags: object) -> bool:
+    """Whether ptxas's flags name a file, as `--options-file` does. No key has its content.
+
+    ptxas has flags that its help omits, so any value counts that is a file's path and no number.
+    """
+    values = re.split(r"[\s=,]+", str(flags)) if flags else []
+    return any(os.path.isfile(value) for value in values if not value.isdecimal())
 
 
 def keep_from_sources() -> None:
@@ -49,8 +56,7 @@ def keep_from_sources() -> None:
 
 def _run(command: Any, **options: Any) -> Any:
     names = source_names.current.get()
-    is_shared = names and not names.are_absolute and isinstance(command, list)
-    if not is_shared or any(word.startswith(_OPTIONS_FILE) for word in command):
+    if not names or names.are_absolute or not isinstance(command, list):
         return subprocess.run(command, **options)
     program = os.path.abspath(shutil.which(command[0]) or command[0])
     with tempfile.TemporaryDirectory() as empty:

@@ -31,6 +31,8 @@ def code_settings() -> str | None:
     forwarded = knobs.forwarded(get_cache_invalidating_env_vars())
     if forwarded is None or _engine_key() == STOCK:
         return None
+    if assembler.reads_file(os.environ.get("PTXAS_OPTIONS")):
+        return None
     # Inductor names its own ptxas at some point of a run, which must not change the keys.
     torch = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or "") + "/"
     digests = {

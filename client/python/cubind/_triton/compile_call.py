@@ -12,7 +12,7 @@ from triton.compiler import compiler
 from triton.runtime import driver
 
 from .._report import tally
-from . import dependencies, foreign_code, installation, patches, side_effects
+from . import assembler, dependencies, foreign_code, installation, patches, side_effects
 from .description import Unrecordable
 from .knobs import forwarded
 from .source_names import TRITON_FOLDER, SourceNames, latest
@@ -54,6 +54,8 @@ class CompileCall:
             src.context = context  # The source outlives the call, and its module needs this.
         options = backend.parse_options(dict(options or {}, **src.parse_options()))
         if any(getattr(options, name, None) for name in ("ir_override", "instrumentation_mode")):
+            return None
+        if assembler.reads_file(getattr(options, "ptx_options", None)):
             return None
         try:
             src.hash()
@@ -107,7 +109,9 @@ class CompileCall:
         """Describes the inputs as they are now, with no memo. Raises Unrecordable."""
         source = self.source
         if not self.is_python:
-            return f"{source.hash()} {self.ir_file_name}"
+            # With absolute paths, a cubin has the time of the very file that a relative one names.
+            is_own = self.source_names.are_absolute
+            return f"{source.hash()} {self.ir_file_name} {is_own and os.path.abspath(source.path)}"
         if not patches.is_own(type(self.backend)):  # The front end calls some of its functions.
             raise Unrecordable("back end from another package")
         digest = dependencies.of_source(source, self.source_names)

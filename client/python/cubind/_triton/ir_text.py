@@ -23,7 +23,8 @@ def lacks_locations(text: str) -> bool:
 def generic_form(module: Any, context: Any) -> str:
     """Leaves the module invalid: Triton has no call for this form, but MLIR uses it for those."""
     module.set_attr(_INVALID_ATTRIBUTE, ir.builder(context).get_bool_attr(True))
-    return re.sub(rf"{_INVALID_ATTRIBUTE} = true(, )?", "", str(module))
+    added = f"{_INVALID_ATTRIBUTE} = true"
+    return re.sub(rf", {added}|{added}(, )?", "", str(module))
 
 
 def parse(text: bytes, context: Any) -> Any:
