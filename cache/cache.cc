@@ -15,6 +15,7 @@
 #include "cache/eviction/eviction_thread.h"
 #include "cache/lease/lease_issuer.h"
 #include "cache/prefetch/prefetching_tier.h"
+#include "cache/prefetch/successors.h"
 #include "cache/tiers/disk_tier.h"
 #include "cache/tiers/memory_tier.h"
 #include "cache/tiers/shared_tier.h"
@@ -158,16 +159,24 @@ class Cache::Impl {
     if (place == Source::kSeed) {
       for (DiskTier& seed : seeds_) tiers.push_back(&seed);
     }
+    // Other nodes store successor lists, even if this one does not prefetch.
+    const auto skip_lists = [&](const CacheKey& key, const Entry& entry) {
+      return IsSuccessorList(entry) ? absl::OkStatus() : visit(key, entry);
+    };
     absl::Status status;
-    for (Tier* tier : tiers) status.Update(tier->ForEach(key_prefix, visit));
+    for (Tier* tier : tiers)
+      status.Update(tier->ForEach(key_prefix, skip_lists));
     return status;
   }
 
   std::vector<Removal> Remove(std::span<const CacheKey> keys) {
     std::vector<Removal> removals(keys.size());
-    if (keys.empty()) return removals;
+    // No search finds a guess whose entry another machine has removed from the
+    // shared tier. So all guesses are dropped, even if there are no keys.
+    if (keys.empty() && !prefetching_) return removals;
     // The shared tier goes first, so that a miss here cannot fetch them back.
     if (shared_) RemoveShared(keys, removals);
+    if (prefetching_) prefetching_->DropGuesses();
     for (size_t i = 0; i < keys.size(); ++i) {
       absl::StatusOr<bool>& local = removals[i].local;
       const absl::StatusOr<FileInfo> file = StatEntry(keys[i]);
@@ -304,6 +313,7 @@ class Cache::Impl {
   void ClearMemory() {
     ++changes_;
     memory_.Clear();
+    if (prefetching_) prefetching_->DropGuesses();
   }
 
   Lookup FindInMemory(const CacheKey& key) {

@@ -119,10 +119,13 @@ def join_cluster(masters, replicas=()):
 
 
 class SlowLink:
-    """Leads to a server, and holds each of its replies back for `delay` seconds."""
+    """Leads to a server, and holds each of its replies back for `delay` seconds.
 
-    def __init__(self, server, delay):
-        self.delay = delay
+    With a `rate`, it carries that many bytes a second each way.
+    """
+
+    def __init__(self, server, delay, rate=None):
+        self.delay, self.rate = delay, rate
         self._sockets = [socket.create_server((HOST, 0))]
         self.url = f"redis://{HOST}:{self._sockets[0].getsockname()[1]}"
         self._spawn(self._accept, server.port)
@@ -146,13 +149,19 @@ class SlowLink:
             self._spawn(self._receive, server, replies)
             self._spawn(self._deliver, replies, client)
 
+    def _read(self, source):
+        data = source.recv(1 << 18)
+        if self.rate:
+            time.sleep(len(data) / self.rate)
+        return data
+
     def _pass_on(self, source, target):
-        while data := source.recv(1 << 18):
+        while data := self._read(source):
             target.sendall(data)
         target.shutdown(socket.SHUT_RDWR)
 
     def _receive(self, source, replies):
-        while data := source.recv(1 << 18):
+        while data := self._read(source):
             replies.put((time.monotonic() + self.delay, data))
         replies.put(None)
 

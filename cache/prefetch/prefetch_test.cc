@@ -177,14 +177,9 @@ TEST_F(PrefetchingTierTest, ARemovedOrReplacedEntryIsNotServed) {
   EXPECT_EQ(**node.Get(KeyOf(2)), EntryOf(-2));
 }
 
-TEST_F(PrefetchingTierTest, AListingHasNoSuccessorLists) {
-  int count = 0;
-  const auto visit = [&](const CacheKey&, const Entry&) {
-    ++count;
-    return absl::OkStatus();
-  };
-  EXPECT_TRUE(BeginJob(0).ForEach("", visit).ok());
-  EXPECT_EQ(count, kEntries);
+TEST_F(PrefetchingTierTest, FetchesTakeTurnsWithinTheLimitOnTheirBytes) {
+  options_.max_fetching_bytes = MemoryTier::Charge(EntryOf(kEntries)) * 3 / 2;
+  BeginJob(kEntries - 1);
 }
 
 TEST_F(PrefetchingTierTest, AnyOrderOfRequestsGivesTheRightEntries) {

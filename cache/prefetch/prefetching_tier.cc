@@ -33,6 +33,7 @@ PrefetchingTier::~PrefetchingTier() {
   std::vector<std::jthread> threads;  // Joined outside the lock.
   MutexLock lock(mutex_);
   tasks_.clear();
+  CancelQueuedFetches();
   QueueUpdates(absl::InfiniteDuration());
   stopping_ = true;
   task_queued_.NotifyAll();
@@ -81,9 +82,7 @@ absl::StatusOr<bool> PrefetchingTier::Remove(const CacheKey& key) {
 
 absl::Status PrefetchingTier::ForEach(std::string_view key_prefix,
                                       EntryVisitor visit) {
-  return tier_.ForEach(key_prefix, [&](const CacheKey& key, const Entry& each) {
-    return IsSuccessorList(each) ? absl::OkStatus() : visit(key, each);
-  });
+  return tier_.ForEach(key_prefix, visit);
 }
 
 bool PrefetchingTier::IsBackingOff(const CacheKey& key) const {
@@ -99,6 +98,23 @@ void PrefetchingTier::NoteUse(const CacheKey& key) { tier_.NoteUse(key); }
 
 bool PrefetchingTier::CancelUploads(const CacheKey& key) {
   return tier_.CancelUploads(key);
+}
+
+// The keys stay in the buffer, so that the bound on traffic holds.
+void PrefetchingTier::DropGuesses() {
+  MutexLock lock(mutex_);
+  for (const auto& [key, prefetch] : buffer_) {
+    if (prefetch->state == Prefetch::State::kQueued) continue;
+    prefetch->state = Prefetch::State::kEnded;
+    prefetch->entry = nullptr;
+  }
+}
+
+void PrefetchingTier::CancelQueuedFetches() {
+  for (const auto& [key, prefetch] : buffer_) {
+    if (prefetch->state == Prefetch::State::kQueued)
+      prefetch->state = Prefetch::State::kEnded;
+  }
 }
 
 EntryPtr PrefetchingTier::Take(const CacheKey& key) {
@@ -128,6 +144,7 @@ std::shared_ptr<PrefetchingTier::Prefetch> PrefetchingTier::Erase(
 }
 
 void PrefetchingTier::NoteHit(const CacheKey& key, const Entry& entry) {
+  tier_.NoteUse(key);  // Fetching it ahead did not count.
   MutexLock lock(mutex_);
   if (!history_.Add({key, MemoryTier::Charge(entry)}, clock_.Elapsed())) return;
   // The list goes first, so that the queue is refilled before it is empty.
@@ -142,15 +159,19 @@ void PrefetchingTier::NoteMade(const CacheKey& key, const Entry& entry) {
 }
 
 void PrefetchingTier::FetchSuccessors(const CacheKey& anchor) {
-  const EntryPtr list = tier_.Get(SuccessorsKey(anchor)).value_or(nullptr);
+  const CacheKey list_key = SuccessorsKey(anchor);
+  const EntryPtr list = tier_.GetAhead(list_key).value_or(nullptr);
   if (!list) return;
+  tier_.NoteUse(list_key);
   Successors successors = DecodeSuccessors(*list);
 
   MutexLock lock(mutex_);
   for (const auto& [key, bytes] : successors) {
     if (stopping_ || buffer_.size() >= options_.max_entries) break;
-    if (bytes > options_.max_bytes - buffered_bytes_ || buffer_.contains(key))
+    if (bytes > options_.max_fetching_bytes ||
+        bytes > options_.max_bytes - buffered_bytes_ || buffer_.contains(key)) {
       continue;
+    }
     const auto prefetch = std::make_shared<Prefetch>(
         Prefetch{bytes, clock_.Elapsed() + options_.lifetime});
     buffer_[key] = prefetch;
@@ -167,32 +188,42 @@ void PrefetchingTier::FetchEntry(const CacheKey& key, Prefetch& prefetch) {
   const bool is_local = options_.is_local(key);
   {
     MutexLock lock(mutex_);
+    // There is no room only while a fetch runs, and its end notifies.
+    while (!is_local && prefetch.state == Prefetch::State::kQueued &&
+           fetching_bytes_ + prefetch.bytes > options_.max_fetching_bytes) {
+      fetch_ended_.Wait(mutex_, absl::InfiniteDuration());
+    }
     if (prefetch.state != Prefetch::State::kQueued) return;
     if (is_local) {
       Erase(key);
       return;
     }
     prefetch.state = Prefetch::State::kFetching;
+    fetching_bytes_ += prefetch.bytes;
   }
-  EntryPtr entry = tier_.Get(key).value_or(nullptr);
+  const absl::StatusOr<EntryPtr> fetched = tier_.GetAhead(key);
+  EntryPtr entry = fetched.value_or(nullptr);
   if (entry) ++prefetches_;
   // The buffer has reserved only the size that the list gave.
   if (entry && MemoryTier::Charge(*entry) > 2 * prefetch.bytes) entry = nullptr;
 
   MutexLock lock(mutex_);
-  prefetch.entry = std::move(entry);
+  fetching_bytes_ -= prefetch.bytes;
+  // A tier that is silent or throttles is left to the job's own calls.
+  if (absl::IsUnavailable(fetched.status()) ||
+      absl::IsAborted(fetched.status()))
+    CancelQueuedFetches();
+  if (prefetch.state == Prefetch::State::kFetching)
+    prefetch.entry = std::move(entry);
   prefetch.state = Prefetch::State::kEnded;
   fetch_ended_.NotifyAll();
 }
 
 void PrefetchingTier::QueueUpdates(absl::Duration now) {
-  for (AccessHistory::Update& update : history_.TakeUpdates(now)) {
-    tasks_.push_back([this, update = std::move(update)] {
-      const auto list =
-          std::make_shared<const Entry>(EncodeSuccessors(update.successors));
-      tier_.Replace(SuccessorsKey(update.anchor), list).IgnoreError();
-    });
-    ProvideThread();
+  for (const AccessHistory::Update& update : history_.TakeUpdates(now)) {
+    tier_.ReplaceLater(
+        SuccessorsKey(update.anchor),
+        std::make_shared<const Entry>(EncodeSuccessors(update.successors)));
   }
 }
 

@@ -39,19 +39,22 @@ class PrefetchingTier final : public SharedTier {
     size_t max_entries = 4 * kMaxSuccessors;
     uint64_t max_bytes = uint64_t{256} << 20;
     absl::Duration lifetime = absl::Minutes(5);
+    // The limit on the fetches under way together. A job's own call may queue
+    // behind them all, and must not time out. A larger entry is not prefetched,
+    // since a round trip is little beside its transfer.
+    uint64_t max_fetching_bytes = 4'000'000;
     size_t max_threads = 64;
   };
 
   // `tier` must outlive this.
   PrefetchingTier(SharedTier& tier, Options options);
-  // Stores the lists that are still open.
+  // Hands the lists that are still open to the tier's background.
   ~PrefetchingTier() override;
 
   absl::StatusOr<EntryPtr> Get(const CacheKey& key) override;
   absl::StatusOr<EntryPtr> Put(const CacheKey& key, EntryPtr entry) override;
   absl::Status Replace(const CacheKey& key, EntryPtr entry) override;
   absl::StatusOr<bool> Remove(const CacheKey& key) override;
-  // Leaves out the successor lists.
   absl::Status ForEach(std::string_view key_prefix,
                        EntryVisitor visit) override;
   EntryOrLease FindOrLease(const CacheKey& key,
@@ -61,6 +64,10 @@ class PrefetchingTier final : public SharedTier {
   absl::StatusOr<bool> Upload(const CacheKey& key, EntryPtr entry) override;
   void NoteUse(const CacheKey& key) override;
   bool CancelUploads(const CacheKey& key) override;
+
+  // For when entries may have been replaced or removed without this tier's
+  // knowledge. No fetch that has begun by now serves a later request.
+  void DropGuesses();
 
   // How many entries have been prefetched, whether or not they were used.
   uint64_t prefetches() const { return prefetches_; }
@@ -73,6 +80,7 @@ class PrefetchingTier final : public SharedTier {
   // a fetch that has begun, and cancels one that has not.
   EntryPtr Take(const CacheKey& key);
   void Discard(const CacheKey& key);
+  void CancelQueuedFetches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::shared_ptr<Prefetch> Erase(const CacheKey& key)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -84,6 +92,7 @@ class PrefetchingTier final : public SharedTier {
   // The tasks of the threads.
   void FetchSuccessors(const CacheKey& anchor);
   void FetchEntry(const CacheKey& key, Prefetch& prefetch);
+
   void QueueUpdates(absl::Duration now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // Wakes or starts a thread for a task that was just queued.
@@ -104,6 +113,7 @@ class PrefetchingTier final : public SharedTier {
   absl::flat_hash_map<CacheKey, std::shared_ptr<Prefetch>> buffer_
       ABSL_GUARDED_BY(mutex_);
   uint64_t buffered_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t fetching_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::deque<Task> tasks_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::jthread> threads_ ABSL_GUARDED_BY(mutex_);
   size_t idle_threads_ ABSL_GUARDED_BY(mutex_) = 0;

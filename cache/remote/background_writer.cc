@@ -275,7 +275,7 @@ absl::Status BackgroundWriter::Attempt(PendingWrite& write) {
   if (write.entry) {
     absl::Status status =
         write.if_present == IfPresent::kReplace
-            ? store_.Overwrite(write.key, *write.entry)
+            ? store_.Overwrite(write.key, *write.entry, Urgency::kBackground)
             : store_.Write(write.key, write.entry, Urgency::kBackground)
                   .status();
     if (status.ok()) NoteWritten(write.key);

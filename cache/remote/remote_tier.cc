@@ -109,7 +109,7 @@ absl::Status RemoteTier::Replace(const CacheKey& key, EntryPtr entry) {
   if (options_.is_read_only) return ReadOnlyError();
   CancelUploads(key);
   const auto overwrite = [&]() -> absl::StatusOr<EntryPtr> {
-    RETURN_IF_ERROR(store_->Overwrite(key, *entry));
+    RETURN_IF_ERROR(store_->Overwrite(key, *entry, Urgency::kJobWaits));
     return entry;
   };
   return Write(key, entry, IfPresent::kReplace, overwrite).status();
@@ -201,6 +201,22 @@ bool RemoteTier::IsBackingOff(const CacheKey& key) const {
 void RemoteTier::PutLater(const CacheKey& key, EntryPtr entry) {
   if (options_.is_read_only) return;
   writer_.Upload(key, std::move(entry), IfPresent::kKeep);
+}
+
+void RemoteTier::ReplaceLater(const CacheKey& key, EntryPtr entry) {
+  if (options_.is_read_only) return;
+  writer_.Upload(key, std::move(entry), IfPresent::kReplace);
+}
+
+absl::StatusOr<EntryPtr> RemoteTier::GetAhead(const CacheKey& key) {
+  if (health_.is_bypassed()) return absl::UnavailableError("it is bypassed");
+  ASSIGN_OR_RETURN(KeyState state, store_->Read(key));
+  // The call's time is free, but the hit is credited. That pays for the job's
+  // misses on a distant tier, as it would if the job had made the call.
+  if (state.entry) {
+    Charge(health_.Now(), absl::OkStatus(), CircuitBreaker::kCreditForEntry);
+  }
+  return std::move(state.entry);
 }
 
 absl::StatusOr<bool> RemoteTier::Upload(const CacheKey& key, EntryPtr entry) {

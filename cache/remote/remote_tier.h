@@ -54,6 +54,8 @@ class RemoteTier final : public SharedTier {
                            absl::Duration longest_work) override;
   bool IsBackingOff(const CacheKey& key) const override;
   void PutLater(const CacheKey& key, EntryPtr entry) override;
+  void ReplaceLater(const CacheKey& key, EntryPtr entry) override;
+  absl::StatusOr<EntryPtr> GetAhead(const CacheKey& key) override;
   absl::StatusOr<bool> Upload(const CacheKey& key, EntryPtr entry) override;
   void NoteUse(const CacheKey& key) override;
 

@@ -85,7 +85,8 @@ class Store {
 
   // Takes the place of an entry too. If there is no room for the new entry, it
   // still deletes the old one.
-  virtual absl::Status Overwrite(const CacheKey& key, const Entry& entry) = 0;
+  virtual absl::Status Overwrite(const CacheKey& key, const Entry& entry,
+                                 Urgency urgency) = 0;
 
   // Deletes anything but a lease. Returns whether there was something.
   virtual absl::StatusOr<bool> Discard(const CacheKey& key) = 0;

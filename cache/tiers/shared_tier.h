@@ -2,6 +2,7 @@
 #define CUBIND_CACHE_TIERS_SHARED_TIER_H_
 
 #include <memory>
+#include <utility>
 
 #include "absl/time/time.h"
 #include "cache/lease/lease.h"
@@ -29,6 +30,17 @@ class SharedTier : public Tier {
 
   // Like Put, in the background. The key's lease lasts until that is done.
   virtual void PutLater(const CacheKey& key, EntryPtr entry) = 0;
+
+  // Like Replace, in the background.
+  virtual void ReplaceLater(const CacheKey& key, EntryPtr entry) {
+    Replace(key, std::move(entry)).IgnoreError();
+  }
+
+  // Like Get, for an entry that nobody has asked for yet. It is no use of the
+  // entry, and its errors are neither reported nor held against the tier.
+  virtual absl::StatusOr<EntryPtr> GetAhead(const CacheKey& key) {
+    return Get(key);
+  }
 
   // Like Put, for a caller that must know the outcome: it tries the tier even
   // while that is bypassed, and leaves nothing to the background. Returns

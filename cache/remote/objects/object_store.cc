@@ -187,13 +187,14 @@ absl::StatusOr<EntryPtr> ObjectStore::Write(const CacheKey& key, EntryPtr entry,
                                        " exists, but this node cannot read it");
 }
 
-absl::Status ObjectStore::Overwrite(const CacheKey& key, const Entry& entry) {
+absl::Status ObjectStore::Overwrite(const CacheKey& key, const Entry& entry,
+                                    Urgency urgency) {
   const absl::Status status = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(std::string bytes, Encode(key, entry));
     ASSIGN_OR_RETURN(
         const Outcome outcome,
         PutEntry(key, std::make_shared<std::string>(std::move(bytes)), {},
-                 Urgency::kJobWaits));
+                 urgency));
     if (outcome == Outcome::kStored) return absl::OkStatus();
     return absl::AbortedError("another write conflicted with an upload");
   }();

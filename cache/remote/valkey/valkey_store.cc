@@ -103,7 +103,7 @@ absl::Status ValkeyStore::Release(const CacheKey& key, std::string_view lease) {
 }
 
 absl::StatusOr<EntryPtr> ValkeyStore::Write(const CacheKey& key, EntryPtr entry,
-                                            Urgency) {
+                                            Urgency urgency) {
   const std::string name = NameOf(key);
   ASSIGN_OR_RETURN(const std::string bytes, Encode(key, *entry));
   ASSIGN_OR_RETURN(Reply reply,
@@ -112,11 +112,12 @@ absl::StatusOr<EntryPtr> ValkeyStore::Write(const CacheKey& key, EntryPtr entry,
   NoteSent(bytes.size());
   const absl::StatusOr<KeyState> first = Interpret(key, std::move(reply));
   if (first.ok()) return first->entry ? first->entry : entry;
-  RETURN_IF_ERROR(Overwrite(key, *entry));
+  RETURN_IF_ERROR(Overwrite(key, *entry, urgency));
   return entry;
 }
 
-absl::Status ValkeyStore::Overwrite(const CacheKey& key, const Entry& entry) {
+absl::Status ValkeyStore::Overwrite(const CacheKey& key, const Entry& entry,
+                                    Urgency) {
   const std::string name = NameOf(key);
   const absl::StatusOr<std::string> bytes = Encode(key, entry);
   absl::Status status = bytes.status();

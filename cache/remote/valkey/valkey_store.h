@@ -30,7 +30,8 @@ class ValkeyStore final : public Store {
   absl::Status Release(const CacheKey& key, std::string_view lease) override;
   absl::StatusOr<EntryPtr> Write(const CacheKey& key, EntryPtr entry,
                                  Urgency urgency) override;
-  absl::Status Overwrite(const CacheKey& key, const Entry& entry) override;
+  absl::Status Overwrite(const CacheKey& key, const Entry& entry,
+                         Urgency urgency) override;
   absl::StatusOr<bool> Discard(const CacheKey& key) override;
   absl::Status Touch(const CacheKey& key) override;
   absl::Status ForEach(std::string_view key_prefix,
