@@ -1,6 +1,7 @@
 #include "server/storage/transfer.h"
 
 #include <chrono>
+#include <cstdint>
 #include <deque>
 #include <future>
 #include <utility>
@@ -16,6 +17,9 @@ namespace cubind {
 namespace {
 
 constexpr size_t kParallelUploads = 16;
+// Uploads share a link with each other and with jobs' calls, which would time
+// out behind more than this. A larger entry goes alone.
+constexpr uint64_t kParallelUploadBytes = 4'000'000;
 constexpr std::chrono::milliseconds kUploadPollInterval{100};
 
 enum class Direction { kPush, kPull };
@@ -78,6 +82,7 @@ absl::StatusOr<v1::Inventory> PushEntries(
 
   std::deque<std::pair<v1::CacheEntry*, std::future<absl::StatusOr<bool>>>>
       uploads;
+  uint64_t uploading_bytes = 0;
   bool is_down = false;
   const auto finish_oldest = [&] {
     auto& [entry, upload] = uploads.front();
@@ -89,12 +94,18 @@ absl::StatusOr<v1::Inventory> PushEntries(
     is_down |= absl::IsUnavailable(copied.status());
     entry->set_in_shared_tier(copied.ok());
     entry->set_copied(copied.value_or(false));
+    uploading_bytes -= entry->bytes();
     uploads.pop_front();
   };
   for (v1::CacheEntry& entry : *inventory.mutable_entries()) {
+    if (entry.is_bound_to_machine()) continue;
+    while (!uploads.empty() &&
+           uploading_bytes + entry.bytes() > kParallelUploadBytes) {
+      finish_oldest();
+    }
     // A tier that does not answer costs one timeout, not one for each entry.
     if (is_down || caller_left()) break;
-    if (entry.is_bound_to_machine()) continue;
+    uploading_bytes += entry.bytes();
     const CacheKey key = DigestFromHex(entry.key()).value_or(CacheKey());
     uploads.emplace_back(&entry, std::async(std::launch::async, &Cache::Upload,
                                             &storage.cache(), key));

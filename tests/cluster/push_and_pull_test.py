@@ -1,8 +1,13 @@
 """Entries that an operator copies to the shared tier and back."""
 
+import random
+import time
+
 import pytest
 from service_rig import kernel
 from stock_client import origin
+from tier_rig import S3Tier
+from valkey_rig import SlowLink
 
 
 @pytest.fixture
@@ -68,3 +73,31 @@ def test_trouble_is_named(node, valkey, team, cache, filled, cubind):
     result = cache(filled, "push")
     assert result.returncode == 1 and "3 not pushed" in result.stdout
     assert cache(filled, "pull").returncode == 1
+
+
+def test_a_push_does_not_crowd_a_narrow_link(node, valkey, team, cache, closing):
+    link = closing(SlowLink(valkey, 0))
+    client = node(link.url, TIMEOUT="1s", PREFETCH=0, **team)
+    for n in range(16):
+        client.call("Store", key=b"%d" % n, value=random.Random(n).randbytes(2 << 20))
+    client.wait_for("remote_backlog", 0)
+    valkey("FLUSHALL")
+    link.rate = 20e6
+    assert cache(client, "push").stdout.startswith("pushed 16 entries, ")
+
+
+def test_one_slow_read_ends_neither_a_pull_nor_a_push(node, s3_server, cache, closing):
+    """S3 advises its clients to give a small read two seconds."""
+    tier = S3Tier(s3_server, closing)
+    node(tier).upload(kernel())
+    relay = tier.relay()
+
+    def handle(call):
+        if call.method == "GET" and call.target.endswith(".entry"):
+            time.sleep(1.5)
+        return relay.forward(call)
+
+    relay.handle = handle
+    other = node(tier, TIMEOUT=None)
+    assert cache(other, "pull").stdout.startswith("pulled 1 entry, ")
+    assert cache(other, "push").stdout.endswith("; 1 there already\n")

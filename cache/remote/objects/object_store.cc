@@ -47,6 +47,11 @@ LeaseFields ParseLease(std::string_view bytes) {
   return {std::string(lines[0]), absl::Milliseconds(milliseconds)};
 }
 
+absl::Duration ExtraTimeout(Urgency urgency) {
+  return urgency == Urgency::kBackground ? kBackgroundTimeout
+                                         : absl::ZeroDuration();
+}
+
 // Gives "SHARD/KEY" for a whole key, and the start of that for a key's start.
 std::string WithShard(std::string_view hex) {
   if (hex.size() < 2) return std::string(hex);
@@ -80,8 +85,14 @@ std::string ObjectStore::NameOf(const CacheKey& key,
 }
 
 absl::StatusOr<KeyState> ObjectStore::Read(const CacheKey& key) {
+  return ReadEntry(key, Urgency::kJobWaits);
+}
+
+absl::StatusOr<KeyState> ObjectStore::ReadEntry(const CacheKey& key,
+                                                Urgency urgency) {
   const std::string name = NameOf(key, kEntrySuffix);
-  ASSIGN_OR_RETURN(const Found found, Find(name, traits().max_entry_bytes));
+  ASSIGN_OR_RETURN(const Found found,
+                   Find(name, traits().max_entry_bytes, ExtraTimeout(urgency)));
   if (!found) return KeyState();
   return Decode(key, name, found->bytes);
 }
@@ -172,7 +183,7 @@ absl::StatusOr<EntryPtr> ObjectStore::Write(const CacheKey& key, EntryPtr entry,
   for (int tries = 0; tries < kMaxWriteTries; ++tries) {
     ASSIGN_OR_RETURN(outcome, PutEntry(key, bytes, condition, urgency));
     if (outcome == Outcome::kStored) return entry;
-    const absl::StatusOr<KeyState> first = Read(key);
+    const absl::StatusOr<KeyState> first = ReadEntry(key, urgency);
     if (absl::IsDataLoss(first.status())) {
       condition = {};
       continue;
@@ -221,7 +232,7 @@ absl::Status ObjectStore::Touch(const CacheKey& key) {
 absl::Status ObjectStore::ForEach(std::string_view key_prefix,
                                   EntryVisitor visit) {
   if (const std::optional<CacheKey> key = DigestFromHex(key_prefix)) {
-    return Visit({&*key, 1}, visit);
+    return Visit({&*key, 1}, Urgency::kJobWaits, visit);
   }
   const std::string prefix = top_ + WithShard(key_prefix);
   Bucket::Page page;
@@ -252,17 +263,18 @@ absl::Status ObjectStore::VisitPage(std::span<const Bucket::Listed> objects,
     if (batch.size() < kMaxBatchEntries && batch_bytes < kMaxBatchBytes) {
       continue;
     }
-    RETURN_IF_ERROR(Visit(std::exchange(batch, {}), visit));
+    RETURN_IF_ERROR(
+        Visit(std::exchange(batch, {}), Urgency::kBackground, visit));
     batch_bytes = 0;
   }
-  return Visit(batch, visit);
+  return Visit(batch, Urgency::kBackground, visit);
 }
 
-absl::Status ObjectStore::Visit(std::span<const CacheKey> keys,
+absl::Status ObjectStore::Visit(std::span<const CacheKey> keys, Urgency urgency,
                                 EntryVisitor visit) {
   std::vector<absl::StatusOr<KeyState>> states(keys.size());
   RunInParallel(keys.size(), keys.size(),
-                [&](size_t i) { states[i] = Read(keys[i]); });
+                [&](size_t i) { states[i] = ReadEntry(keys[i], urgency); });
   for (size_t i = 0; i < keys.size(); ++i) {
     if (absl::IsDataLoss(states[i].status())) continue;
     RETURN_IF_ERROR(states[i].status());
@@ -293,12 +305,13 @@ absl::Status ObjectStore::TryLeasing(const CacheKey& key) {
       "start together compile the same kernels");
 }
 
-absl::StatusOr<ObjectStore::Found> ObjectStore::Get(const std::string& name,
-                                                    size_t max_bytes) {
+absl::StatusOr<ObjectStore::Found> ObjectStore::Get(
+    const std::string& name, size_t max_bytes, absl::Duration extra_timeout) {
   absl::StatusOr<Found> found =
-      runner_.Run({}, [bucket = bucket_, name, max_bytes](Progress& progress) {
-        return bucket->Get(name, max_bytes, progress);
-      });
+      runner_.Run({.extra_timeout = extra_timeout},
+                  [bucket = bucket_, name, max_bytes](Progress& progress) {
+                    return bucket->Get(name, max_bytes, progress);
+                  });
   if (found.ok() && *found) may_read_ = true;
   return found;
 }
@@ -321,9 +334,9 @@ absl::Status ObjectStore::Delete(const std::string& name,
                      });
 }
 
-absl::StatusOr<ObjectStore::Found> ObjectStore::Find(const std::string& name,
-                                                     size_t max_bytes) {
-  absl::StatusOr<Found> found = Get(name, max_bytes);
+absl::StatusOr<ObjectStore::Found> ObjectStore::Find(
+    const std::string& name, size_t max_bytes, absl::Duration extra_timeout) {
+  absl::StatusOr<Found> found = Get(name, max_bytes, extra_timeout);
   if (!absl::IsPermissionDenied(found.status())) return found;
   if (!has_warned_of_denial_.exchange(true)) {
     on_error_(absl::PermissionDeniedError(absl::StrCat(
@@ -353,9 +366,7 @@ absl::StatusOr<Outcome> ObjectStore::PutEntry(
     Urgency urgency) {
   const std::string name = NameOf(key, kEntrySuffix);
   ASSIGN_OR_RETURN(const Outcome outcome,
-                   Put(name, bytes, condition,
-                       urgency == Urgency::kBackground ? kBackgroundTimeout
-                                                       : absl::ZeroDuration()));
+                   Put(name, bytes, condition, ExtraTimeout(urgency)));
   NoteSent(bytes->size());
   if (outcome == Outcome::kStored && traits().expires_unused_entries) {
     runner_.Post(

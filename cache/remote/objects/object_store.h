@@ -51,7 +51,8 @@ class ObjectStore final : public Store {
   std::string NameOf(const CacheKey& key, std::string_view suffix) const;
 
   // The bucket's calls, each with a bounded wait.
-  absl::StatusOr<Found> Get(const std::string& name, size_t max_bytes);
+  absl::StatusOr<Found> Get(const std::string& name, size_t max_bytes,
+                            absl::Duration extra_timeout = {});
   absl::StatusOr<Bucket::Outcome> Put(const std::string& name, Bytes bytes,
                                       const Bucket::Condition& condition,
                                       absl::Duration extra_timeout = {});
@@ -59,7 +60,9 @@ class ObjectStore final : public Store {
                       absl::Duration extra_timeout = {});
 
   // Like Get, but takes "missing or forbidden" for missing.
-  absl::StatusOr<Found> Find(const std::string& name, size_t max_bytes);
+  absl::StatusOr<Found> Find(const std::string& name, size_t max_bytes,
+                             absl::Duration extra_timeout = {});
+  absl::StatusOr<KeyState> ReadEntry(const CacheKey& key, Urgency urgency);
   // Gives the key's lease object if it is `lease`.
   absl::StatusOr<Found> FindOwn(const CacheKey& key, std::string_view lease);
   // The contents of a lease's object, which differ with each call.
@@ -70,7 +73,8 @@ class ObjectStore final : public Store {
                                            Urgency urgency);
   absl::Status VisitPage(std::span<const Bucket::Listed> objects,
                          EntryVisitor visit);
-  absl::Status Visit(std::span<const CacheKey> keys, EntryVisitor visit);
+  absl::Status Visit(std::span<const CacheKey> keys, Urgency urgency,
+                     EntryVisitor visit);
 
   const std::shared_ptr<Bucket> bucket_;  // Shared with abandoned calls.
   const std::string top_;                 // The start of every name.
