@@ -41,3 +41,23 @@ def test_what_the_cache_has_lost_is_reported(cubind, export):
     assert result.returncode == 1 and "lacks 1 recorded entry" in result.stderr
     result = cubind("cache", "export", "bundle", "--recording", "home", check=False)
     assert result.returncode == 2 and "is no recording" in result.stderr
+
+
+def record_value(cubind, key, value):
+    program = f"import cubind; cubind.get_or_compute({key!r}, lambda: {value!r})"
+    cubind("run", "--record", "job", "--", sys.executable, "-c", program)
+
+
+def test_a_lost_value_is_reported_although_another_has_its_bytes(cubind):
+    record_value(cubind, "lost", b"same")
+    cubind("cache", "purge")
+    record_value(cubind, "kept", b"same")
+    result = cubind("cache", "export", "bundle", "--recording", "job", check=False)
+    assert result.returncode == 1 and "lacks 1 recorded entry" in result.stderr
+
+
+def test_a_key_that_was_recorded_again_needs_only_one_of_its_values(cubind):
+    record_value(cubind, "key", b"old")
+    cubind("cache", "purge")
+    record_value(cubind, "key", b"new")
+    assert "exported 1 entry" in cubind("cache", "export", "bundle", "--recording", "job").stderr

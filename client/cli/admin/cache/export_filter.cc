@@ -1,6 +1,5 @@
 #include "client/cli/admin/cache/export_filter.h"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "base/status_macros.h"
@@ -18,8 +17,9 @@ absl::StatusOr<ExportFilter> ExportFilter::Make(
   ASSIGN_OR_RETURN(const auto files, RecordedFiles(recordings));
   for (const std::filesystem::path& file : files) {
     const bool is_value = file.extension() == client::kValueExtension;
-    filter.recorded_[is_value ? ValueHashOf(file) : file.stem().native()] =
-        false;
+    const std::string key = is_value ? KeyHashOf(file) : file.stem().string();
+    filter.recorded_[is_value ? ValueHashOf(file) : key].push_back(key);
+    filter.unseen_.insert(key);
   }
   return filter;
 }
@@ -30,17 +30,15 @@ bool ExportFilter::Accepts(const CacheKey& key, const Entry& entry) {
     const auto item = recorded_.find(
         is_kernel ? ToHex(key) : client::ShortHash(entry.Part(kValuePart)));
     if (item == recorded_.end()) return false;
-    item->second = true;
+    // One entry accounts for one key.
+    for (const std::string& recorded_key : item->second) {
+      if (unseen_.erase(recorded_key) > 0) break;
+    }
   }
   // A value does not say which target it is for.
   v1::Kernel kernel;
   return !is_kernel || !kernel.ParseFromString(entry.Part(kKernelPart)) ||
          target_.Matches(kernel);
-}
-
-size_t ExportFilter::CountUnseen() const {
-  return std::ranges::count_if(recorded_,
-                               [](const auto& item) { return !item.second; });
 }
 
 }  // namespace cubind::admin

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,15 +25,17 @@ class ExportFilter {
   bool Accepts(const CacheKey& key, const Entry& entry);
 
   // How many of the recorded kernels and values Accepts has not been shown.
-  size_t CountUnseen() const;
+  size_t CountUnseen() const { return unseen_.size(); }
 
  private:
   explicit ExportFilter(TargetFilter target) : target_(std::move(target)) {}
 
   TargetFilter target_;
-  // Whether each recorded item was seen. A kernel is known by its key. A value
-  // is known by the hash of its bytes, since only the daemon can make its key.
-  std::map<std::string, bool> recorded_;
+  // A kernel's entry is known by its key. A value's is known by the hash of its
+  // bytes, since only the daemon can make its key. This maps either to the
+  // recorded keys, of which several may have equal values.
+  std::map<std::string, std::vector<std::string>> recorded_;
+  std::set<std::string> unseen_;  // Of the recorded keys.
 };
 
 }  // namespace cubind::admin
