@@ -134,6 +134,19 @@ def test_a_conflict_between_writes_is_tried_again(node, tier):
     assert origin(node(tier).compile(kernel())) == "remote"
 
 
+def test_a_node_knows_its_own_lease_although_the_reply_was_lost(node, tier):
+    relay, failures = tier.relay(), [error(500, "InternalError")]
+
+    def handle(call):
+        reply = relay.forward(call)
+        return failures.pop() if failures and call.method == "PUT" else reply
+
+    relay.handle = handle
+    assert origin(node(tier).upload(kernel())) == "compiled"
+    # It would otherwise poll until that lease has expired.
+    assert sum(m == "GET" and target.endswith(".lease") for m, target in relay.calls) < 10
+
+
 def test_a_lease_write_that_queues_behind_anothers_holds_nothing_up(node, tier, gate):
     held = node(tier).start_compile(kernel(), ptxas_path=gate.path)
     gate.wait_for_entry()

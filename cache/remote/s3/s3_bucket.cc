@@ -198,6 +198,15 @@ class S3Bucket final : public Bucket {
     if (outcome.IsSuccess()) return Outcome::kStored;
     const S3Error& error = outcome.GetError();
     if (error.GetResponseCode() == Code::CONFLICT) return Outcome::kConflict;
+    // If the reply to a write was lost, the SDK's retry fails on that write's
+    // own result. A node would then wait for its own lease to expire.
+    if (error.GetResponseCode() == Code::PRECONDITION_FAILED &&
+        call.was_retried()) {
+      const absl::StatusOr<std::optional<Object>> there =
+          Get(name, kMaxMessageBytes, progress);
+      if (there.ok() && *there && (*there)->bytes == bytes)
+        return Outcome::kStored;
+    }
     // S3 answers If-Match with 404 if the object is gone.
     if (error.GetResponseCode() == Code::PRECONDITION_FAILED ||
         (needs_version && MeansNoSuchKey(error))) {

@@ -189,6 +189,7 @@ SdkCall::~SdkCall() {
 void SdkCall::Watch(Aws::AmazonWebServiceRequest& request) {
   request.SetRequestSignedHandler([this](const Aws::Http::HttpRequest&) {
     watched_call = this;
+    ++tries_;
     progress_.set_timeout_message("it did not answer in time");
   });
   // The SDK does not retry a call that this has ended.

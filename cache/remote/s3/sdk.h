@@ -34,11 +34,13 @@ class SdkCall {
   // For libcurl's callback. Returns whether to go on.
   bool NoteTransfer(int64_t reply_size, int64_t received, int64_t sent);
 
+  bool was_retried() const { return tries_ > 1; }
   bool reply_was_too_large() const { return reply_was_too_large_; }
 
  private:
   Progress& progress_;
   const uint64_t max_reply_bytes_;
+  int tries_ = 0;
   bool reply_was_too_large_ = false;
 };
 
