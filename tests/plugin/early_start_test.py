@@ -13,7 +13,8 @@ IMPORTS_AND_WAITS = """
     try:
         os.waitpid(-1, os.WNOHANG)
     except ChildProcessError:
-        report([subprocess.check_output(child, text=True), "libcuda" in open("/proc/self/maps").read()])
+        has_driver = "libcuda" in open("/proc/self/maps").read()
+        report([subprocess.check_output(child, text=True), has_driver])
     input()
     report(engine(scaled()))
 """
@@ -37,7 +38,9 @@ def test_the_first_kernel_finds_a_worker_ready(jobs, sandbox, gpu, triton):
     assert (sandbox.stats()["compiles"], sandbox.stats()["workers"]) == (1, 1)
 
 
-@pytest.mark.parametrize("env", [{"CUBIND_EARLY_START": "off"}, {"CUBIND_STRICT": 1}])
+@pytest.mark.parametrize(
+    "env", [{"CUBIND_EARLY_START": ""}, {"CUBIND_STRICT": 1}, {"LOCAL_RANK": 1}]
+)
 def test_it_is_not_for_every_job(jobs, gpu, env):
     code = "import triton; report(os.environ['CUBIND_EARLY_START'])"
     assert jobs.value(code, env=gpu | env) != "0"

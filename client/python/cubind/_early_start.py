@@ -2,6 +2,8 @@
 
 A process of its own does that. In the job it would need a thread, and CUDA's driver to learn the
 target, and a job may fork after either.
+
+It is off by default, since a script may set the daemon's variables after its imports.
 """
 
 import ctypes
@@ -11,8 +13,6 @@ import sys
 from . import _on_off
 
 _SWITCH = "CUBIND_EARLY_START"
-# NVIDIA's driver has the first on Linux, and the second under WSL.
-_DEVICES = ("/dev/nvidiactl", "/dev/dxg")
 # The numbers of CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
 _MAJOR, _MINOR = 75, 76
 
@@ -64,12 +64,10 @@ def _is_wanted() -> bool:
         return False
     if _on_off.parse(os.environ.get("CUBIND_STRICT") or "0") is not False:
         return False
-    if (switch := _on_off.parse(os.environ.get(_SWITCH, ""))) is not None:
-        return switch
     is_first_rank = all(
         os.environ.get(name, "0") == "0" for name in ("LOCAL_RANK", "SLURM_LOCALID")
     )
-    return is_first_rank and any(map(os.path.exists, _DEVICES))
+    return is_first_rank and _on_off.parse(os.environ.get(_SWITCH, "")) is True
 
 
 def _compute_capability() -> int | None:

@@ -1,4 +1,4 @@
-"""Reports to the user: warnings, of which only one is about failures, and events for the summary of `cubind run`."""
+"""Reports to the user: warnings, and events for the summary of `cubind run`."""
 
 import contextlib
 import os
