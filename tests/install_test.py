@@ -20,7 +20,7 @@ PROGRAMS = [
     "libexec/cubind/cubind-direct",
     "libexec/cubind/cubind-native-worker",
 ]
-GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread))\.so\.\d")
+GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv))\.so\.\d")
 
 
 @pytest.fixture(scope="module")

@@ -88,6 +88,7 @@ def test_verify_finds_damage_and_repairs_only_when_asked(sandbox, build, cubind)
 
 def test_prune_and_purge_reach_a_running_daemons_memory(sandbox, build, cubind):
     build(1, 2, 3)
+    sandbox.stats()  # This waits until the daemon has marked the files as used.
     os.utime(entries(sandbox.cache)[0], (0, 0))
     assert "removed 1 entry" in cubind("cache", "prune", "--older-than", "30d").stdout
     assert "removed 1 entry" in cubind("cache", "prune", "--entries", 1, "--size", "1G").stdout
@@ -194,8 +195,10 @@ def test_warm_takes_a_triton_from_another_place(sandbox, build, cubind):
     assert "1 kernel compiled" in cubind("warm", "r", env=there).stdout
 
 
-def test_warm_names_no_ptxas_for_a_request_that_had_no_tools(sandbox, build, cubind):
-    build(1, flags=["--engine", "auto"], env={"CUBIND_RECORD": "r"})
+def test_warm_names_no_ptxas_for_a_request_that_had_no_tools(launch, build, cubind):
+    daemon = launch(config=f'triton_python: "{sys.executable}"')
+    here = {"CUBIND_ADDRESS": daemon.address(), "CUBIND_RECORD": "r"}
+    build(1, flags=["--engine", "auto"], env=here)
     there = {"CUBIND_CACHE_DIR": "there", "CUBIND_TRITON_PYTHON": sys.executable}
     assert "1 kernel compiled" in cubind("warm", "r", env=there).stdout
 

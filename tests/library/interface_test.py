@@ -25,6 +25,7 @@ def test_needs_only_glibc(prefix):
     assert {name.split(".")[0] for name in needed} - {"ld-linux-x86-64"} == {
         "libc",
         "libdl",
+        "libm",
         "libpthread",
     }
 
