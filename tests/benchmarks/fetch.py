@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import re
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -38,14 +37,9 @@ def load_on(valkey, rows, name, kernels):
     def grown(*fields):
         return sum(float(after[field]) - float(before[field]) for field in fields) / kernels
 
-    # This leaves out the commands for connecting, this benchmark's own, and those in scripts.
-    calls = {
-        word: int(re.match(r"calls=(\d+)", after.get(f"cmdstat_{word}", "calls=0"))[1])
-        for word in ("get", "set", "eval")
-    }
     sent = grown("total_net_output_bytes") / 1e3
     rows.append(
-        f"| {name} | {(calls['get'] + calls['set'] - calls['eval']) / kernels:.2f} "
+        f"| {name} | {grown('total_commands_processed'):.2f} "
         f"| {grown('total_net_input_bytes') / 1e3:.1f} | {sent:.1f} "
         f"| {grown('used_cpu_sys', 'used_cpu_user') * 1e6:.0f} |"
     )

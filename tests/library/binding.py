@@ -18,6 +18,8 @@ SCALARS = {
     "const char*": ctypes.c_char_p,
 }
 
+ORIGINS = ["memory", "disk", "joined", "compiled", "remote", "seed", "direct"]
+
 
 def c_headers(prefix):
     return "".join(path.read_text() for path in Path(prefix).glob("include/*.h"))
@@ -131,7 +133,7 @@ class Client:
                 ctypes.string_at(binary, size.value),
                 json.loads(c.kernel_metadata(kernel)),
                 c.kernel_key(kernel).decode(),
-                ["memory", "disk", "joined", "compiled"][c.kernel_origin(kernel) - c.ORIGIN_MEMORY],
+                ORIGINS[c.kernel_origin(kernel) - c.ORIGIN_MEMORY],
                 {name: c.kernel_stage_text(kernel, i, None) for name, i in stages.items()},
                 {name: c.kernel_stage_microseconds(kernel, i) for name, i in stages.items()},
             )
