@@ -42,6 +42,15 @@ def test_a_hit_starts_an_entrys_lifetime_anew(node, valkey):
     wait_until(lambda: valkey("TTL", name) > 29 * 86400)
 
 
+def test_so_does_a_hit_on_a_nodes_own_copy(node, valkey):
+    earlier = node(valkey.url)
+    name = valkey.name_of(earlier.upload(kernel()).key)
+    valkey("EXPIRE", name, 3600)
+    later = node(valkey.url, config=f'seed_directory: "{earlier.daemon.cache}"')
+    assert [origin(later.compile(kernel())) for _ in range(2)] == ["seed", "memory"]
+    wait_until(lambda: valkey("TTL", name) > 29 * 86400)
+
+
 def test_a_read_only_node_needs_only_the_rights_to_read(node, valkey, gate):
     valkey("ACL", "SETUSER", "reader", "on", ">secret", "~cubind:*", "+get", "+getrange", "+ping")
     reader = node(f"redis://reader:secret@{valkey.address}", READ_ONLY=1, KEY=KEY, TENANT="team")
