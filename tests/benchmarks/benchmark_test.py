@@ -88,6 +88,15 @@ def test_a_sick_tier_is_measured_beside_none(prefix):
         assert float(re.search(rf"^\| {row}.*?\| ([\d.]+)", report, re.M)[1]) > 0
 
 
+def test_a_fresh_node_is_measured_beside_a_warm_one(prefix):
+    command = [sys.executable, "-m", "benchmarks.prefetch", prefix, "--kernels=10", "--delay=0"]
+    command.append("--rounds=1")
+    env = os.environ | {"CUBIND_REMOTE_TIMEOUT": "1m"}
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True, env=env)
+    for row in "Valkey", "S3":
+        assert float(re.search(rf"^\| {row} .* ([\d.]+) \|$", report, re.M)[1]) > 1
+
+
 def test_cpu_time_covers_living_and_reaped_descendants():
     code = """if True:
         import os, sys, time

@@ -1,4 +1,4 @@
-"""A job that asks for its kernels in turn: on a fresh node with a distant tier, and on a warm one."""
+"""A job that asks for its kernels in turn from a distant tier, on a fresh node and a warm one."""
 
 import argparse
 import contextlib
@@ -16,7 +16,9 @@ from valkey_rig import SlowLink, Valkey
 
 def run_job(node, env, kernels):
     """Returns the seconds, without the start of a new daemon, and that daemon's counters."""
-    node.run("cache", "ls", "0" * 64, env=env | {"CUBIND_REMOTE_KEY": "a-key-of-sixteen-or-more"})
+    env = env | {"CUBIND_REMOTE_KEY": "a-key-of-sixteen-or-more"}
+    env["CUBIND_REMOTE_TIMEOUT"] = os.environ.get("CUBIND_REMOTE_TIMEOUT")
+    node.run("cache", "ls", "0" * 64, env=env)  # This starts the daemon.
     os.environ["CUBIND_RUNTIME_DIR"] = str(node.runtime)
     with Library(node.prefix).client(cache_dir=node.cache) as client:
         began = time.perf_counter()
