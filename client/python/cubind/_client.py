@@ -91,7 +91,6 @@ class Request:
     libraries: dict[str, bytes]
     # The assembler's path and digest, or None for the engine's own assembler.
     ptxas: tuple[str, str] | None
-    keep_source_paths: bool
     # The IR, or else the key of a value that ends in it.
     ir: bytes = b""
     ir_key: bytes = b""
@@ -135,14 +134,12 @@ class Client:
 
     def compile(self, request: Request) -> Kernel:
         with self._owned("request") as handle, self._owned("kernel") as kernel:
-            handle.value = self._c.cubind_request_new()
             self._fill(handle, request)
             self._call(self._c.cubind_compile, self._handle, handle, kernel)
             return self._read(kernel)
 
     def prepare(self, like: Request, compiles: int) -> None:
         with self._owned("request") as handle:
-            handle.value = self._c.cubind_request_new()
             self._fill(handle, like)
             self._call(self._c.cubind_prepare, self._handle, handle, compiles)
 
@@ -214,6 +211,7 @@ class Client:
 
     def _fill(self, handle: ctypes.c_void_p, request: Request) -> None:
         c = self._c
+        handle.value = c.cubind_request_new()
         kind = INPUT_KINDS[request.kind]
         if request.ir:
             c.cubind_request_set_input(handle, kind, request.ir, len(request.ir))
@@ -224,7 +222,8 @@ class Client:
         c.cubind_request_set_engine(handle, _ENGINES[request.engine])
         # A job needs every kernel, so even "native" falls back to Triton for some.
         c.cubind_request_set_flag(handle, _PREFER_NATIVE, request.engine == "native")
-        c.cubind_request_set_flag(handle, _KEEP_SOURCE_PATHS, request.keep_source_paths)
+        # The plug-in has already chosen the files' names.
+        c.cubind_request_set_flag(handle, _KEEP_SOURCE_PATHS, True)
         c.cubind_request_set_flag(handle, _CACHED_ONLY, request.cached_only)
         c.cubind_request_set_flag(handle, _CALLER_REPORTS, True)
         for report in request.reports:

@@ -75,11 +75,6 @@ class CompileCall:
         return str(self.source.name[:150])
 
     @property
-    def keeps_source_paths(self) -> bool:
-        """For the daemon, which is to compile the files' names as the plug-in has chosen them."""
-        return True
-
-    @property
     def ir_file_name(self) -> str:
         return self.source_names.of_file(self.source.path, os.path.basename(self.source.path))
 

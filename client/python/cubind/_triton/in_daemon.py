@@ -119,7 +119,6 @@ def request_for(call: CompileCall) -> Request:
             if not _is_default_library(name, os.fspath(path))
         },
         ptxas=assembler.named_for(call.backend),
-        keep_source_paths=call.keeps_source_paths,
     )
 
 
