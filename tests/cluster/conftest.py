@@ -3,6 +3,7 @@ import itertools
 
 import pytest
 from s3_rig import S3Server
+from service_rig import kernel
 from tier_rig import DirectoryTier, S3Tier, ValkeyTier
 from valkey_rig import CLUSTER_NODE, join_cluster
 
@@ -42,6 +43,29 @@ def node(launch):
         return client
 
     return node
+
+
+@pytest.fixture
+def compile_together(gate):
+    """Asks all nodes for the same kernels. Each must be compiled once, and all must take part."""
+
+    def compile_together(nodes, count):
+        calls = [
+            [each.start_compile(kernel(n), ptxas_path=gate.path) for n in range(count)]
+            for each in nodes
+        ]
+        gate.wait_for_entry(len(nodes))  # Each has one worker, so none is waiting for another.
+        gate.open()
+        binaries = [[call.result().kernel.binary for call in row] for row in calls]
+        assert len(set(binaries[0])) == count and all(row == binaries[0] for row in binaries)
+        stats = [each.stats() for each in nodes]
+        assert sum(each.compiles for each in stats) == count
+        assert all(
+            each.compiles >= 1 and each.compiles + each.remote_hits == count for each in stats
+        )
+        assert sum(each.remote_errors for each in stats) == 0
+
+    return compile_together
 
 
 @pytest.fixture

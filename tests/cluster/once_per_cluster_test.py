@@ -8,20 +8,12 @@ from stock_client import origin
 KEY = "a-key-of-sixteen-or-more"
 
 
-def test_eight_daemons_compile_each_kernel_once_on_three_shards(node, start_cluster, gate):
+def test_eight_daemons_compile_each_kernel_once_on_three_shards(
+    node, start_cluster, compile_together
+):
     servers = start_cluster()
     nodes = [node(servers[n % len(servers)].url) for n in range(8)]
-    calls = [
-        [each.start_compile(kernel(n), ptxas_path=gate.path) for n in range(24)] for each in nodes
-    ]
-    gate.wait_for_entry(8)  # Each has one worker, so none is waiting for another.
-    gate.open()
-    binaries = [[call.result().kernel.binary for call in row] for row in calls]
-    assert len(set(binaries[0])) == 24 and all(row == binaries[0] for row in binaries)
-    stats = [each.stats() for each in nodes]
-    assert sum(each.compiles for each in stats) == 24
-    assert all(each.compiles >= 1 and each.compiles + each.remote_hits == 24 for each in stats)
-    assert sum(each.remote_errors for each in stats) == 0
+    compile_together(nodes, 24)
     assert sum(server("DBSIZE") for server in servers) == 24
 
 

@@ -13,19 +13,9 @@ from tier_rig import SICK_STATES
 KEY = "a-key-of-sixteen-or-more"
 
 
-def test_eight_daemons_compile_each_kernel_once_and_all_take_part(node, tier, gate):
+def test_eight_daemons_compile_each_kernel_once_and_all_take_part(node, tier, compile_together):
     nodes = [node(tier) for _ in range(8)]
-    calls = [
-        [each.start_compile(kernel(n), ptxas_path=gate.path) for n in range(16)] for each in nodes
-    ]
-    gate.wait_for_entry(8)  # Each has one worker, so none is waiting for another.
-    gate.open()
-    binaries = [[call.result().kernel.binary for call in row] for row in calls]
-    assert len(set(binaries[0])) == 16 and all(row == binaries[0] for row in binaries)
-    stats = [each.stats() for each in nodes]
-    assert sum(each.compiles for each in stats) == 16
-    assert all(each.compiles >= 1 and each.compiles + each.remote_hits == 16 for each in stats)
-    assert sum(each.remote_errors for each in stats) == 0
+    compile_together(nodes, 16)
     wait_until(lambda: len(tier.names()) == 16, "the leases to be released")
 
 
