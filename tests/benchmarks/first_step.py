@@ -56,27 +56,31 @@ def measure(what: str, sandbox: Sandbox, command: list[str], folders: str) -> No
     seconds = statistics.mean(float(seconds) for seconds, _ in steps)
     assembled = log.read_text().splitlines()
     results = "; ".join(sorted({results for _, results in steps}))
-    cells = what, f"{seconds:.1f}", f"{cpu:.0f}", len(assembled), len(set(assembled)), results
+    imports = sum(map(float, re.findall(r"imports took ([\d.]+) s", printed)))
+    times = f"{seconds:.1f}", f"{cpu:.0f}", f"{cpu - imports:.0f}"
+    cells = what, *times, len(assembled), len(set(assembled)), results
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.first_step", description=__doc__)
+    parser.add_argument("--cold", action="store_true", help="leave out the warm runs")
     parser.add_argument("prefix", metavar="PREFIX", type=Path, help="a tree from ./dev install")
     parser.add_argument("script", nargs="+", help="prints 'first step SECONDS s, results ...'")
     arguments = parser.parse_args()
     # Daemons and compile workers outlive their parents, and are to be counted.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
 
-    print("| Run | First step, s | CPU, s | ptxas runs | Distinct | Results |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print("| Run | First step, s | CPU, s | Imports aside | ptxas runs | Distinct | Results |")
+    print("| --- " * 7 + "|")
     with Sandbox(arguments.prefix.resolve()) as sandbox:
         stock = [sys.executable, *arguments.script]
         ours = [str(sandbox.command), "run", "--", *stock]
         measure("Stock, cold", sandbox, stock, "stock")
         measure("cubind, cold", sandbox, ours, "cold")
-        measure("Stock, all caches warm", sandbox, stock, "stock")
-        measure("cubind warm, the job's folders empty", sandbox, ours, "empty")
+        if not arguments.cold:
+            measure("Stock, all caches warm", sandbox, stock, "stock")
+            measure("cubind warm, the job's folders empty", sandbox, ours, "empty")
         print(sandbox.stats(), file=sys.stderr)
 
 

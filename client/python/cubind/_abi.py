@@ -1,4 +1,4 @@
-"""Loads libcubind, with the types that cubind.h declares. ctypes releases the GIL in each call."""
+"""Loads libcubind, with the types that cubind.h declares."""
 
 import ctypes
 import functools
@@ -81,6 +81,9 @@ _FUNCTIONS: dict[str, list[Any]] = {
         for handle in ("error", "config", "request", "kernel", "value", "claim", "daemon_info")
     },
 }
+# These only fill or read a handle, so they keep the GIL. A thread that gives it up to one that runs
+# a front end waits 5 ms to get it back, and a request takes dozens of such calls.
+_QUICK = ("error_", "request_", "kernel_", "value_", "work_new", "work_set_", "work_add_")
 
 
 def installed_tree() -> Path | None:
@@ -96,8 +99,10 @@ def installed_tree() -> Path | None:
 def load() -> ctypes.CDLL:
     if (tree := installed_tree()) is None:
         raise OSError("libcubind.so cannot be found, since no `cubind` is on PATH")
-    library = ctypes.CDLL(str(tree / "lib/libcubind.so"))
+    path = str(tree / "lib/libcubind.so")
+    library, keeping_gil = ctypes.CDLL(path), ctypes.PyDLL(path)
     for name, (result, *arguments) in _FUNCTIONS.items():
-        function = getattr(library, f"cubind_{name}")
+        function = getattr(keeping_gil if name.startswith(_QUICK) else library, f"cubind_{name}")
         function.restype, function.argtypes = result, arguments
+        setattr(library, f"cubind_{name}", function)
     return library

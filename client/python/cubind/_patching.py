@@ -73,17 +73,26 @@ def wrap(owner: Any, name: str, wrapper: Function) -> None:
     A module's function is also replaced in the modules that have imported it by name.
     """
     stock = getattr(owner, name)
-
-    @functools.wraps(stock)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(stock, *args, **kwargs)
-
+    wrapped = _wrapped(stock, wrapper)
     if isinstance(owner, ModuleType):
         for namespace in module_namespaces():
             if namespace.get(name) is stock:
                 namespace[name] = wrapped
     else:
         setattr(owner, name, wrapped)
+
+
+def wrap_class_method(owner: type, name: str, wrapper: Function) -> None:
+    """Makes calls of `owner.name(...)` go to `wrapper(stock, cls, ...)`, also on an instance."""
+    setattr(owner, name, classmethod(_wrapped(vars(owner)[name].__func__, wrapper)))
+
+
+def _wrapped(stock: Function, wrapper: Function) -> Function:
+    @functools.wraps(stock)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(stock, *args, **kwargs)
+
+    return wrapped
 
 
 @contextlib.contextmanager

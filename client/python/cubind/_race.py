@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from ._report import warn_once
 
 _MODES = ("exhaustive", "race")
-_DEFAULT_MODE = "exhaustive"
+_DEFAULT_MODE = "race"
 
 # All times are in milliseconds. The first two are what Triton spends on every candidate.
 _WARM_UP = 25.0

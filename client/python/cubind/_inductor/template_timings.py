@@ -3,13 +3,14 @@
 import inspect
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from .. import _daemon
 from .._client import Kind
-from .._patching import Function, setting, wrap
+from .._patching import Function, setting, wrap, wrap_class_method
 from .._work import Work, short_digest
 from . import global_state, hardware, isolation, key_inputs, operators, provenance, release
 from .graph_contents import GraphContents
@@ -19,6 +20,8 @@ Timings = dict[Any, float]
 
 # The hash key of these choices covers their whole source.
 _GENERATED_CHOICES = ("TritonTemplateCaller", "CppTemplateCaller")
+# How Triton and PyTorch say that a kernel needs more shared memory or threads than the GPU has.
+_TOO_LARGE = re.compile(r"out of resource: .*Required: ?\d+,? Hardware limit")
 
 _is_keyable: ContextVar[bool] = ContextVar("cubind_timings_are_keyable", default=True)
 _failure_count = 0
@@ -32,6 +35,7 @@ def share_template_timings(codecache: Any) -> None:
 def check_choices(select_algorithm: Any) -> None:
     if release.is_checked():
         wrap(select_algorithm.AlgorithmSelectorCache, "do_autotuning", _autotune)
+        wrap_class_method(select_algorithm.AlgorithmSelectorCache, "benchmark_choice", _benchmark)
 
 
 def failure_count() -> int:
@@ -45,6 +49,20 @@ def _autotune(stock: Function, *args: Any, **kwargs: Any) -> Any:
     is_keyable = not arguments.get("is_collective") and all(map(_is_keyed, arguments["choices"]))
     with setting(_is_keyable, is_keyable):
         return stock(*args, **kwargs)
+
+
+def _benchmark(stock: Function, cls: Any, choice: Any, *args: Any, **kwargs: Any) -> Any:
+    """Inductor gives any failure an infinite time. This one recurs on every GPU of the model."""
+    try:
+        return stock(cls, choice, *args, **kwargs)
+    except Exception as error:
+        choice.cubind_is_too_large = bool(_TOO_LARGE.search(str(error)))
+        raise
+
+
+def _has_failure(timings: Timings) -> bool:
+    rest = [time for each, time in timings.items() if not getattr(each, "cubind_is_too_large", 0)]
+    return not all(0 <= milliseconds < math.inf for milliseconds in rest or timings.values())
 
 
 def _is_keyed(choice: Any) -> bool:
@@ -91,7 +109,7 @@ def _look_up(
         timings = measure(choices)
     else:
         timings = stock(cache, choices, op, inputs, benchmark and measure, hint_override)
-    if not all(0 <= milliseconds < math.inf for milliseconds in timings.values()):
+    if _has_failure(timings):
         # The cause may be this job's alone, such as a full GPU, and may have slowed the others.
         _failure_count += 1
         if key and measured:

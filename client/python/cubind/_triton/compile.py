@@ -31,6 +31,7 @@ on_start: ContextVar[Callable[[CompileCall], object]] = ContextVar(
 )
 # Whether the daemon has said that it will not run this job's Triton, as is normal in a pod.
 _is_declined = False
+_has_compiled_itself = False
 
 
 def install(_: object) -> None:
@@ -38,6 +39,11 @@ def install(_: object) -> None:
     wrap(compiler, "compile", _compile)
     side_effects.install()
     _forget_stock_key()
+
+
+def is_served() -> bool:
+    """Whether the daemon is likely to compile this process's next kernel."""
+    return _daemon.is_available() and not _is_declined and not _has_compiled_itself
 
 
 def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
@@ -53,6 +59,7 @@ def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) -> Any:
+    global _has_compiled_itself
     call = failure = None
     try:
         if _daemon.is_available() and (call := CompileCall.resolve(*args, **kwargs)):
@@ -75,14 +82,16 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
             kernel = in_job.resume(call, stock_compile, front_end.parse(call, source_ir))
         else:
             kernel = stock_compile()
+    _has_compiled_itself |= call is None
     if failure:
         warn_once(f"{failure}; the job compiles by itself")
     return kernel
 
 
 def _compile_shared(call: CompileCall, stock: in_job.Stock, work: KernelWork) -> Any:
-    global _is_declined
+    global _is_declined, _has_compiled_itself
     if not in_daemon.can_compile(call):
+        _has_compiled_itself = True
         if engine() == "native":
             warn_once(f"the native engine cannot serve this Triton's {call.source.name}")
         return under_claim.compile(call, stock, work)

@@ -6,17 +6,20 @@ import inspect
 import math
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from typing import Any
 
 from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
-from . import compile, front_end, front_end_memo, launcher, prepare
+from . import compile, front_end, front_end_memo, in_daemon, launcher, prepare
 from .compile_call import CompileCall
 
 # The threads only wait for the daemon, which limits how many kernels compile at once.
 _MAX_THREADS = 32
+# A candidate that takes this much longer than its CPU time has waited, as for a shared tier.
+_WAITED_SECONDS = 0.02
 
 
 def run(
@@ -79,6 +82,7 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         self.cancellation = Cancellation()
         self.futures: list[concurrent.futures.Future[Any]] = []
         self._in_order = in_order
+        self._takes_turns = _race.is_on()
         self._past_front_ends: list[threading.Event] = []
         self._memo = front_end_memo.Memo()
         self._candidates = candidates
@@ -96,7 +100,12 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         super().__init__(_MAX_THREADS, "cubind-autotune", self.cancellation.attach)
 
     def submit(self, work: Any, /, *args: Any, **kwargs: Any) -> concurrent.futures.Future[Any]:
-        past_front_end = threading.Event()
+        """Candidates take turns to reach the daemon, unless they wait on the way.
+
+        Only one thread runs Python at a time. If all started together, the first compile, which is
+        the longest, would begin only about when the last front end has ended.
+        """
+        past_front_end, turn_is_over = threading.Event(), threading.Event()
 
         def on_start(call: CompileCall) -> None:
             front_end.on_finish.set(lambda: on_front_end(call))
@@ -105,12 +114,23 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
 
         def on_front_end(call: CompileCall) -> None:
             past_front_end.set()
+            if not compile.is_served():
+                turn_is_over.set()
             # A hit needs no front end, so the other candidates will probably miss too.
             if self._first_miss.acquire(blocking=False):
                 self._preparer.submit(prepare.for_calls_like, call, self._candidates)
 
         def task() -> Any:
+            began, began_cpu = time.monotonic(), time.thread_time()
+
+            def end_turn() -> None:
+                waited = time.monotonic() - began - (time.thread_time() - began_cpu)
+                if waited > _WAITED_SECONDS and not turn_is_over.is_set():
+                    self._takes_turns = False
+                turn_is_over.set()
+
             compile.on_start.set(on_start)
+            in_daemon.on_send.set(end_turn)
             if _race.is_on():
                 front_end_memo.current.set(self._memo)
             try:
@@ -122,11 +142,14 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
                 raise concurrent.futures.CancelledError from None
             finally:
                 past_front_end.set()
+                end_turn()
 
         self.futures.append(super().submit(task))
         self._past_front_ends.append(past_front_end)
         if self._in_order:
             past_front_end.wait()
+        if self._takes_turns:
+            turn_is_over.wait()
         return self.futures[-1]
 
     def wait_for_front_ends(self) -> None:

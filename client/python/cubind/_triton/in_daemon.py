@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,9 @@ from .kernel_work import KernelWork
 
 # The worker needs a Triton that is new enough to choose its assembler by target.
 _HAS_WORKER = hasattr(getattr(getattr(triton, "knobs", None), "nvidia", None), "ptxas_blackwell")
+
+# Called when this thread has its kernel's IR, and has only the daemon's compile left to wait for.
+on_send: ContextVar[Callable[[], object]] = ContextVar("cubind_on_send", default=lambda: None)
 
 
 def can_compile(call: CompileCall) -> bool:
@@ -93,6 +98,8 @@ def _get_kernel(
         source_ir, found = front_end.run_once(call, key)
     request.ir = source_ir.to_compile
     work.end_front_end()
+    if not request.cached_only:
+        on_send.get()()
     return _send(request), source_ir, found
 
 

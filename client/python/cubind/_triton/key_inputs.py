@@ -201,7 +201,7 @@ def _tools(call: CompileCall) -> Iterator[Input]:
     if call.source_names.are_absolute:
         yield "Triton's folder", source_names.TRITON_FOLDER
     if call.is_python:
-        yield "triton.language in memory", language.current().fingerprint[:_DIGEST_CHARACTERS]
+        yield "triton.language in memory", language.latest().fingerprint[:_DIGEST_CHARACTERS]
 
 
 def _plain(function: Any) -> Any:

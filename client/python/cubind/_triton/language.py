@@ -143,6 +143,11 @@ def current() -> Language:
     return language
 
 
+def latest() -> Language:
+    """The one that the last key was made with. It saves `current`'s check, for a mere report."""
+    return _last if _last and not _last.failure else current()
+
+
 @functools.cache
 def _modules() -> list[ModuleType]:
     """Imports all the front end's modules, so that the digest does not depend on earlier use."""

@@ -1,0 +1,94 @@
+"""Keeps Inductor from starting its pool of compile processes until the pool would pay for itself.
+
+The pool imports PyTorch once more for each rank, and under cubind its processes would mostly wait
+for the daemon. Without it, Inductor compiles in its own process, as it does while a pool starts.
+"""
+
+import functools
+from contextvars import ContextVar
+from typing import Any
+
+from .._patching import Function, setting, wrap, wrap_class_method
+from . import compile_ahead, release
+
+# A pool would run the front ends in parallel. It starts once the process has spent about as much
+# CPU time on those as the pool's start takes.
+_POOL_SECONDS = 5.0
+# These use the pool for compilers that the daemon does not run.
+_OTHER_COMPILERS = ("cutedsl", "flydsl", "nv_universal_gemm")
+
+_is_pool_wanted = False
+_stays_in_process: ContextVar[bool] = ContextVar("cubind_stays_in_process", default=False)
+
+
+def hold_back(async_compile: Any) -> None:
+    if not release.is_checked():
+        return
+    compiler = async_compile.AsyncCompile
+    wrap(async_compile, "maybe_warm_pool", _maybe_warm)
+    wrap_class_method(compiler, "use_process_pool", _use_pool)
+    wrap_class_method(compiler, "wakeup", _wake_up)
+    wrap_class_method(compiler, "wait_pool_ready", _with_pool)
+    wrap(compiler, "triton", _triton)
+    for name in _OTHER_COMPILERS:
+        if hasattr(compiler, name):
+            wrap(compiler, name, _with_pool)
+
+
+def _is_held_back() -> bool:
+    from torch._inductor.async_compile import AsyncCompile
+    from torch.utils._triton import has_triton_package
+
+    if _is_pool_wanted or AsyncCompile.process_pool.cache_info().currsize:
+        return False
+    if not has_triton_package() or compile_ahead.cpu_seconds() > _POOL_SECONDS:
+        return False
+    from .._triton import compile
+
+    return compile.is_served()
+
+
+def _maybe_warm(stock: Function) -> None:
+    if not _is_held_back():
+        stock()
+
+
+def _use_pool(stock: Function, *args: Any) -> bool:
+    return not _stays_in_process.get() and not _is_held_back() and bool(stock(*args))
+
+
+def _with_pool(stock: Function, *args: Any, **kwargs: Any) -> Any:
+    global _is_pool_wanted
+    _is_pool_wanted = True
+    return stock(*args, **kwargs)
+
+
+def _wake_up(stock: Function, *args: Any) -> None:
+    """Inductor calls this before each graph for a GPU.
+
+    Inductor names PyTorch's own ptxas in its pool, but in its own process only at the first kernel
+    that it compiles there. Until then that process would find nothing that was compiled for it.
+    Naming it now also gives a job's other kernels one assembler, whether its graphs hit or miss.
+    """
+    from torch._inductor.runtime.compile_tasks import _set_triton_ptxas_path
+
+    _set_triton_ptxas_path()
+    stock(*args)
+
+
+def _triton(stock: Function, compiler: Any, *args: Any, **kwargs: Any) -> Any:
+    """Returns a future, as the pool would, so that a graph's kernels compile at the same time."""
+    from torch._inductor.codecache import LambdaFuture
+
+    if not compile_ahead.is_on() or compiler.use_process_pool():
+        return stock(compiler, *args, **kwargs)
+
+    def compile_here() -> Any:
+        with setting(_stays_in_process, True):
+            return stock(compiler, *args, **kwargs)
+
+    try:
+        with compile_ahead.postponing():
+            return compile_here()
+    except compile_ahead.Postponed:
+        return LambdaFuture(functools.cache(compile_here))

@@ -1,0 +1,122 @@
+"""Starts a call of `triton.compile` before the job makes it, and later gives the job its result.
+
+The caller waits while the front end runs, so the job's own code never runs beside one. Only the
+wait for the daemon goes on in the background.
+"""
+
+import atexit
+import concurrent.futures
+import contextlib
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from triton.compiler import compiler
+
+from .. import _daemon
+from .._interruption import Cancellation, ignoring_failure
+from .._patching import Function, setting, wrap
+from . import compile, in_daemon
+
+# The threads only wait for the daemon, which limits how many kernels compile at once.
+_MAX_THREADS = 32
+
+# The CPU time that the threads have used, mostly for front ends.
+cpu_seconds = 0.0
+
+
+class _Started(BaseException):
+    """Unwinds the code that called `triton.compile`. Its `except Exception` lets this pass."""
+
+
+class _Compile(threading.Thread):
+    """A daemon thread, so that a compile which nobody waits for cannot keep the job alive."""
+
+    def __init__(self, function: Any, compile_now: Callable[[], Any]) -> None:
+        super().__init__(name="cubind-compile", daemon=True)
+        self.function, self._compile_now = function, compile_now
+        self.cancellation = Cancellation()
+        self.future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+        # Set when the daemon has the kernel's IR, or the compile has ended.
+        self.is_sent = threading.Event()
+
+    def run(self) -> None:
+        global cpu_seconds
+        self.cancellation.attach()
+        in_daemon.on_send.set(self.is_sent.set)
+        try:
+            with _threads:
+                self.future.set_result(self._compile_now())
+        except BaseException as error:
+            self.future.set_exception(error)
+        finally:
+            cpu_seconds += time.thread_time()
+            self.is_sent.set()
+
+
+# The compiles whose results nobody has taken yet, by their calls' arguments.
+_compiles: dict[str, _Compile] = {}
+_threads = threading.Semaphore(_MAX_THREADS)
+_is_starting: ContextVar[bool] = ContextVar("cubind_is_starting", default=False)
+
+
+def install(_: object) -> None:
+    wrap(compiler, "compile", _compile)
+    atexit.register(_end_threads)
+    os.register_at_fork(after_in_child=_forget_parents_threads)
+
+
+def is_useful() -> bool:
+    """Not if the job compiles by itself, or must not ask for a kernel that it may never use."""
+    return compile.is_served() and not _daemon.is_strict() and not _daemon.is_verifying()
+
+
+def start(call_compile: Callable[[], object]) -> None:
+    """Runs a function only as far as its call of `triton.compile`, and starts that compile.
+
+    A failure is ignored here. It recurs when the job makes the call.
+    """
+    with setting(_is_starting, True), contextlib.suppress(_Started), ignoring_failure():
+        call_compile()
+
+
+def cancel(function: Any = None) -> None:
+    """Ends the compiles that nobody has asked for: those of one JITFunction, or all."""
+    for key, each in _compiles.copy().items():
+        if (function is None or each.function is function) and _compiles.pop(key, None):
+            each.cancellation.cancel()
+
+
+def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
+    if not (_is_starting.get() or _compiles) or type(src) is not compiler.ASTSource:
+        return stock(src, *args, **kwargs)
+    # A compile holds its function, so no other can get that address.
+    key = repr([id(src.fn), src.signature, src.constants, src.attrs, args, kwargs])
+    if _is_starting.get():
+        if key not in _compiles:
+            new = _Compile(src.fn, functools.partial(stock, src, *args, **kwargs))
+            new.start()
+            _compiles[key] = new
+            new.is_sent.wait()
+        raise _Started
+    started = _compiles.pop(key, None)
+    return started.future.result() if started else stock(src, *args, **kwargs)
+
+
+def _end_threads() -> None:
+    """An exiting interpreter would kill them wherever they are, which crashes inside Triton."""
+    threads = [each for each in threading.enumerate() if isinstance(each, _Compile)]
+    for thread in threads:
+        thread.cancellation.cancel()
+    for thread in threads:
+        thread.join()
+
+
+def _forget_parents_threads() -> None:
+    global _threads
+    _compiles.clear()
+    _threads = threading.Semaphore(_MAX_THREADS)

@@ -1,0 +1,204 @@
+"""Inductor's kernels compile side by side in the daemon, and its pool starts only when it pays."""
+
+import signal
+
+import pytest
+
+PRELUDE = """
+    from inductor_kernels import *
+"""
+
+
+def values(value, *blocks):
+    return [f"{value:e}> : tensor<{block}xf32>" for block in blocks]
+
+
+@pytest.fixture
+def gated(launch, gate):
+    """The variables for a daemon with four workers, whose compiles all wait at the gate."""
+    daemon = launch("--workers", "4")
+    return daemon, {"CUBIND_ADDRESS": daemon.address()} | gate.env
+
+
+def test_a_graphs_kernels_compile_at_once_and_without_a_pool(jobs, gate, gated, triton):
+    code = """
+    kernels = load({"value": 1.0, "blocks": [64, 128]}, {"value": 2.0}, {"value": 3.0})
+    report([list(map(stored_values, kernels)), has_pool()])
+    """
+    daemon, env = gated
+    job = jobs.start(PRELUDE + code, triton=triton, env=env)
+    gate.wait_for_entry(4)
+    gate.open()
+    outcome = job.finish()
+    assert outcome.value == [[values(1, 64, 128), values(2, 64), values(3, 64)], False]
+    assert outcome.warnings == []
+    stats = jobs.sandbox.stats(env=env)
+    assert (stats["compiles"], stats["kernel_hits"]) == (4, 0)
+
+
+def test_a_signal_ends_the_wait_and_the_job(jobs, gate, gated):
+    code = """
+    import signal
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        load({"value": 1.0}, {"value": 2.0})
+    except KeyboardInterrupt:
+        report("interrupted")
+    """
+    job = jobs.start(PRELUDE + code, env=gated[1])
+    gate.wait_for_entry(2)
+    job.process.send_signal(signal.SIGINT)
+    assert job.finish().value == "interrupted"
+
+
+SEARCH = """
+    import math
+    [tuner] = load({"value": 1.0, "refused": 32})
+    timed = []
+    def bench(launcher):
+        timed.append([launcher.config.kwargs["XBLOCK"], launcher.config.num_warps])
+        return 1 + abs(math.log2(timed[-1][0] / 256)) + abs(timed[-1][1] - 4)
+    tuner.bench, tuner.save_cache_hook = bench, None
+    report("loaded"), input()
+    best = tuner._coordinate_descent_tuning(tuner.launchers[0]).config
+    try:
+        load({"value": 2.0, "blocks": [64, 32, 128], "refused": 32})
+    except Exception as error:
+        report([best.kwargs["XBLOCK"], best.num_warps, timed, "is refused" in str(error)])
+"""
+
+
+def test_coordinate_descent_compiles_ahead_and_takes_stocks_steps(jobs, gate, gated, triton):
+    gate.open()
+    stock = jobs.start(PRELUDE + SEARCH, triton=triton, plugin=False)
+    ours = jobs.start(PRELUDE + SEARCH, triton=triton, env=gated[1])
+    assert stock.next_report() == ours.next_report() == "loaded"
+    gate.script.with_suffix(".open").unlink()
+    stock.resume(), ours.resume()
+    gate.wait_for_entry(4)  # The first kernel, and the three of its neighbours that compile.
+    gate.open()
+    expected = stock.finish().value
+    assert expected[:2] == [256, 4] and expected[3]
+    assert ours.finish().value == expected
+
+
+def test_the_pool_starts_when_it_is_needed(jobs, triton):
+    code = """
+    import time
+    from unittest import mock
+    from torch._inductor.async_compile import shutdown_compile_workers
+
+    def pool_after(*sources):
+        load(*sources)
+        maybe_warm_pool()
+        return has_pool()
+
+    seen = [pool_after({"value": 1.0})]
+    AsyncCompile.warm_pool()
+    seen.append(has_pool())
+    shutdown_compile_workers()
+    seen.append(pool_after({"value": 2.0}))
+    # The clock stands for a graph with hundreds of kernels.
+    with mock.patch.object(time, "thread_time", lambda: time.process_time() + 1000):
+        seen.append(pool_after({"value": 3.0}))
+    report(seen)
+    """
+    assert jobs.value(PRELUDE + code, triton=triton) == [False, True, False, True]
+
+
+def test_without_a_daemon_the_pool_starts_after_the_first_kernel(jobs, sandbox):
+    code = """
+    report([stored_values(load({"value": 1.0}, {"value": 2.0})[0]), has_pool()])
+    """
+    env = {"CUBIND_ADDRESS": f"unix:{sandbox.root}/nothing"}
+    assert jobs.run(PRELUDE + code, env=env).value == [values(1, 64), True]
+
+
+def test_one_assembler_serves_a_job_whether_its_graphs_compile_or_not(jobs, triton):
+    code = """
+    AsyncCompile.wakeup()
+    before = os.environ.get("TRITON_PTXAS_PATH")
+    load({"value": 1.0})
+    report([before, os.environ.get("TRITON_PTXAS_PATH")])
+    """
+    before, after = jobs.value(PRELUDE + code, triton=triton)
+    assert before == after
+
+
+TEMPLATES = """
+    import contextlib, math
+    from unittest import mock
+    from torch._inductor import select_algorithm
+    from torch._inductor.runtime import benchmarking
+    from triton.runtime.errors import OutOfResources
+    import torch
+
+    clock = SimpleNamespace(now=0.0)
+    class Event:
+        def __init__(self, **_): pass
+        def record(self): self.time = clock.now
+        def elapsed_time(self, end): return end.time - self.time
+
+    class TritonTemplateCaller:
+        def __init__(self, milliseconds): self.milliseconds, self.launches = milliseconds, 0
+        def hash_key(self): return "choice"
+        def launch(self):
+            if isinstance(self.milliseconds, Exception):
+                raise self.milliseconds
+            self.launches += 1
+            clock.now += self.milliseconds
+        def benchmark(self, *_, out):
+            return benchmarking.InductorBenchmarker().benchmark_gpu(self.launch)
+
+    selector = select_algorithm.AlgorithmSelectorCache
+    arguments = mock.Mock()
+    arguments.get_benchmark_tensors().unpack = lambda: ([], mock.Mock())
+
+    def timed(*milliseconds, shape="[('cuda', 8)]"):
+        choices = list(map(TritonTemplateCaller, milliseconds))
+        interface = mock.Mock(Event=Event)
+        with (
+            mock.patch.multiple(torch.cuda, Event=Event, synchronize=lambda: None),
+            mock.patch.object(torch, "empty"),
+            mock.patch.multiple(
+                benchmarking.InductorBenchmarker,
+                L2_cache_size=4,
+                get_device_cache_size=lambda *_: 4,
+                create=True,
+            ),
+            mock.patch.multiple(
+                benchmarking,
+                get_interface_for_device=lambda _: interface,
+                _normalize_gpu_device_type=lambda _: "cuda",
+                create=True,
+            ),
+        ):
+            run = lambda choices: selector.benchmark_choices(choices, arguments)
+            timings = selector().lookup(choices, "mm", shape, run)
+        return [[f"{timings[each]:.2f}", each.launches] for each in choices]
+"""
+
+
+def test_hopeless_templates_are_timed_briefly(jobs, triton):
+    code = PRELUDE + TEMPLATES + "    report(timed(0.2, 0.1, 0.11, 0.2))"
+    times = ["0.20", "0.10", "0.11", "0.20"]
+    env = {"CUBIND_TUNING": "exhaustive", "TORCHINDUCTOR_FORCE_DISABLE_CACHES": 1}
+    raced, exhaustive = jobs.start(code, triton=triton), jobs.start(code, triton=triton, env=env)
+    assert exhaustive.finish().value == [[time, 106] for time in times]
+    assert raced.finish().value == list(map(list, zip(times, [106, 117, 117, 11], strict=True)))
+
+
+def test_timings_are_shared_if_a_template_is_too_large_for_the_gpu(jobs, triton):
+    code = """
+    from inductor_rounds import new_round
+    def twice(error, shape):
+        with new_round():
+            timed(error, 0.1, shape=shape)
+        with new_round():
+            return timed(0.3, 0.2, shape=shape)
+    static = "out of resource: triton_mm Required: 262144 Hardware limit:232448 Reducing"
+    errors = [OutOfResources(2, 1, "shared memory"), RuntimeError(static), RuntimeError("memory")]
+    report([twice(error, f"[('cuda', {n})]") for n, error in enumerate(errors)])
+    """
+    shared, own = [["inf", 0], ["0.10", 0]], [["0.30", 89], ["0.20", 117]]
+    assert jobs.value(PRELUDE + TEMPLATES + code, triton=triton) == [shared, shared, own]
