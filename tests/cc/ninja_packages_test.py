@@ -7,14 +7,15 @@ from builds_rig import locked
 from packages_rig import Job, install_elsewhere
 from plugin.jobs_rig import python_with
 
+# As TORCH_CHECK does, assert names the source's folder.
 EXTENSION = """
     import ctypes, os, sys
     os.environ["CXX"] = sys.argv[2]
     os.environ["TORCH_EXTENSIONS_DIR"] = os.path.abspath(sys.argv[1])
     from torch.utils.cpp_extension import load_inline
-    code = 'extern "C" int version() { return __GNUC__; }'
+    code = ["#include <cassert>", 'extern "C" int version(int n) { assert(n); return __GNUC__; }']
     library = load_inline("module", code, no_implicit_headers=True, is_python_module=False)
-    print(ctypes.CDLL(library).version())
+    print(ctypes.CDLL(library).version(1))
 """
 
 # Builds each of its arguments' modules in the first argument's folder, and prints their values.

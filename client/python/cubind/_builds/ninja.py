@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .._interruption import is_from_signal_handler
-from . import launcher
+from . import inline_sources, launcher
 
 # ninja builds a unit again when its command changes. A variable keeps the command the same wherever
 # cubind is installed, and its value needs no quoting.
@@ -24,8 +24,14 @@ _SUBNINJA = re.compile(r"^subninja (.*)$", re.MULTILINE)
 _DEFINITION = re.compile(r"^(\w+) *= *(.*)$", re.MULTILINE)
 
 
-def launch_compilers(module: Any) -> None:
+def launch_pytorchs_compilers(module: Any) -> None:
     launcher.replace_subprocess(module, run=_run)
+    inline_sources.note_calls(module, "load_inline")
+
+
+def launch_tvm_ffis_compilers(module: Any) -> None:
+    launcher.replace_subprocess(module, run=_run)
+    inline_sources.note_calls(module, "build_inline")
 
 
 def launch_flashinfers_compilers(module: Any) -> None:
@@ -33,7 +39,7 @@ def launch_flashinfers_compilers(module: Any) -> None:
 
     FlashInfer would write them into build.ninja, and then rebuild the modules that it already has.
     """
-    launch_compilers(module)
+    launcher.replace_subprocess(module, run=_run)
     for name in ("FLASHINFER_NVCC_LAUNCHER", "FLASHINFER_CXX_LAUNCHER"):
         if os.environ.get(name, "").removesuffix("'").endswith(f"/{launcher.PROGRAM}"):
             del os.environ[name]
@@ -46,7 +52,9 @@ def _run(args: Any, **options: Any) -> Any:
             try:
                 copies = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
                 env = {**(options.get("env") or os.environ), _VARIABLE: str(program)}
-                build = _Build(args, options.get("cwd") or ".", env, copies)
+                cwd = options.get("cwd") or "."
+                env |= inline_sources.variables_for(Path(cwd))
+                build = _Build(args, cwd, env, copies)
                 args = [*args, "-f", str(build.with_launcher(_value_of("-f", args, "build.ninja")))]
                 options["env"] = env
             except OSError as error:
