@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/cc/words.h"
 
 namespace cubind::cc {
@@ -100,12 +101,46 @@ bool MayBeDefault(std::string_view statement) {
       '=');
 }
 
+// Whether a body follows the first parentheses of `text`, which are then no
+// call. CCCL's reverse_iterator initializes a member so: `, current() {}`.
+bool HasBodyAfterParentheses(std::string_view text) {
+  int depth = 0;
+  for (size_t i = 0; i < text.size() && text[i] != '"' && text[i] != '\'';
+       ++i) {
+    depth += text[i] == '(';
+    if (text[i] == ')' && --depth == 0)
+      return absl::StripLeadingAsciiWhitespace(text.substr(i + 1))
+          .starts_with('{');
+  }
+  return false;
+}
+
+// Whether `text` ends in `__assert_fail ("condition",`. In C++, glibc's assert
+// has __builtin_FILE() there since 2.39, where it had __FILE__ before.
+bool IsBeforeFileOfAssert(std::string_view text) {
+  const auto take = [&](std::string_view end) {
+    text = absl::StripTrailingAsciiWhitespace(text);
+    return absl::ConsumeSuffix(&text, end);
+  };
+  if (!take(",") || !take("\"")) return false;
+  // The quotes within the condition have backslashes.
+  do {
+    const size_t quote = text.rfind('"');
+    if (quote == text.npos) return false;
+    text = text.substr(0, quote);
+  } while (text.ends_with('\\'));
+  return take("(") && take("__assert_fail");
+}
+
 // The built-in functions give the file of their call. std::source_location and
 // its imitations have them as defaults of a function `current`, which then does
 // the same. Following defaults any further would take a C++ parser.
 void PinRootsOfSourceLocations(const Code& code, Roots& roots) {
   const auto pin_caller = [&](size_t call) {
-    if (MayBeDefault(StatementBefore(code.text, call))) {
+    // An assert only prints the name. If that is another file's, the check of
+    // the output finds it.
+    if (!IsBeforeFileOfAssert(std::string_view(code.text).substr(0, call)) &&
+        MayBeDefault(StatementBefore(code.text, call))) {
       roots.PinAll(Roots::kForOutput);
     } else {
       roots.PinRootOf(code.FileAt(call), Roots::kForOutput);
@@ -125,7 +160,10 @@ void PinRootsOfSourceLocations(const Code& code, Roots& roots) {
     }
   }
   if (!has_current) return;
-  for (const size_t call : CallsOf("current", code.text)) pin_caller(call);
+  for (const size_t call : CallsOf("current", code.text)) {
+    if (!HasBodyAfterParentheses(std::string_view(code.text).substr(call)))
+      pin_caller(call);
+  }
 }
 
 }  // namespace

@@ -97,11 +97,20 @@ LOCATION = """
       }
     };
 """
+# With the macro of glibc 2.39.
+ASSERT = r"""
+    extern "C" void __assert_fail(const char*, const char*, unsigned, const char*);
+    #define assert(c) (c ? void(0) : __assert_fail (#c, __builtin_FILE (), __builtin_LINE (), ""))
+"""
 
 
 @pytest.mark.parametrize(
     ("header", "source", "outcome"),
     [
+        (ASSERT + r"""inline void f(char c) { assert(c != *"=\""); }""", "auto p = f;", "hit"),
+        (ASSERT, "void f(int n) { assert(n == 1); }", "stored"),
+        (ASSERT + "void f(bool b = (assert(false), true));", "void g() { f(); }", "stored"),
+        ("struct S { int n, current; template <int = 0> S() : n(), current((1)) {} };", "", "hit"),
         ("inline int f() { return Location::current(); }", "int n = f();", "hit"),
         ("void f(int n) { if (n) {} else { f(Location::current()); } }", "", "hit"),
         ("", "int f() { return Location::current(); }", "stored"),
