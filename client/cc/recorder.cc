@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "client/cc/arguments.h"
 #include "client/cc/cause.h"
 #include "client/cc/dependency_file.h"
+#include "client/cc/elf_symbols.h"
 #include "client/cc/link_inputs.h"
 
 namespace cubind::cc {
@@ -40,6 +42,35 @@ std::string Absolute(const std::string& path) {
 
 std::string Short(const Digest& digest) {
   return ToHex(digest).substr(0, kShortDigestDigits);
+}
+
+// nvcc puts a hash of the source's path in the names of internal symbols.
+bool HasInternalName(std::string_view text) {
+  return absl::StrContains(text, "_GLOBAL__N_") ||
+         absl::StrContains(text, "_INTERNAL_") ||
+         absl::StrContains(text, "__nv_static_");
+}
+
+// nvcc makes what is in an anonymous namespace global within its library. So
+// only the hash keeps it apart from that of a copy in another folder.
+bool MayClashWithCopy(std::string_view object) {
+  const auto globals = GlobalSymbols(object);
+  if (!globals) return true;
+  bool has_internal_name = false;
+  for (const GlobalSymbol& symbol : *globals) {
+    const bool is_internal = HasInternalName(symbol.name);
+    // Then two copies cannot be linked together, whatever their hashes are.
+    if (symbol.is_strong && !is_internal) return false;
+    has_internal_name |= is_internal;
+  }
+  return has_internal_name;
+}
+
+// A program can look up such a name in all of nvcc's outputs but objects. A
+// fatbin's compression hides the names.
+bool DependsOnHashOfPath(std::string_view mode, std::string_view output) {
+  if (mode == "o") return MayClashWithCopy(output);
+  return mode == "fatbin" || HasInternalName(output);
 }
 
 }  // namespace
@@ -231,13 +262,7 @@ void Recorder::PinRootsOfOutput(const Result& result) {
     roots_.PinAll(Roots::kForOutput);
     roots_.PinWorkingDirectory(Roots::kForOutput);
   }
-  // nvcc puts a hash of the source's path in the names of internal symbols.
-  // They are private to an object, but a program can look them up in the
-  // other outputs. A fatbin's compression hides them.
-  if (command_.is_nvcc && command_.mode != "o" &&
-      (command_.mode == "fatbin" || absl::StrContains(output, "_GLOBAL__N_") ||
-       absl::StrContains(output, "_INTERNAL_") ||
-       absl::StrContains(output, "__nv_static_"))) {
+  if (command_.is_nvcc && DependsOnHashOfPath(command_.mode, output)) {
     roots_.PinRootOf(command_.source, Roots::kForOutput);
     if (!command_.source.starts_with('/'))
       roots_.PinWorkingDirectory(Roots::kForOutput);

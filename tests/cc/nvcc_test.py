@@ -1,8 +1,11 @@
 """nvcc, which preprocesses a unit several times and runs more programs."""
 
+import ctypes
 import shutil
+import subprocess
 
 import pytest
+from builds_rig import locked
 
 UNIT = {
     "a.cu": """
@@ -44,6 +47,52 @@ def test_names_that_are_made_from_the_path_are_not_shared(checkout, nvcc):
     files = {"a.cu": "namespace { __global__ void kernel() {} } void* use = (void*)kernel;\n"}
     trees = [checkout(files, name) for name in ("one", "another")]
     assert [tree.check(*nvcc, "-ptx", "a.cu") for tree in trees] == ["stored"] * 2
+
+
+def build_copies(checkout, nvcc, source):
+    """Builds one source in two folders, and returns the objects and their outcomes."""
+    objects, outcomes = [], []
+    for name in "one", "another":
+        tree = checkout({"a.cu": source}, name)
+        made = tree.run(*nvcc, "-c", "-Xcompiler", "-fPIC", tree.root / "a.cu")
+        assert made["status"] == 0, made["err"]
+        objects.append(tree.root / "a.o")
+        objects[-1].write_bytes(made["unit.out"])
+        outcomes.append(tree.outcome())
+    return objects, outcomes
+
+
+def link(*objects):
+    library = objects[0].with_suffix(".so")
+    runtime = [f"-L{locked('targets/x86_64-linux/lib')}", "-lcudart_static"]
+    subprocess.check_call([locked("bin/g++"), "-shared", *objects, *runtime, "-o", library])
+    return library
+
+
+COUNTER = "namespace { template <int> int count() { static int calls; return ++calls; } }\n"
+
+
+def test_copies_of_a_source_in_one_library_keep_their_anonymous_namespaces(checkout, nvcc):
+    """Each registers itself as it is loaded, and has no other way in."""
+    source = """
+        extern "C" { __attribute__((weak)) int total; }
+        static int registered = total += count<0>();
+    """
+    objects, _ = build_copies(checkout, nvcc, COUNTER + source)
+    assert ctypes.c_int.in_dll(ctypes.CDLL(link(*objects)), "total").value == 2
+
+
+def test_libraries_that_share_an_object_keep_their_anonymous_namespaces(checkout, nvcc):
+    source = 'extern "C" int next() { return count<0>(); }\n'
+    objects, outcomes = build_copies(checkout, nvcc, COUNTER + source)
+    assert outcomes == ["stored", "hit"]
+    assert [ctypes.CDLL(link(each)).next() for each in objects] == [1, 1]
+
+
+def test_a_constant_in_an_anonymous_namespace_is_shared(checkout, nvcc):
+    """Each unit that includes CCCL has one."""
+    source = "namespace { inline constexpr int one = 1; } static const int* volatile p = &one;\n"
+    assert build_copies(checkout, nvcc, source)[1] == ["stored", "hit"]
 
 
 def test_variables_and_the_toolkits_files_are_inputs(checkout, nvcc):

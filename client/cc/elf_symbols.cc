@@ -1,0 +1,74 @@
+#include "client/cc/elf_symbols.h"
+
+#include <elf.h>
+
+#include <cstdint>
+#include <cstring>
+
+namespace cubind::cc {
+namespace {
+
+// Reads one element of the table that starts at offset `table`.
+template <typename T>
+std::optional<T> Element(std::string_view bytes, uint64_t table,
+                         uint64_t index) {
+  if (table > bytes.size() || index >= (bytes.size() - table) / sizeof(T))
+    return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data() + table + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+// `sections` is the offset of the table of sections.
+std::optional<std::vector<GlobalSymbol>> GlobalsIn(std::string_view object,
+                                                   uint64_t sections,
+                                                   const Elf64_Shdr& symbols) {
+  const auto strings = Element<Elf64_Shdr>(object, sections, symbols.sh_link);
+  if (!strings) return std::nullopt;
+  std::vector<GlobalSymbol> globals;
+  // The local symbols come first, and `sh_info` counts them.
+  for (uint64_t i = symbols.sh_info; i < symbols.sh_size / sizeof(Elf64_Sym);
+       ++i) {
+    const auto symbol = Element<Elf64_Sym>(object, symbols.sh_offset, i);
+    if (!symbol || !Element<char>(object, strings->sh_offset, symbol->st_name))
+      return std::nullopt;
+    if (symbol->st_shndx < SHN_LORESERVE) {
+      // An undefined symbol has section 0, which has no flags.
+      const auto home = Element<Elf64_Shdr>(object, sections, symbol->st_shndx);
+      if (home && (home->sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == 0) continue;
+    }
+    const std::string_view rest =
+        object.substr(strings->sh_offset + symbol->st_name);
+    globals.push_back({rest.substr(0, rest.find('\0')),
+                       ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL});
+  }
+  return globals;
+}
+
+}  // namespace
+
+std::optional<std::vector<GlobalSymbol>> GlobalSymbols(
+    std::string_view object) {
+  const auto header = Element<Elf64_Ehdr>(object, 0, 0);
+  if (!header || !object.starts_with(ELFMAG) ||
+      header->e_ident[EI_CLASS] != ELFCLASS64) {
+    return std::nullopt;
+  }
+  const auto section = [&](uint64_t index) {
+    return Element<Elf64_Shdr>(object, header->e_shoff, index);
+  };
+  const auto first = section(0);
+  if (!first) return std::nullopt;
+  // A count that is too large for the header is in the first section.
+  const uint64_t count =
+      header->e_shnum != 0 ? header->e_shnum : first->sh_size;
+  for (uint64_t i = 0; i < count; ++i) {
+    const auto symbols = section(i);
+    if (!symbols) break;
+    if (symbols->sh_type == SHT_SYMTAB)
+      return GlobalsIn(object, header->e_shoff, *symbols);
+  }
+  return std::nullopt;
+}
+
+}  // namespace cubind::cc
