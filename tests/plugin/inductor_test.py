@@ -57,7 +57,7 @@ def test_a_model_on_a_gpu_compiles_once_and_agrees_with_stock(jobs, real_gpu):
     stock = pytest.approx(jobs.value(code, plugin=False), rel=1e-5)
     assert [rank.value for rank in jobs.together(2, code)] == [stock, stock]
     compiles = jobs.sandbox.stats()["compiles"]
-    assert jobs.value(code, env={"CC": "/no/compiler"}) == stock
+    assert jobs.value(code, env={"PATH": "/nowhere"}) == stock
     assert jobs.sandbox.stats()["compiles"] == compiles > 0
     assert jobs.value(code, env={"CUBIND_ENGINE": "native"}) == stock
 

@@ -6,6 +6,7 @@ import torch
 import triton
 import triton.language as tl
 from inductor_rounds import new_round, run
+from torch._higher_order_ops.triton_kernel_wrap import kernel_side_table
 from torch._inductor import config
 from torch.compiler._cache import CacheArtifactManager
 
@@ -26,6 +27,7 @@ def scale(x):
 
 
 def with_factor(factor):
+    kernel_side_table.reset_table()  # AOTAutograd's key has a kernel's place in this table.
     with mock.patch.dict(globals(), FACTOR=tl.constexpr(factor)):
         outcome = run(scale, x)
     return [outcome.value[0], outcome.hits, outcome.unshared]
