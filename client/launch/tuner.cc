@@ -50,7 +50,7 @@ StatusOr<std::unique_ptr<Function>> LoadOutcome(StatusOr<Outcome> outcome) {
 }
 
 StatusOr<bool> AsksForRace() {
-  const std::string mode = Variable("CUBIND_TUNING", "exhaustive");
+  const std::string mode = Variable("CUBIND_TUNING", "race");
   if (mode == "race" || mode == "exhaustive") return mode == "race";
   return Status(
       CUBIND_ERROR_INVALID_ARGUMENT,

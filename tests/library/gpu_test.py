@@ -121,8 +121,8 @@ def test_tuning(bench, on_gpu, timing):
     bench.launch(on_gpu, "tune", timing)
 
 
-def test_tuning_in_a_race(bench, on_gpu):
-    bench.env["CUBIND_TUNING"] = "race"
+def test_exhaustive_tuning(bench, on_gpu):
+    bench.env["CUBIND_TUNING"] = "exhaustive"
     bench.launch(on_gpu, "tune", "events")
 
 

@@ -63,6 +63,15 @@ def test_a_race_gives_the_same_result_with_fewer_launches(tune):
     assert raced == exhaustive == expected
 
 
+@pytest.mark.parametrize("unset", [{}, {"CUBIND_TUNING": ""}])
+def test_a_race_is_the_default(tune, unset):
+    times = [300, 100, 200]
+    # Exhaustive timing would have taken its own earlier winner, and launched nothing.
+    default, exhaustive = tune(times, unset), tune(times, {"CUBIND_TUNING": "exhaustive"})
+    assert 0 < default["launches"] < exhaustive["launches"] / 2
+    assert default["winner"] == exhaustive["winner"] == 1
+
+
 def test_a_races_winner_stays_for_other_races(tune):
     assert tune([200, 100], RACE)["winner"] == 1
     assert tune([100, 200], {"CUBIND_TUNING": "exhaustive"})["winner"] == 0
