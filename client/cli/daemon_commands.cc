@@ -4,6 +4,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/exec_array.h"
@@ -43,6 +44,8 @@ Status Serve(const Flags& flags) {
     command.insert(command.end(), {"--config", flags.config});
   if (const std::string python = NamedPython(); !python.empty())
     command.insert(command.end(), {"--triton-python", python});
+  // If this fails, the daemon reports that its address is taken.
+  std::ignore = client::Client(settings).DismissProvisionalDaemon();
   umask(umask(0) | client::DaemonUmaskBits(settings));
   return Exec(command);
 }

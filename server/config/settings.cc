@@ -96,6 +96,17 @@ absl::StatusOr<SandboxMode> ParseSandboxMode(std::string_view text) {
                                     " is not on, off or required");
 }
 
+absl::StatusOr<std::optional<ProvisionalOptions>> ParseProvisional(
+    std::string_view text) {
+  const std::pair<std::string, std::string> parts = absl::StrSplit(text, ':');
+  ProvisionalOptions options = {.environment_digest = parts.second};
+  if (absl::SimpleAtoi(parts.first, &options.job) && options.job > 0 &&
+      !options.environment_digest.empty()) {
+    return options;
+  }
+  return absl::InvalidArgumentError(Quoted(text) + " is not PID:DIGEST");
+}
+
 template <typename T>
 absl::Status Set(std::string_view name, absl::StatusOr<T> value, T& setting) {
   if (!value.ok()) {
@@ -203,6 +214,8 @@ absl::Status ApplyVariable(const std::string& name, const std::string& value,
     return AddPaths(name, paths, settings.cache.seeds);
   if (name == "CUBIND_LOG_FORMAT")
     return Set(name, ParseIsJson(value), settings.logs_json);
+  if (name == "CUBIND_PROVISIONAL")
+    return Set(name, ParseProvisional(value), settings.provisional);
   if (name == "CUBIND_METRICS_ADDRESS") settings.metrics_address = value;
   if (name == "CUBIND_TENANT") {
     settings.access.owners_tenant = absl::StripAsciiWhitespace(value);

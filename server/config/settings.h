@@ -1,6 +1,8 @@
 #ifndef CUBIND_SERVER_CONFIG_SETTINGS_H_
 #define CUBIND_SERVER_CONFIG_SETTINGS_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -46,6 +48,12 @@ struct UpstreamOptions {
   remote::TlsOptions tls;
 };
 
+// `Adopt` in proto/service.proto says what a provisional daemon is.
+struct ProvisionalOptions {
+  pid_t job = 0;  // The process that the daemon was started for.
+  std::string environment_digest;
+};
+
 // proto/config.proto says what the values mean.
 struct Settings {
   CacheOptions cache;
@@ -68,6 +76,7 @@ struct Settings {
   AccessPolicy access;
   absl::Duration drain_time_limit = absl::Minutes(1);
   absl::Duration exit_when_idle = absl::InfiniteDuration();
+  std::optional<ProvisionalOptions> provisional;
   spdlog::level::level_enum log_level = spdlog::level::info;
   bool logs_json = false;
 };

@@ -112,6 +112,8 @@ std::string_view Daemon::Serve() {
     const absl::Duration idle =
         servers_.IdleTime().value_or(absl::ZeroDuration());
     if (idle >= settings_.exit_when_idle) return "no calls came";
+    if (components_.provisional.GiveWayIfUnwanted(idle))
+      return "it was started early, and no job has adopted it";
     // Without a trim, malloc keeps each thread's peak memory after a burst.
     if (idle >= kTrimAfter && !trimmed) malloc_trim(0);
     trimmed = idle >= kTrimAfter;

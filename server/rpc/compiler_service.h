@@ -46,10 +46,25 @@ class CompilerService final : public v1::Compiler::Service {
         });
   }
 
+  grpc::Status Adopt(grpc::ServerContext* context,
+                     const v1::AdoptRequest* request,
+                     v1::AdoptResponse* response) override {
+    const auto adopt = [&](const Caller&) {
+      if (!components_.provisional.Adopt(request->environment_digest())) {
+        response->set_gives_way(true);
+        request_stop_();
+      }
+      return absl::OkStatus();
+    };
+    return authorizer_.Serve(*context, Role::kAdminister, "adopting the daemon",
+                             adopt);
+  }
+
   grpc::Status Compile(grpc::ServerContext* context,
                        const v1::CompileRequest* request,
                        v1::CompileResponse* response) override {
     const auto compile = [&](const Caller& caller) {
+      components_.provisional.Keep();
       const auto left = [context] { return context->IsCancelled(); };
       return draining_ ? Stopping()
                        : components_.handler.Compile(*request, caller, left);
@@ -91,6 +106,7 @@ class CompilerService final : public v1::Compiler::Service {
                      grpc::ServerWriter<v1::ValueResponse>* writer) override {
     const auto claim = [&](const Caller& caller) {
       if (draining_) return Stopping();
+      components_.provisional.Keep();
       v1::ValueResponse response;
       const auto granted = [&] { writer->Write(response); };
       const auto left = [&] { return draining_ || context->IsCancelled(); };
@@ -118,6 +134,11 @@ class CompilerService final : public v1::Compiler::Service {
                      const v1::StoreRequest* request,
                      v1::ValueResponse* response) override {
     const auto store = [&](const Caller& caller) {
+      if (request->is_early() &&
+          components_.provisional.Hold(caller.identity, *request)) {
+        response->set_value(request->value());
+        return absl::OkStatus();
+      }
       return SetValue(
           components_.storage.claims().Store(caller.identity, *request),
           *response);
@@ -195,6 +216,7 @@ class CompilerService final : public v1::Compiler::Service {
     response.set_protocol(v1::PROTOCOL_CURRENT);
     response.set_version(kVersion);
     response.set_pid(getpid());
+    response.set_is_provisional(components.provisional.is_provisional());
     for (const Target& target : kTargets) response.add_archs(target.arch);
     response.set_cuda_version(kBuiltInCudaVersion);
     if (request.describe_native()) {

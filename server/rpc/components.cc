@@ -35,6 +35,7 @@ Scheduler::Options SchedulingFor(const Settings& settings, NodeBudget& budget) {
 Components::Components(const Settings& settings,
                        std::function<void(const v1::Event&)> observe)
     : storage(settings),
+      provisional(settings.provisional, storage.claims()),
       journal(settings.cache.state_directory,
               {.cores = settings.workers,
                .stored_kernels =

@@ -12,6 +12,7 @@
 #include "server/diagnostics/totals/work_totals.h"
 #include "server/engines/forwarding/forwarding_engine.h"
 #include "server/engines/local/local_engines.h"
+#include "server/rpc/provisional_state.h"
 #include "server/storage/storage.h"
 
 namespace cubind {
@@ -30,6 +31,7 @@ struct Components {
   // Each member may use those above it.
   Watchdog watchdog;
   Storage storage;
+  ProvisionalState provisional;
   Journal journal;
   WorkTotals totals;
   // Passes an event on to the metrics, the totals and the journal.

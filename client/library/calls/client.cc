@@ -6,6 +6,7 @@
 #include "base/cuda_version.h"
 #include "client/library/calls/direct.h"
 #include "client/library/calls/recording.h"
+#include "client/library/discovery/daemon_environment.h"
 #include "client/library/discovery/daemon_starter.h"
 #include "client/library/discovery/process.h"
 #include "client/library/discovery/tools.h"
@@ -20,6 +21,8 @@ constexpr Method kHandshake = {.path = "/cubind.v1.Compiler/Handshake",
                                .is_quick = true};
 // This call is not quick, because the daemon may first have to hash its tools.
 constexpr Method kDescribe = {.path = kHandshake.path};
+constexpr Method kAdopt = {.path = "/cubind.v1.Compiler/Adopt",
+                           .is_quick = true};
 constexpr Method kCompile = {.path = "/cubind.v1.Compiler/Compile"};
 constexpr Method kPrepare = {.path = "/cubind.v1.Compiler/Prepare"};
 constexpr Method kFind = {.path = "/cubind.v1.Compiler/Find", .is_quick = true};
@@ -182,6 +185,12 @@ StatusOr<Value> Client::Find(std::string_view key, const Build* build,
 StatusOr<std::variant<std::string, Claim>> Client::FindOrClaim(
     std::string_view key, const Build* build, int* origin) {
   using Answer = std::variant<std::string, Claim>;
+  // The early start takes no claim. A claim writes to a cache that the job may
+  // never use, and the job would have to wait for its holder.
+  if (!settings_.early_for.empty()) {
+    ASSIGN_OR_RETURN(Value found, Find(key, build, origin));
+    return found ? Answer(*std::move(found)) : Answer(Claim(nullptr, pool_));
+  }
   ASSIGN_OR_RETURN(
       const std::string bytes,
       EncodeFindRequest(KeyInRun(key), /*may_ask_again=*/true, build));
@@ -201,7 +210,8 @@ StatusOr<std::variant<std::string, Claim>> Client::FindOrClaim(
 StatusOr<Value> Client::Store(std::string_view key, std::string_view value,
                               const StoreOptions& options) {
   const auto store = [&](std::string_view under,
-                         const StoreOptions& how) -> StatusOr<Value> {
+                         StoreOptions how) -> StatusOr<Value> {
+    how.is_early = !settings_.early_for.empty();
     ASSIGN_OR_RETURN(const std::string bytes,
                      EncodeStoreRequest(under, value, how));
     ASSIGN_OR_RETURN(const auto reply, Call(kStore, bytes, IfAbsent::kStart));
@@ -256,6 +266,23 @@ Status Client::Stop() {
     if (!IsLockedByDaemon(settings_.address)) return {};
   } while (backoff.Sleep());
   return StillRunning(settings_.address);
+}
+
+Status Client::DismissProvisionalDaemon() {
+  AwaitStartByOthers(settings_);
+  for (Backoff backoff(kReconnectTime);
+       IsLockedByDaemon(settings_.address) && backoff.Sleep();) {
+    ASSIGN_OR_RETURN(auto socket, Socket::Connect(settings_.address,
+                                                  settings_.ping_timeout));
+    if (socket == nullptr) continue;
+    ASSIGN_OR_RETURN(const auto connection, Open(std::move(socket)));
+    StatusOr<bool> gives_way = OfferAdoption(*connection, "");
+    if (gives_way.ok() && !*gives_way) break;
+    // A daemon that is stopping may close the connection instead of answering.
+    if (gives_way.status().code() != CUBIND_ERROR_UNREACHABLE)
+      RETURN_IF_ERROR(gives_way.status());
+  }
+  return {};
 }
 
 StatusOr<std::optional<std::string>> Client::Call(
@@ -313,28 +340,76 @@ StatusOr<std::string> Client::CallOnce(const Method& method,
 }
 
 StatusOr<std::unique_ptr<Connection>> Client::Connect(IfAbsent if_absent) {
+  for (Backoff backoff(kReconnectTime);;) {
+    ASSIGN_OR_RETURN(auto socket, FindOrStartDaemon(if_absent));
+    if (socket == nullptr) return std::unique_ptr<Connection>();
+    has_connected_ = true;
+    ASSIGN_OR_RETURN(auto connection, Open(std::move(socket)));
+    StatusOr<bool> is_usable = HandshakeAndAdopt(*connection, if_absent);
+    if (is_usable.ok()) {
+      if (!*is_usable) connection.reset();
+      return connection;
+    }
+    const Status status = is_usable.status();
+    // A provisional daemon may be giving way to this client or to another. That
+    // is no failure, so even strict mode tries again.
+    if (status.code() == CUBIND_ERROR_UNREACHABLE && !settings_.named_address &&
+        backoff.Sleep()) {
+      continue;
+    }
+    if (status.code() != CUBIND_ERROR_INCOMPATIBLE) return status;
+    // The client does not stop the old daemon, because other jobs may be using
+    // it.
+    return Status(status.code(),
+                  status.message() +
+                      (settings_.named_address
+                           ? "; use that daemon's release of cubind"
+                           : "; `cubind stop` makes way for this release's"));
+  }
+}
+
+StatusOr<std::unique_ptr<Socket>> Client::FindOrStartDaemon(
+    IfAbsent if_absent) {
   ASSIGN_OR_RETURN(auto socket,
                    Socket::Connect(settings_.address, settings_.ping_timeout));
-  if (socket == nullptr) {
-    if (settings_.named_address) {
-      return Status(CUBIND_ERROR_UNREACHABLE,
-                    "no daemon listens at " + settings_.address.text +
-                        "; start one with `cubind serve`");
-    }
-    if (if_absent != IfAbsent::kStart) return std::unique_ptr<Connection>();
-    ASSIGN_OR_RETURN(socket, StartDaemon(settings_));
+  if (socket != nullptr) return socket;
+  if (settings_.named_address) {
+    return Status(CUBIND_ERROR_UNREACHABLE,
+                  "no daemon listens at " + settings_.address.text +
+                      "; start one with `cubind serve`");
   }
-  ASSIGN_OR_RETURN(auto connection, Open(std::move(socket)));
-  const Status handshake = Handshake(*connection).status();
-  if (handshake.ok()) return connection;
-  if (handshake.code() != CUBIND_ERROR_INCOMPATIBLE) return handshake;
-  // The client does not stop the old daemon, because other jobs may be using
-  // it.
-  return Status(handshake.code(),
-                handshake.message() +
-                    (settings_.named_address
-                         ? "; use that daemon's release of cubind"
-                         : "; `cubind stop` makes way for this release's"));
+  if (if_absent != IfAbsent::kStart) return socket;
+  // Another provisional daemon would compete with the one that the job starts.
+  if (!settings_.early_for.empty() && has_connected_) {
+    return Status(CUBIND_ERROR_START_FAILED,
+                  "the early start does not replace a daemon");
+  }
+  return StartDaemon(settings_);
+}
+
+StatusOr<bool> Client::HandshakeAndAdopt(Connection& connection,
+                                         IfAbsent if_absent) const {
+  ASSIGN_OR_RETURN(const DaemonInfo info, Handshake(connection));
+  // A client that names its daemon has no say in that daemon's settings.
+  if (!info.is_provisional || settings_.named_address ||
+      !settings_.early_for.empty()) {
+    return true;
+  }
+  if (if_absent != IfAbsent::kStart) return false;
+  ASSIGN_OR_RETURN(const bool gives_way,
+                   OfferAdoption(connection, DigestOfDaemonEnvironment()));
+  if (!gives_way) return true;
+  return Status(CUBIND_ERROR_UNREACHABLE,
+                "the provisional daemon at " + settings_.address.text +
+                    " has other settings, and has not stopped");
+}
+
+StatusOr<bool> Client::OfferAdoption(
+    Connection& connection, std::string_view environment_digest) const {
+  ASSIGN_OR_RETURN(
+      const std::string reply,
+      CallOn(connection, kAdopt, EncodeAdoptRequest(environment_digest)));
+  return DecodeAdoptResponse(reply);
 }
 
 StatusOr<std::unique_ptr<Connection>> Client::Open(

@@ -64,14 +64,18 @@ class Client {
   StatusOr<DaemonInfo> Ping(bool describe_native);
   StatusOr<Stats> GetStats();
   Status Stop();
+  // Stops a provisional daemon at the address, and waits until another daemon
+  // could listen there. It leaves an ordinary daemon alone.
+  Status DismissProvisionalDaemon();
 
   const Settings& settings() const { return settings_; }
 
   enum class IfAbsent { kStart, kAnswerEmpty };
 
   // Retries if the connection breaks, which is safe for every method. Returns
-  // nothing if the default daemon is absent and is not to be started. The
-  // connection goes to `keep` if that is given, else back to the pool.
+  // nothing if the default daemon is absent or provisional, and none is to be
+  // started. The connection goes to `keep` if that is given, else back to the
+  // pool.
   StatusOr<std::optional<std::string>> Call(
       const Method& method, std::string_view request, IfAbsent if_absent,
       std::unique_ptr<Connection>* keep = nullptr);
@@ -84,8 +88,18 @@ class Client {
   StatusOr<Outcome> CompileAndRecord(const CompileRequest& request);
   // Falls back to cubind-direct if no daemon can start, or the call stalls.
   StatusOr<Outcome> CompileOnDaemonOrDirectly(const CompileRequest& request);
-  // Returns null if the default daemon is absent and is not to be started.
+  // These return null if the default daemon is absent and is not to be started.
+  // Connect also does so for a provisional daemon, which only a call that would
+  // start a daemon may adopt.
   StatusOr<std::unique_ptr<Connection>> Connect(IfAbsent if_absent);
+  StatusOr<std::unique_ptr<Socket>> FindOrStartDaemon(IfAbsent if_absent);
+  // Returns whether the connection may be used. Gives CUBIND_ERROR_UNREACHABLE
+  // if its daemon is provisional and gives way.
+  StatusOr<bool> HandshakeAndAdopt(Connection& connection,
+                                   IfAbsent if_absent) const;
+  // Returns whether the daemon gives way.
+  StatusOr<bool> OfferAdoption(Connection& connection,
+                               std::string_view environment_digest) const;
   StatusOr<std::unique_ptr<Connection>> Open(
       std::unique_ptr<Socket> socket) const;
   StatusOr<DaemonInfo> Handshake(Connection& connection) const;
@@ -101,6 +115,7 @@ class Client {
 
   const Settings settings_;
   ConnectionPool pool_;
+  std::atomic<bool> has_connected_ = false;
   // After a fallback to cubind-direct, compiles skip the daemon until this
   // time.
   std::atomic<Deadline::Clock::time_point> direct_until_ = {};

@@ -1,13 +1,10 @@
 #include "client/library/calls/daemon_variables.h"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <map>
-#include <string_view>
 
 #include "client/library/calls/client.h"
 #include "client/library/calls/upb_support.h"
+#include "client/library/discovery/daemon_environment.h"
 #include "client/library/support/deadline.h"
 
 namespace cubind::client {
@@ -16,35 +13,6 @@ namespace {
 constexpr Method kCompare = {.path = "/cubind.v1.Compiler/Handshake",
                              .is_quick = true};
 constexpr Milliseconds kCompareTimeout{1000};
-
-bool ConfiguresDaemon(std::string_view name) {
-  constexpr std::string_view kPrefixes[] = {
-      "CUBIND_BUILD_MEMORY", "CUBIND_CACHE_ENTRIES",
-      "CUBIND_CACHE_SIZE",   "CUBIND_CUDA_BUILD_MEMORY",
-      "CUBIND_LOG_FORMAT",   "CUBIND_METRICS_ADDRESS",
-      "CUBIND_REMOTE",       "CUBIND_SANDBOX",
-      "CUBIND_SEED_DIRS",    "CUBIND_TENANT",
-      "CUBIND_UPSTREAM",     "CUBIND_WORKER_MEMORY_BUDGET"};
-  // Credentials are left out, since each job may get temporary ones.
-  if (name.starts_with("AWS_ENDPOINT_URL") || name == "AWS_REGION" ||
-      name == "AWS_PROFILE") {
-    return Variable("CUBIND_REMOTE").starts_with("s3://");
-  }
-  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
-    return name.starts_with(prefix);
-  });
-}
-
-std::map<std::string, std::string> DaemonVariables() {
-  std::map<std::string, std::string> variables;
-  for (char** next = environ; next != nullptr && *next != nullptr; ++next) {
-    const std::string_view entry = *next;
-    const std::string name(entry.substr(0, entry.find('=')));
-    if (entry.size() > name.size() + 1 && ConfiguresDaemon(name))
-      variables[name] = entry.substr(name.size() + 1);
-  }
-  return variables;
-}
 
 }  // namespace
 

@@ -250,6 +250,14 @@ std::string EncodeHandshakeRequest(bool describe_native) {
   return Serialize(message, cubind_v1_HandshakeRequest_serialize, arena.get());
 }
 
+std::string EncodeAdoptRequest(std::string_view environment_digest) {
+  const auto arena = NewArena();
+  auto* message = Allocated(cubind_v1_AdoptRequest_new(arena.get()));
+  cubind_v1_AdoptRequest_set_environment_digest(message,
+                                                View(environment_digest));
+  return Serialize(message, cubind_v1_AdoptRequest_serialize, arena.get());
+}
+
 StatusOr<std::string> EncodeFindRequest(std::string_view key,
                                         bool may_ask_again,
                                         const Build* build) {
@@ -290,6 +298,7 @@ StatusOr<std::string> EncodeStoreRequest(std::string_view key,
   cubind_v1_StoreRequest_set_value(message, View(value));
   cubind_v1_StoreRequest_set_kernel_name(message, View(name));
   cubind_v1_StoreRequest_set_replace(message, options.replace);
+  cubind_v1_StoreRequest_set_is_early(message, options.is_early);
   return Serialize(message, cubind_v1_StoreRequest_serialize, arena.get());
 }
 
@@ -329,12 +338,21 @@ StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes) {
       .pid = cubind_v1_HandshakeResponse_pid(response),
       .native_fingerprint =
           Copy(cubind_v1_HandshakeResponse_native_fingerprint(response)),
-      .cuda_version = cubind_v1_HandshakeResponse_cuda_version(response)};
+      .cuda_version = cubind_v1_HandshakeResponse_cuda_version(response),
+      .is_provisional = cubind_v1_HandshakeResponse_is_provisional(response)};
   for (const auto arch :
        Repeated(response, cubind_v1_HandshakeResponse_archs)) {
     info.archs.push_back(Copy(arch));
   }
   return info;
+}
+
+StatusOr<bool> DecodeAdoptResponse(std::string_view bytes) {
+  const auto arena = NewArena();
+  const auto* response =
+      cubind_v1_AdoptResponse_parse(bytes.data(), bytes.size(), arena.get());
+  if (response == nullptr) return Malformed();
+  return cubind_v1_AdoptResponse_gives_way(response);
 }
 
 StatusOr<ValueReply> DecodeValueResponse(std::string_view bytes) {

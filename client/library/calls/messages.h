@@ -100,6 +100,7 @@ struct DaemonInfo {
   std::vector<std::string> archs;
   std::string native_fingerprint;
   uint32_t cuda_version = 0;
+  bool is_provisional = false;
 };
 
 using Value = std::optional<std::string>;
@@ -121,6 +122,7 @@ struct Build {
 struct StoreOptions {
   std::string_view kernel_name;
   bool replace = false;
+  bool is_early = false;
 };
 
 struct Counter {
@@ -133,6 +135,7 @@ StatusOr<std::string> EncodeCompileRequest(const CompileRequest& request);
 StatusOr<std::string> EncodePrepareRequest(const CompileRequest& like,
                                            uint32_t compiles);
 std::string EncodeHandshakeRequest(bool describe_native = false);
+std::string EncodeAdoptRequest(std::string_view environment_digest);
 StatusOr<std::string> EncodeFindRequest(std::string_view key,
                                         bool may_ask_again = false,
                                         const Build* build = nullptr);
@@ -143,6 +146,8 @@ StatusOr<std::string> EncodeStoreRequest(std::string_view key,
 // Each returns CUBIND_ERROR_INCOMPATIBLE for a malformed reply.
 StatusOr<Outcome> DecodeCompileResponse(std::string_view bytes);
 StatusOr<DaemonInfo> DecodeHandshakeResponse(std::string_view bytes);
+// Returns whether the daemon gives way.
+StatusOr<bool> DecodeAdoptResponse(std::string_view bytes);
 StatusOr<ValueReply> DecodeValueResponse(std::string_view bytes);
 // An empty reply is valid, and means that every counter is 0.
 StatusOr<std::vector<Counter>> DecodeStatsResponse(std::string_view bytes);

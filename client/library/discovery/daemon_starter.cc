@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "base/unique_fd.h"
+#include "client/library/discovery/daemon_environment.h"
 #include "client/library/discovery/process.h"
 #include "client/library/support/backoff.h"
 #include "client/library/support/paths.h"
@@ -36,6 +37,32 @@ Status ExitedAtStart(const std::string& log_path, off_t offset) {
               (reason.empty() ? "it wrote nothing to " + log_path : reason)};
 }
 
+// This is no flag, since other users can read flags, and the digest covers
+// secrets.
+std::string ProvisionalVariable(const Settings& settings) {
+  if (settings.early_for.empty()) return "";
+  return "CUBIND_PROVISIONAL=" + settings.early_for + ':' +
+         DigestOfDaemonEnvironment();
+}
+
+// The ranks of a job start together, and this lock saves starting a daemon for
+// each. Correctness does not need it, so the wait for its holder is short.
+class LaunchLock {
+ public:
+  explicit LaunchLock(const Settings& settings)
+      : file_([path = settings.state_dir + "/launch.lock"] {
+          return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        }) {
+    Backoff backoff(kWaitForOtherClient);
+    while (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           !IsLockedByDaemon(settings.address) && backoff.Sleep()) {
+    }
+  }
+
+ private:
+  const ProcessLocalFd file_;
+};
+
 StatusOr<std::unique_ptr<Socket>> SpawnAndConnect(
     const Settings& settings, std::vector<std::string> command) {
   const std::string log_path = settings.state_dir + "/daemon.log";
@@ -56,7 +83,8 @@ StatusOr<std::unique_ptr<Socket>> SpawnAndConnect(
     if (++starts > kMaxStarts) return ExitedAtStart(log_path, log_offset);
     log_offset = FileSize(log_path);
     ASSIGN_OR_RETURN(daemon, SpawnDetached(command, log_path, /*input=*/-1,
-                                           DaemonUmaskBits(settings)));
+                                           DaemonUmaskBits(settings),
+                                           ProvisionalVariable(settings)));
   } while (backoff.Sleep());
   return Status(CUBIND_ERROR_START_FAILED,
                 "no daemon listens at " + settings.address.text + " after " +
@@ -88,18 +116,12 @@ mode_t DaemonUmaskBits(const Settings& settings) {
 
 StatusOr<std::unique_ptr<Socket>> StartDaemon(const Settings& settings) {
   ASSIGN_OR_RETURN(std::vector<std::string> command, PrepareDaemon(settings));
-
-  // The ranks of a job start together, and this lock saves starting a daemon
-  // for each. Correctness does not need it, so the wait for its holder is
-  // short.
-  const std::string path = settings.state_dir + "/launch.lock";
-  const ProcessLocalFd lock(
-      [&] { return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600); });
-  Backoff backoff(kWaitForOtherClient);
-  while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-         !IsLockedByDaemon(settings.address) && backoff.Sleep()) {
-  }
+  const LaunchLock lock(settings);
   return SpawnAndConnect(settings, std::move(command));
+}
+
+void AwaitStartByOthers(const Settings& settings) {
+  const LaunchLock lock(settings);
 }
 
 bool IsLockedByDaemon(const Address& address) {

@@ -31,6 +31,10 @@ mode_t DaemonUmaskBits(const Settings& settings);
 // returns a connection to it, never null.
 StatusOr<std::unique_ptr<Socket>> StartDaemon(const Settings& settings);
 
+// If another client is starting a daemon, waits until that one has taken its
+// address, or for a few seconds.
+void AwaitStartByOthers(const Settings& settings);
+
 // Whether a daemon holds this Unix socket's lock file. It takes the lock before
 // it listens, and keeps it until it has stopped listening.
 bool IsLockedByDaemon(const Address& address);

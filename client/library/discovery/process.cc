@@ -127,7 +127,7 @@ bool SetInput(int input) {
 
 StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
                               const std::string& log_path, int input,
-                              mode_t umask_bits) {
+                              mode_t umask_bits, const std::string& variable) {
   const auto detach = [&] {
     ResetInheritedSettings();
     ResetSignalHandlers();
@@ -138,7 +138,8 @@ StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
                STDOUT_FILENO &&
            dup(STDOUT_FILENO) == STDERR_FILENO;
   };
-  const std::vector<std::string> variables = DaemonEnvironment();
+  std::vector<std::string> variables = DaemonEnvironment();
+  if (!variable.empty()) variables.push_back(variable);
   const pid_t pid = Spawn(command, {.environment = variables,
                                     .signal_mask = sigset_t(),
                                     .is_orphan = true,

@@ -15,10 +15,12 @@ namespace cubind::client {
 // outlive this process and is no child of it. It gets its own session, the root
 // directory, default signal handling, and no descriptors but `input`, or else
 // /dev/null, and `log_path` for output. It inherits no limits, priorities or
-// CPU pinning, and `umask_bits` are added to its umask.
+// CPU pinning, and `umask_bits` are added to its umask. It gets `variable`, a
+// NAME=VALUE, beside this process's own, unless that is empty.
 StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& command,
                               const std::string& log_path, int input = -1,
-                              mode_t umask_bits = 0);
+                              mode_t umask_bits = 0,
+                              const std::string& variable = "");
 
 // Whether every thread of the process has ended, even if nobody has reaped it.
 bool HasExited(pid_t pid);

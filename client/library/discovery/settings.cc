@@ -181,6 +181,7 @@ StatusOr<Settings> ResolveSettings(const Config& config) {
   ASSIGN_OR_RETURN(settings.record_dir,
                    RecordDirectory(Variable("CUBIND_RECORD")));
   settings.fresh_run = Variable("CUBIND_FRESH_RUN");
+  settings.early_for = Variable("CUBIND_EARLY_FOR");
   settings.job = LabelOfThisJob();
   ASSIGN_OR_RETURN(const std::string user_dir, UserDirectory());
   ASSIGN_OR_RETURN(settings.cache_dir,

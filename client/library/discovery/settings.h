@@ -42,6 +42,9 @@ struct Settings {
   // Names the `cubind run --fresh` that this process is under, if any.
   std::string fresh_run;
   JobLabel job;
+  // Set only in the plug-in's early start, to the id of the job's process. A
+  // daemon that this client starts is then provisional, as service.proto says.
+  std::string early_for;
 };
 
 // An environment variable's value. An empty one counts as unset.

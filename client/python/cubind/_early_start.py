@@ -3,16 +3,22 @@
 A process of its own does that. In the job it would need a thread, and CUDA's driver to learn the
 target, and a job may fork after either.
 
-It is off by default, since a script may set the daemon's variables after its imports.
+A script may set the daemon's variables after its imports. So the daemon is provisional, and gives
+way if its first real client has other settings. `Adopt` in proto/service.proto has the rule.
 """
 
+import contextlib
 import ctypes
 import os
+import signal
 import sys
 
-from . import _on_off
+from . import _interpreter, _on_off
 
 _SWITCH = "CUBIND_EARLY_START"
+# Holds the job's process id, and tells the library that this process is the early start.
+_JOB = "CUBIND_EARLY_FOR"
+_TIME_LIMIT_SECONDS = 120
 # The numbers of CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
 _MAJOR, _MINOR = 75, 76
 
@@ -27,6 +33,19 @@ def begin() -> None:
             _start_process()
 
 
+def _is_wanted() -> bool:
+    is_on = _on_off.parse(os.environ.get(_SWITCH) or "1") is True
+    is_strict = _on_off.parse(os.environ.get("CUBIND_STRICT") or "0") is not False
+    is_first_rank = all(
+        os.environ.get(name, "0") == "0" for name in ("LOCAL_RANK", "SLURM_LOCALID")
+    )
+    # If the job then chose another cache, that cache's daemon would find the port taken.
+    takes_port = os.environ.get("CUBIND_METRICS_ADDRESS") and not os.environ.get("CUBIND_ADDRESS")
+    return (
+        is_on and is_first_rank and not is_strict and not takes_port and bool(_interpreter.path())
+    )
+
+
 def _start_process() -> None:
     """It keeps the job's folder and variables, since the daemon's settings come from both."""
     import subprocess  # Most Pythons of a job never get here.
@@ -34,8 +53,9 @@ def _start_process() -> None:
     package_parent = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
     folders = [folder for folder in sys.path if isinstance(folder, str)]
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.run()"
-    python = [sys.executable, "-c", code, *folders, package_parent]
-    env = dict(os.environ)
+    python = [_interpreter.path(), "-c", code, *folders, package_parent]
+    # It compiles nothing, and must not create a folder for Triton that the job may never use.
+    env = os.environ | {_JOB: str(os.getpid()), "TRITON_CACHE_DIR": os.devnull}
     for name in ("CUBIND_TALLY", "CUBIND_RECORD"):
         env.pop(name, None)
     quiet = subprocess.DEVNULL
@@ -52,22 +72,22 @@ def _start_process() -> None:
 
 def run() -> None:
     """The other process's work. Nobody sees its errors, since the job will meet them itself."""
-    if capability := _compute_capability():
-        from ._triton import prepare
+    signal.alarm(_TIME_LIMIT_SECONDS)  # A faulty driver can block for ever.
+    if not (capability := _compute_capability()):
+        return
+    from ._triton import installation, prepare
 
+    if _is_job_running():
+        # The job needs the fingerprint even where no worker can run its Triton.
+        installation.fingerprint()
         prepare.for_target(capability)
 
 
-def _is_wanted() -> bool:
-    # In a program that embeds Python, the executable may be that program.
-    if "python" not in os.path.basename(sys.executable or ""):
-        return False
-    if _on_off.parse(os.environ.get("CUBIND_STRICT") or "0") is not False:
-        return False
-    is_first_rank = all(
-        os.environ.get(name, "0") == "0" for name in ("LOCAL_RANK", "SLURM_LOCALID")
-    )
-    return is_first_rank and _on_off.parse(os.environ.get(_SWITCH, "")) is True
+def _is_job_running() -> bool:
+    with contextlib.suppress(ProcessLookupError):
+        os.getpgid(int(os.environ[_JOB]))
+        return True
+    return False
 
 
 def _compute_capability() -> int | None:

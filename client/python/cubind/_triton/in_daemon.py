@@ -9,7 +9,7 @@ from typing import Any
 
 import triton
 
-from .. import _daemon, _work
+from .. import _daemon, _interpreter, _work
 from .._activation import engine
 from .._client import INPUT_KINDS, CallFailed, Code, Kernel, Request
 from .._report import warn_once
@@ -110,7 +110,7 @@ def request_for(call: CompileCall) -> Request:
         language=call.source.language.name,
         arch=_arch(call),
         engine="triton" if _has_ambiguous_descriptor(call) else engine(),
-        triton=(_python(), installation.PACKAGE, installation.fingerprint()),
+        triton=(_interpreter.path(), installation.PACKAGE, installation.fingerprint()),
         options=options,
         knobs=call.knobs,
         libraries={
@@ -134,11 +134,6 @@ def _has_ambiguous_descriptor(call: CompileCall) -> bool:
     """Triton 3.7 prints a descriptor as 3.6 does, but passes it as 3.8 does."""
     is_between = triton.__version__.startswith("3.7.")
     return is_between and "tensordesc" in str(call.source.signature)
-
-
-def _python() -> str:
-    """In a program that embeds Python, the executable may be that program."""
-    return sys.executable if "python" in os.path.basename(sys.executable or "") else ""
 
 
 def _is_default_library(name: str, path: str) -> bool:
