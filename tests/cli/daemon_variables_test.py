@@ -18,3 +18,11 @@ def test_run_and_doctor_name_the_variables_that_differ(cubind):
 def test_a_named_daemon_has_its_operators_settings(cubind, launch):
     env = {"CUBIND_ADDRESS": launch().address(), "CUBIND_TENANT": "speech"}
     assert "warning" not in cubind("run", "true", env=env).stderr
+
+
+def test_doctor_reports_a_missing_variable_once(cubind, sandbox):
+    cubind("cache", "ls")
+    env = {"CUBIND_REMOTE": f"file://{sandbox.home}", "CUBIND_SEED_DIRS": sandbox.home}
+    result = cubind("doctor", env=env | {"CUBIND_TENANT": "speech"}, check=False)
+    assert [result.stdout.count(name) for name in (*env, "without your CUBIND_TENANT")] == [1] * 3
+    assert result.returncode == 1

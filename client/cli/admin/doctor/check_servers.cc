@@ -92,33 +92,36 @@ void CheckUpstream(const v1::UpstreamCheckup& upstream, Findings& findings) {
   }
 }
 
-// Reports a variable that is set here but not in the daemon. A daemon reads its
-// variables only as it starts, and another job may have started it.
-bool CheckIsUnset(std::string_view topic, const char* variable,
-                  Findings& findings) {
-  if (client::Variable(variable).empty()) return true;
-  findings.Fail(
-      topic,
-      absl::StrCat(variable, " is set, but the daemon was started without it"),
-      kRestart);
-  return false;
-}
-
 }  // namespace
 
-void CheckServers(const v1::ExamineResponse& report, Findings& findings) {
+std::set<std::string> CheckServers(const v1::ExamineResponse& report,
+                                   Findings& findings) {
+  std::set<std::string> missing;
+  // A daemon reads its variables only as it starts, and another job may have
+  // started it.
+  const auto check_is_unset = [&](std::string_view topic,
+                                  const char* variable) {
+    if (client::Variable(variable).empty()) return true;
+    findings.Fail(
+        topic,
+        absl::StrCat(variable,
+                     " is set, but the daemon was started without it"),
+        kRestart);
+    missing.insert(variable);
+    return false;
+  };
   if (report.has_remote()) {
     CheckRemote(report.remote(), findings);
-  } else if (CheckIsUnset(kTier, "CUBIND_REMOTE", findings)) {
+  } else if (check_is_unset(kTier, "CUBIND_REMOTE")) {
     findings.Ok(kTier, "none is configured");
   }
   if (report.has_upstream()) {
     CheckUpstream(report.upstream(), findings);
   } else {
-    CheckIsUnset("upstream", "CUBIND_UPSTREAM", findings);
+    check_is_unset("upstream", "CUBIND_UPSTREAM");
   }
-  if (report.seeds().empty())
-    CheckIsUnset("seed", "CUBIND_SEED_DIRS", findings);
+  if (report.seeds().empty()) check_is_unset("seed", "CUBIND_SEED_DIRS");
+  return missing;
 }
 
 }  // namespace cubind::admin

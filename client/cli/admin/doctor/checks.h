@@ -2,6 +2,8 @@
 #ifndef CUBIND_CLIENT_CLI_ADMIN_DOCTOR_CHECKS_H_
 #define CUBIND_CLIENT_CLI_ADMIN_DOCTOR_CHECKS_H_
 
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "client/cli/admin/daemon.h"
@@ -44,8 +46,10 @@ void CheckDisks(const v1::ExamineResponse& report, Findings& findings);
 // Checks that jobs may load shared objects from their cache folders.
 void CheckMounts(Findings& findings);
 
-// Checks the shared tier and the central daemon.
-void CheckServers(const v1::ExamineResponse& report, Findings& findings);
+// Checks the shared tier and the central daemon. Returns the variables that it
+// has reported as missing in the daemon.
+std::set<std::string> CheckServers(const v1::ExamineResponse& report,
+                                   Findings& findings);
 
 }  // namespace cubind::admin
 

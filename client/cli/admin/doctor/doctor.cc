@@ -1,4 +1,6 @@
 #include <iostream>
+#include <set>
+#include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -23,6 +25,16 @@ std::string_view RemedyFor(const absl::Status& status,
                "socket and the log";
 }
 
+void CheckVariables(const client::Settings& settings,
+                    const std::set<std::string>& already_reported,
+                    Findings& findings) {
+  for (const std::string& name : client::VariablesThatDaemonIgnores(settings)) {
+    if (already_reported.contains(name)) continue;
+    findings.Warn("settings", "the daemon was started without your " + name,
+                  "run `cubind stop`, or restart the service");
+  }
+}
+
 void CheckDaemon(Daemon& daemon, Findings& findings) {
   v1::HandshakeRequest hello;
   hello.set_protocol(v1::PROTOCOL_CURRENT);
@@ -41,15 +53,11 @@ void CheckDaemon(Daemon& daemon, Findings& findings) {
     findings.Warn("socket", absl::StrCat(fact, "; this command is ", kVersion),
                   "run `cubind stop`, or restart the service");
   }
-  for (const std::string& name :
-       client::VariablesThatDaemonIgnores(daemon.settings())) {
-    findings.Warn("settings", "the daemon was started without your " + name,
-                  "run `cubind stop`, or restart the service");
-  }
 
   const auto report =
       daemon.Call<v1::ExamineResponse>("Admin/Examine", v1::ExamineRequest());
   if (!report.ok()) {
+    CheckVariables(daemon.settings(), {}, findings);
     return findings.Warn(
         "daemon", report.status().message(),
         "for the other checks, run this as a user who may compile");
@@ -63,7 +71,8 @@ void CheckDaemon(Daemon& daemon, Findings& findings) {
                   "and use Linux 6.12 or later with Landlock");
   }
   CheckDisks(*report, findings);
-  CheckServers(*report, findings);
+  const std::set<std::string> reported = CheckServers(*report, findings);
+  CheckVariables(daemon.settings(), reported, findings);
 }
 
 }  // namespace
