@@ -44,6 +44,8 @@ def test_bad_requests_get_their_cause_and_leave_the_worker_well(client):
         ({"options": {"warps": 4}}, 'invalid_option: unknown option "warps"'),
         ({"options": {"ir_override": "/etc/passwd"}}, "unsupported: ir_override must be unset"),
         ({"options": {"ptx_options": "--no-such-flag"}}, "assembler: "),
+        ({"options": {"ptx_options": "-O1 -optf f"}}, 'invalid_option: ptx_options: "-optf" is'),
+        ({"options": {"ptx_options": "--options-file=f"}}, "invalid_option: ptx_options: "),
         ({"knobs": {"LD_PRELOAD": "x"}}, 'unsupported: "LD_PRELOAD" is no knob'),
         ({"knobs": {"MLIR_DUMP_PATH": "x"}}, 'unsupported: "MLIR_DUMP_PATH" is no knob'),
         ({"triton": {"python": "python"}}, "invalid_option: triton.python"),

@@ -98,4 +98,17 @@ absl::StatusOr<std::vector<std::string>> ParsePtxOptions(
   return words;
 }
 
+absl::Status CheckNoOptionsFile(std::string_view text) {
+  for (const std::string_view word :
+       absl::StrSplit(text, absl::ByAsciiWhitespace())) {
+    const std::string_view name = SplitArgument(word).name;
+    if (name == "--options-file" || name == "-optf") {
+      return Refuse(name,
+                    "is not allowed, since the cache would miss a change to "
+                    "the file; give its flags themselves");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace cubind

@@ -21,6 +21,10 @@ struct ToolFlag {
 // or the kind of output.
 absl::StatusOr<std::vector<std::string>> ParsePtxOptions(std::string_view text);
 
+// Allows any flag but the one that reads more flags from a file, since no key
+// would cover that file.
+absl::Status CheckNoOptionsFile(std::string_view text);
+
 }  // namespace cubind
 
 #endif  // CUBIND_SERVER_ENGINES_REQUEST_PTX_OPTIONS_H_

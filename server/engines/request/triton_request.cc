@@ -134,11 +134,12 @@ absl::Status CompleteOptions(const Identity& identity,
     }
   }
   // Some of the assembler's flags name files.
-  if (IsSet(options, "ptx_options") && !identity.is_owner) {
+  if (IsSet(options, "ptx_options")) {
     const Json& words = options["ptx_options"];
-    RETURN_IF_ERROR(ParsePtxOptions(words.is_string() ? words.get<std::string>()
-                                                      : words.dump())
-                        .status());
+    const std::string text =
+        words.is_string() ? words.get<std::string>() : words.dump();
+    RETURN_IF_ERROR(identity.is_owner ? CheckNoOptionsFile(text)
+                                      : ParsePtxOptions(text).status());
   }
   normalized.job.set_options_json(options.dump());
   return absl::OkStatus();
