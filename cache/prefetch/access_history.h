@@ -38,6 +38,11 @@ class AccessHistory {
   // a pause the others too. It leaves out those that have little to add.
   std::vector<Update> TakeUpdates(absl::Duration now);
 
+  // Whether TakeUpdates will give nothing until the next Add.
+  bool is_settled() const {
+    return updates_.empty() && !has_unconsidered_entries_;
+  }
+
  private:
   struct OpenList {
     CacheKey anchor;

@@ -37,7 +37,7 @@ PrefetchingTier::~PrefetchingTier() {
   QueueUpdates(absl::InfiniteDuration());
   stopping_ = true;
   task_queued_.NotifyAll();
-  stop_requested_.NotifyAll();
+  timer_needed_.NotifyAll();
   threads = std::move(threads_);
 }
 
@@ -146,6 +146,7 @@ std::shared_ptr<PrefetchingTier::Prefetch> PrefetchingTier::Erase(
 void PrefetchingTier::NoteHit(const CacheKey& key, const Entry& entry) {
   tier_.NoteUse(key);  // Fetching it ahead did not count.
   MutexLock lock(mutex_);
+  WakeTimer();
   if (!history_.Add({key, MemoryTier::Charge(entry)}, clock_.Elapsed())) return;
   // The list goes first, so that the queue is refilled before it is empty.
   tasks_.push_front([this, key] { FetchSuccessors(key); });
@@ -155,6 +156,7 @@ void PrefetchingTier::NoteHit(const CacheKey& key, const Entry& entry) {
 void PrefetchingTier::NoteMade(const CacheKey& key, const Entry& entry) {
   MutexLock lock(mutex_);
   Erase(key);
+  WakeTimer();
   history_.Add({key, MemoryTier::Charge(entry)}, clock_.Elapsed());
 }
 
@@ -179,6 +181,7 @@ void PrefetchingTier::FetchSuccessors(const CacheKey& anchor) {
     tasks_.push_back([this, key, prefetch] { FetchEntry(key, *prefetch); });
     ProvideThread();
   }
+  WakeTimer();
   history_.NoteStored(anchor, std::move(successors));
 }
 
@@ -258,6 +261,10 @@ void PrefetchingTier::RunTasks() {
   }
 }
 
+void PrefetchingTier::WakeTimer() {
+  if (std::exchange(timer_is_idle_, false)) timer_needed_.NotifyAll();
+}
+
 void PrefetchingTier::RunTimer() {
   MutexLock lock(mutex_);
   while (!stopping_) {
@@ -268,7 +275,9 @@ void PrefetchingTier::RunTimer() {
       if (prefetch->expires <= now) expired.push_back(key);
     }
     for (const CacheKey& key : expired) Erase(key);
-    stop_requested_.Wait(mutex_, kTimerInterval);
+    timer_is_idle_ = buffer_.empty() && history_.is_settled();
+    timer_needed_.Wait(
+        mutex_, timer_is_idle_ ? absl::InfiniteDuration() : kTimerInterval);
   }
 }
 

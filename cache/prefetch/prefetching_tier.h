@@ -98,6 +98,8 @@ class PrefetchingTier final : public SharedTier {
   // Wakes or starts a thread for a task that was just queued.
   void ProvideThread() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RunTasks();
+  // The timer runs only while there are lists to store or entries to expire.
+  void WakeTimer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RunTimer();
 
   SharedTier& tier_;
@@ -108,7 +110,7 @@ class PrefetchingTier final : public SharedTier {
   Mutex mutex_;
   CondVar task_queued_;
   CondVar fetch_ended_;
-  CondVar stop_requested_;
+  CondVar timer_needed_;
   AccessHistory history_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<CacheKey, std::shared_ptr<Prefetch>> buffer_
       ABSL_GUARDED_BY(mutex_);
@@ -117,6 +119,7 @@ class PrefetchingTier final : public SharedTier {
   std::deque<Task> tasks_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::jthread> threads_ ABSL_GUARDED_BY(mutex_);
   size_t idle_threads_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool timer_is_idle_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::jthread timer_;  // Last, since it uses the members above.
