@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "cache/remote/parallel.h"
+#include "base/parallel.h"
 #include "cache/tiers/memory_tier.h"
 
 namespace cubind::remote {

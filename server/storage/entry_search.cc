@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/key_prefix.h"
 #include "base/text.h"
 #include "nlohmann/json.hpp"
 #include "server/claims/claims.h"
@@ -15,7 +16,6 @@
 namespace cubind {
 namespace {
 
-constexpr size_t kMinKeyDigits = 8;
 constexpr int kMaxSelectors = 1000;
 
 // A module may have several kernels, each with a signature.
@@ -58,10 +58,7 @@ v1::CacheEntry DescribeEntry(const CacheKey& key, const Entry& entry) {
 
 Selector::Selector(std::string_view word, NameMatch name_match)
     : word_(word), name_match_(name_match) {
-  if (word.size() >= kMinKeyDigits && word.size() <= 2 * sizeof(CacheKey) &&
-      std::ranges::all_of(word, absl::ascii_isxdigit)) {
-    key_prefix_ = absl::AsciiStrToLower(word);
-  }
+  if (IsKeyPrefix(word)) key_prefix_ = absl::AsciiStrToLower(word);
 }
 
 bool Selector::Matches(const v1::CacheEntry& entry) const {

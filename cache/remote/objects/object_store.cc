@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/parallel.h"
 #include "base/status_macros.h"
 #include "cache/format/entry_format.h"
-#include "cache/remote/parallel.h"
 
 namespace cubind::remote {
 namespace {

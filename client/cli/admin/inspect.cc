@@ -12,6 +12,7 @@
 #include "base/cubin.h"
 #include "base/cuda_version.h"
 #include "base/file.h"
+#include "base/key_prefix.h"
 #include "base/sha256.h"
 #include "client/cli/admin/commands.h"
 #include "client/cli/admin/daemon.h"
@@ -20,9 +21,6 @@
 
 namespace cubind::admin {
 namespace {
-
-// As for `cubind cache ls`.
-constexpr size_t kMinKeyDigits = 8;
 
 // Metadata that is printed in a row of its own, or is of no use to a reader.
 constexpr std::string_view kNotOptions[] = {
@@ -42,11 +40,6 @@ absl::StatusOr<v1::Kernel> FromCache(const std::string& key) {
   v1::InspectRequest request;
   request.set_key(key);
   return daemon.Call<v1::Kernel>("Admin/Inspect", request);
-}
-
-bool IsStartOfKey(std::string_view word) {
-  return word.size() >= kMinKeyDigits && word.size() <= 2 * sizeof(Digest) &&
-         std::ranges::all_of(word, absl::ascii_isxdigit);
 }
 
 // Only an administrator may list kernels. Others can have seen a short key only
@@ -131,7 +124,7 @@ void PrintStages(const absl::StatusOr<v1::Kernel>& cached) {
 }
 
 absl::Status InspectOne(const std::string& result) {
-  const bool is_key = IsStartOfKey(result);
+  const bool is_key = IsKeyPrefix(result);
   std::string key;
   if (is_key) {
     ASSIGN_OR_RETURN(key, WholeKey(result));

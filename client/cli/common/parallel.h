@@ -1,11 +1,11 @@
 #ifndef CUBIND_CLIENT_CLI_COMMON_PARALLEL_H_
 #define CUBIND_CLIENT_CLI_COMMON_PARALLEL_H_
 
-#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <thread>
-#include <vector>
+
+#include "base/parallel.h"
 
 namespace cubind::cli {
 
@@ -15,15 +15,10 @@ namespace cubind::cli {
 inline void ParallelFor(size_t count, size_t jobs,
                         const std::function<bool(size_t)>& work) {
   if (jobs == 0) jobs = std::thread::hardware_concurrency() + 2;
-  std::atomic<size_t> next = 0;
-  std::vector<std::jthread> threads(std::min(jobs, count));
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (size_t i; (i = next++) < count;) {
-        if (!work(i)) next = count;
-      }
-    });
-  }
+  std::atomic<bool> has_stopped = false;
+  RunInParallel(count, jobs, [&](size_t i) {
+    if (!has_stopped && !work(i)) has_stopped = true;
+  });
 }
 
 }  // namespace cubind::cli

@@ -1,21 +1,20 @@
-#ifndef CUBIND_CACHE_REMOTE_PARALLEL_H_
-#define CUBIND_CACHE_REMOTE_PARALLEL_H_
+#ifndef CUBIND_BASE_PARALLEL_H_
+#define CUBIND_BASE_PARALLEL_H_
 
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <system_error>
 #include <thread>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-
-namespace cubind::remote {
+namespace cubind {
 
 // Calls `work` with each number below `count`, on up to `threads` threads, of
 // which the caller's is one.
 inline void RunInParallel(size_t count, size_t threads,
-                          absl::FunctionRef<void(size_t)> work) {
+                          const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
   const auto run = [&] {
     for (size_t i = next++; i < count; i = next++) work(i);
@@ -31,6 +30,6 @@ inline void RunInParallel(size_t count, size_t threads,
   run();
 }
 
-}  // namespace cubind::remote
+}  // namespace cubind
 
-#endif  // CUBIND_CACHE_REMOTE_PARALLEL_H_
+#endif  // CUBIND_BASE_PARALLEL_H_
