@@ -27,7 +27,9 @@ def run(sandbox: Sandbox, side: str, arguments: list[str]) -> str:
     if side != "stock":
         env["CUBIND_TUNING"], env["CUBIND_ENGINE"] = side.split(",")
         command = [str(sandbox.command), "run", "--", *command]
-    return subprocess.check_output(command, env=env, text=True)
+    printed = subprocess.check_output(command, env=env, text=True)
+    print(printed, end="", file=sys.stderr, flush=True)  # Beside the summary of `cubind run`.
+    return printed
 
 
 def compare_winners(printed: str) -> tuple[str, bool]:
@@ -52,6 +54,7 @@ def main() -> int:
         f"{way},{engine}" for way in ("race", "exhaustive") for engine in ("auto", "triton")
     ] + ["stock"]
     parser.add_argument("--side", action="append", choices=sides, help="by default, all")
+    parser.add_argument("--times-only", action="store_true", help="do not check the winners")
     parser.add_argument("prefix", metavar="PREFIX", type=Path, help="a tree from ./dev install")
     parser.add_argument("script", nargs="+", help="prints 'first step SECONDS s, results ...'")
     arguments = parser.parse_args()
@@ -65,7 +68,8 @@ def main() -> int:
             if not (step := re.search(r"first step ([\d.]+) s, results (.*)", printed)):
                 parser.error(f"the script printed no first step, but: {printed}")
             winners = ""
-            if side.startswith("race"):  # The second job finds the winners of the first.
+            if side.startswith("race") and not arguments.times_only:
+                # The second job finds the winners of the first.
                 retimed = run(sandbox, side, [str(RETIMER), *arguments.script])
                 winners, is_good = compare_winners(retimed)
                 are_good &= is_good
