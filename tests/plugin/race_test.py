@@ -124,6 +124,31 @@ def test_the_arguments_are_freed_without_the_garbage_collector(jobs):
     assert jobs.value(code, env=RACE)
 
 
+def test_a_failed_tuning_frees_the_arguments_too(jobs, triton):
+    """A job that runs out of memory may catch that, and try again with a smaller batch."""
+    code = f"""{SETUP}
+    import contextlib, gc, weakref
+    tune()
+    gc.disable()
+    def is_freed(n, failing_launch, error):
+        global x
+        def stall(_):
+            if len(gpu.launches) == failing_launch:
+                raise error()
+            return 0
+        x, gpu.stall = absent_gpu.Tensor(), stall
+        with contextlib.suppress(MemoryError, triton.CompilationError):
+            tune(n)
+        argument, x = weakref.ref(x), None
+        return argument() is None
+    skipped = lambda: triton.OutOfResources(2, 1, "threads")
+    freed = [is_freed(1, 4, MemoryError), is_freed(2, 40, MemoryError), is_freed(3, 40, skipped)]
+    configs.append(triton.Config({{"BLOCK": 63}}))
+    report([*freed, is_freed(4, None, None)])
+    """
+    assert jobs.value(code, triton=triton, env=RACE) == [True] * 4
+
+
 HOOKED = f"""{SETUP}
     class Cell(absent_gpu.Tensor):
         def __init__(self, value): self.value = value

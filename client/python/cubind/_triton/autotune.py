@@ -6,6 +6,7 @@ So the plug-in never launches a candidate that Triton would have pruned. With CU
 the answers come from a race among the same candidates.
 """
 
+import contextlib
 import hashlib
 import json
 import math
@@ -159,14 +160,14 @@ class _Tuning:
             self._compile_ahead()
 
     def _race(self, bench: Function) -> None:
-        race = racing.Racing(self._tuner, bench)
         untimed = [config for config in self.configs if id(config) not in self._own]
-        if self._description:  # Otherwise they were compiled for the key.
-            self._compile_ahead(untimed, on_compiled=race.enter_early)
-        # What did not compile or launch fails here, in Triton's order.
-        for config in untimed:
-            race.enter(config)
-        self._own |= race.finish()
+        with contextlib.closing(racing.Racing(self._tuner, bench)) as race:
+            if self._description:  # Otherwise they were compiled for the key.
+                self._compile_ahead(untimed, on_compiled=race.enter_early)
+            # What did not compile or launch fails here, in Triton's order.
+            for config in untimed:
+                race.enter(config)
+            self._own |= race.finish()
 
     def _publish(self, value: bytes) -> bytes:
         return _daemon.publish(self._key, value, _kernel_of(self._tuner).__name__)

@@ -161,6 +161,11 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         self._builder.shutdown(wait)
         self._preparing.cancel()
         self._preparer.shutdown(wait)
+        # Triton's mode has raised each failure on the job's thread, and ignored it. The traceback
+        # now leads to both its future and the job's tensors, which a cycle would keep in memory.
+        for future in self.futures:
+            if future.done() and (error := future.exception()):
+                error.__traceback__ = None
 
     def _build_launcher(self, source: Any) -> None:
         """Candidates differ in constants and options, so nearly always one launcher serves all."""

@@ -70,17 +70,17 @@ class Racing:
 
     def finish(self) -> dict[int, Any]:
         """Returns the timings, by the configuration's id. The winner's is the lowest."""
-        try:
-            winner = self._race.run()
-            return {
-                config: self._timing(entry, winner)
-                if winner and isinstance(entry, _race.Candidate)
-                else entry
-                for config, entry in self._entries.items()
-            }
-        finally:
-            # The candidates refer to this object and to the job's tensors, which is a cycle.
-            self._race, self._entries = _race.Race(), {}
+        winner = self._race.run()
+        return {
+            config: self._timing(entry, winner)
+            if winner and isinstance(entry, _race.Candidate)
+            else entry
+            for config, entry in self._entries.items()
+        }
+
+    def close(self) -> None:
+        """Candidates and errors refer to this object and to the job's tensors, which is a cycle."""
+        self._race, self._entries, self._errors = _race.Race(), {}, {}
 
     def _bench_with(self, config: Any, do_bench: Callable[..., Any]) -> None:
         view: Any = _TunerView(self._tuner)
@@ -101,11 +101,11 @@ class Racing:
     def _measure(self, config: Any, launch: Callable[[], object], count: int) -> list[float]:
         try:
             return self._timer.measure(launch, count)
-        except Exception as error:
+        except Exception:
             if id(config) not in self._entries:  # It is entering, so `_bench` is the caller.
                 raise
             # Only `_bench` knows whether to skip this failure.
-            self._bench_with(config, functools.partial(_raise, error))
+            self._bench_with(config, _raise_again)
             return []
 
     def _timing(self, candidate: _race.Candidate, winner: _race.Candidate) -> list[float]:
@@ -118,5 +118,6 @@ class Racing:
         return [max(candidate.median(), math.nextafter(winner.median(), math.inf)), *others]
 
 
-def _raise(error: Exception, *_: Any, **__: Any) -> None:
-    raise error
+def _raise_again(*_: Any, **__: Any) -> None:
+    """Raises the error that is being handled. As an argument, it would be in its own traceback."""
+    raise
