@@ -36,6 +36,19 @@ def test_a_graphs_kernels_compile_at_once_and_without_a_pool(jobs, gate, gated, 
     assert (stats["compiles"], stats["kernel_hits"]) == (4, 0)
 
 
+def test_kernels_compile_at_once_if_only_their_ir_is_stored(jobs, gate, gated):
+    code = """
+    report(len(load({"value": 1.0}, {"value": 2.0}, {"value": 3.0})))
+    """
+    daemon, env = gated
+    # Another assembler changes the kernels' keys, but not those of their IR.
+    assert jobs.value(PRELUDE + code, env={"CUBIND_ADDRESS": daemon.address()}) == 3
+    job = jobs.start(PRELUDE + code, env=env)
+    gate.wait_for_entry(3)
+    gate.open()
+    assert job.finish().value == 3
+
+
 def test_a_signal_ends_the_wait_and_the_job(jobs, gate, gated):
     code = """
     import signal
@@ -104,6 +117,23 @@ def test_the_pool_starts_when_it_is_needed(jobs, triton):
     report(seen)
     """
     assert jobs.value(PRELUDE + code, triton=triton) == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "import triton; own = triton.compile; triton.compile = lambda *a, **k: own(*a, **k)",
+        "torch._inductor.config.worker_start_method = 'fork'",
+    ],
+    ids=["wrapper", "fork"],
+)
+def test_the_pool_starts_at_once_if_it_cannot_wait(jobs, cause):
+    code = f"""
+    {cause}
+    maybe_warm_pool()
+    report(has_pool())
+    """
+    assert jobs.value(PRELUDE + code)
 
 
 def test_without_a_daemon_the_pool_starts_after_the_first_kernel(jobs, sandbox):

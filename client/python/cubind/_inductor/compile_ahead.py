@@ -57,8 +57,12 @@ def is_on() -> bool:
         return False
     from .._triton import background
 
-    # A job's own wrapper would see each call twice.
-    return background.is_useful() and provenance.is_own(sys.modules["triton"].compile)
+    return background.is_useful() and not is_compile_wrapped()
+
+
+def is_compile_wrapped() -> bool:
+    """A job's own wrapper of `triton.compile` would see each call twice."""
+    return not provenance.is_own(sys.modules["triton"].compile)
 
 
 def postponing() -> contextlib.AbstractContextManager[bool]:

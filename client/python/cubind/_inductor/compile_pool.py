@@ -36,16 +36,21 @@ def hold_back(async_compile: Any) -> None:
 
 
 def _is_held_back() -> bool:
+    from torch._inductor import config
     from torch._inductor.async_compile import AsyncCompile
     from torch.utils._triton import has_triton_package
 
     if _is_pool_wanted or AsyncCompile.process_pool.cache_info().currsize:
         return False
+    # A late fork would copy the locks that the compiling threads hold.
+    if config.worker_start_method == "fork":
+        return False
     if not has_triton_package() or compile_ahead.cpu_seconds() > _POOL_SECONDS:
         return False
     from .._triton import compile
 
-    return compile.is_served()
+    # Kernels that compile in turn mostly wait, so the CPU time would never start the pool.
+    return compile.is_served() and not compile_ahead.is_compile_wrapped()
 
 
 def _maybe_warm(stock: Function) -> None:

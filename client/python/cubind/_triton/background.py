@@ -20,7 +20,8 @@ from triton.compiler import compiler
 from .. import _daemon
 from .._interruption import Cancellation, ignoring_failure
 from .._patching import Function, setting, wrap
-from . import compile, in_daemon
+from . import compile, front_end, in_daemon
+from .compile_call import CompileCall
 
 # The threads only wait for the daemon, which limits how many kernels compile at once.
 _MAX_THREADS = 32
@@ -47,6 +48,7 @@ class _Compile(threading.Thread):
     def run(self) -> None:
         global cpu_seconds
         self.cancellation.attach()
+        compile.on_start.set(self._look_for_ir)
         in_daemon.on_send.set(self.is_sent.set)
         try:
             with _threads:
@@ -55,6 +57,11 @@ class _Compile(threading.Thread):
             self.future.set_exception(error)
         finally:
             cpu_seconds += time.thread_time()
+            self.is_sent.set()
+
+    def _look_for_ir(self, call: CompileCall) -> None:
+        """A request that only names stored IR returns when the whole compile has ended."""
+        if in_daemon.can_compile(call) and (key := front_end.key(call)) and _daemon.find(key):
             self.is_sent.set()
 
 
