@@ -42,8 +42,8 @@ def throttling(rng, now):
     return steady(rng, now) * (1 + 0.1 * min(now / 500, 1))
 
 
-def simulate(race, times, noise, rng):
-    """Returns the winner's true time, and how long the race took."""
+def simulate(race, times, noise, rng, late=0):
+    """Returns the winner's true time, and how long the race took. Some enter after a heat."""
     now = 0.0
 
     def measure(time, count):
@@ -56,7 +56,11 @@ def simulate(race, times, noise, rng):
         return samples
 
     running = race()
-    entered = {running.enter(lambda n, time=time: measure(time, n)): time for time in times}
+    entered = {}
+    for number, time in enumerate(times):
+        if number == len(times) - late:
+            running.run_heat()
+        entered[running.enter(lambda n, time=time: measure(time, n))] = time
     return entered[running.run()], now
 
 
@@ -69,14 +73,15 @@ def field(rng, spread):
     return times
 
 
+@pytest.mark.parametrize("late", [0, 2])
 @pytest.mark.parametrize("spread", [1.1, 5])
 @pytest.mark.parametrize("noise", [steady, jittery, interrupted, waking, throttling])
-def test_the_winners_are_as_good(race, noise, spread):
+def test_the_winners_are_as_good(race, noise, spread, late):
     ratios = []
     for seed in SEEDS:
         rng = random.Random(seed)
         times = field(rng, spread)
-        time, _ = simulate(race, times, noise, rng)
+        time, _ = simulate(race, times, noise, rng, late)
         assert time <= max(1.05 * min(times), min(times) + 0.001), f"seed {seed}"
         ratios.append(time / min(times))
     assert sum(ratios) / len(ratios) <= 1.005
@@ -98,6 +103,23 @@ def test_a_tie_ends_no_later_than_tritons_timing(race, time):
     _, spent = simulate(race, [time] * 4, jittery, random.Random(0))
     # Triton also launches each candidate six times to estimate its time.
     assert spent <= 4 * (TRITONS_MILLISECONDS + 6 * time)
+
+
+@pytest.mark.parametrize("winner_fails", [False, True])
+def test_a_heats_losers_come_back_only_if_its_winner_fails(race, winner_fails):
+    running, launched, has_broken = race(), set(), False
+
+    def measure(time, count):
+        launched.add(time)
+        return [] if has_broken and time == 1 else [time] * count
+
+    entered = {running.enter(lambda n, time=time: measure(time, n)): time for time in range(1, 10)}
+    running.run_heat()
+    entered[running.enter(lambda n: measure(5.5, n))] = 5.5
+    launched.clear()
+    has_broken = winner_fails
+    assert entered[running.run()] == (2 if winner_fails else 1)
+    assert launched == ({*range(1, 10), 5.5} if winner_fails else {1, 5.5})
 
 
 def test_no_candidate_and_one(race):

@@ -270,6 +270,25 @@ def test_a_candidate_is_timed_while_another_compiles_and_a_signal_ends_both(
     assert job.finish().value[0] == 8
 
 
+def test_the_others_race_while_the_last_candidate_compiles(jobs, launch, gate):
+    code = f"""{SETUP}
+    configs[:3] = [triton.Config({{"BLOCK": 64}}, num_warps=2, num_stages=n) for n in range(1, 9)]
+    def tell(metadata):
+        if len(gpu.launches) == 100:  # More than it takes to enter eight candidates.
+            report("racing")
+        return 0
+    gpu.stall = tell
+    report(tune())
+    """
+    others = f'grep -qs "ntid 256" -- "$@" || exec {shlex.quote(str(PTXAS))} "$@"'
+    gate.rewrite(before_gate=others)
+    env = {"CUBIND_ADDRESS": launch("--workers", "2").address(), "FASTEST": 8} | gate.env
+    job = jobs.start(code, env=env)
+    assert job.next_report() == "racing"
+    gate.open()
+    assert job.finish().value[0] == 8
+
+
 FRONT_ENDS = f"""{SETUP}
     import threading
     from triton.experimental import gluon

@@ -1,6 +1,7 @@
 """Finds the fastest candidate by timing all in rounds, and dropping those that cannot win.
 
-It knows nothing of GPUs. client/launch/race.cc follows the same rules for the library's tuner.
+It knows nothing of GPUs. client/launch/race.cc follows the same rules for the library's tuner,
+without the heats.
 """
 
 import functools
@@ -27,6 +28,8 @@ _MIN_LAUNCHES = 3
 # By how much a candidate must surely trail the leader to be dropped, round by round. The negative
 # margins end ties: they also drop a candidate that surely does not lead by that much.
 _MARGINS = (0.5, 0.1, 0.03, 0.0, -0.005, -0.01)
+# Fewer candidates than this race too quickly for a heat to save anything.
+_MIN_FOR_HEAT = 8
 
 # Spends about the time of so many launches on a candidate, and returns at least one sample.
 # In the rounds it may return none, which means that the candidate has failed.
@@ -52,6 +55,7 @@ class Candidate:
     # What it has been given in the rounds, which may have yielded fewer samples.
     launches: int = 0
     has_failed: bool = False
+    has_lost_heat: bool = False
 
     def launch(self, count: int) -> Sequence[float]:
         times = self.measure(count)
@@ -85,13 +89,31 @@ class Race:
         self._candidates.append(candidate)
         return candidate
 
+    def run_heat(self) -> None:
+        """Races those that have entered so far. Only the winner goes on to meet the later ones."""
+        left = self._contenders()
+        if len(left) >= _MIN_FOR_HEAT and (winner := self._run_once(left)):
+            for candidate in left:
+                candidate.has_lost_heat = candidate is not winner
+            # The GPU's clocks may have changed by then, so it will be timed afresh.
+            winner.first, winner.samples, winner.launches = winner.median(), [], 0
+
     def run(self) -> Candidate | None:
         """Returns the winner, or None if every candidate has failed."""
-        # A candidate that fails may have beaten others, so all then start again.
-        while left := [candidate for candidate in self._candidates if not candidate.has_failed]:
-            if winner := _run_rounds(left):
+        while left := self._contenders():
+            if winner := self._run_once(left):
                 return winner
         return None
+
+    def _contenders(self) -> list[Candidate]:
+        return [each for each in self._candidates if not (each.has_failed or each.has_lost_heat)]
+
+    def _run_once(self, left: list[Candidate]) -> Candidate | None:
+        # A candidate that fails may have beaten others, so all then start again.
+        if not (winner := _run_rounds(left)):
+            for candidate in self._candidates:
+                candidate.has_lost_heat = False
+        return winner
 
 
 def _run_rounds(left: list[Candidate]) -> Candidate | None:

@@ -34,7 +34,11 @@ def install(select_algorithm: Any) -> None:
 
 
 def _benchmark_choices(stock: Function, *args: Any, **kwargs: Any) -> Any:
-    with setting(_times, [math.inf] if _race.is_on() else None):
+    from torch._inductor import config
+
+    # A CUDA graph may hold several launches, so its time cannot be compared with the limit.
+    is_on = _race.is_on() and not getattr(config, "autotune_cudagraph_benchmarking", False)
+    with setting(_times, [math.inf] if is_on else None):
         return stock(*args, **kwargs)
 
 

@@ -163,7 +163,7 @@ class _Tuning:
         untimed = [config for config in self.configs if id(config) not in self._own]
         with contextlib.closing(racing.Racing(self._tuner, bench)) as race:
             if self._description:  # Otherwise they were compiled for the key.
-                self._compile_ahead(untimed, on_compiled=race.enter_early)
+                self._compile_ahead(untimed, race)
             # What did not compile or launch fails here, in Triton's order.
             for config in untimed:
                 race.enter(config)
@@ -223,9 +223,9 @@ class _Tuning:
             return hashlib.sha256(self._compiled(config).kernel).hexdigest()
         return None
 
-    def _compile_ahead(self, configs: Any = None, on_compiled: Function | None = None) -> None:
+    def _compile_ahead(self, configs: Any = None, race: racing.Racing | None = None) -> None:
         in_order = self._description is None
-        compile_ahead.run(configs or self.configs, self._warm_up, in_order, on_compiled)
+        compile_ahead.run(configs or self.configs, self._warm_up, in_order, race)
 
     def _compiled(self, config: Any) -> Any:
         kernel = self._warm_up(config)

@@ -94,7 +94,8 @@ def start(call_compile: Callable[[], object]) -> None:
 def cancel(function: Any = None) -> None:
     """Ends the compiles that nobody has asked for: those of one JITFunction, or all."""
     for key, each in _compiles.copy().items():
-        if (function is None or each.function is function) and _compiles.pop(key, None):
+        is_meant = function is None or each.function is function
+        if is_meant and _compiles.pop(key, None) is each:
             each.cancellation.cancel()
 
 

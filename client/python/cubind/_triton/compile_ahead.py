@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED
 from contextvars import copy_context
 from typing import Any
 
@@ -15,24 +16,27 @@ from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
 from . import compile, front_end, front_end_memo, in_daemon, launcher, prepare
 from .compile_call import CompileCall
+from .racing import Racing
 
 # The threads only wait for the daemon, which limits how many kernels compile at once.
 _MAX_THREADS = 32
 # A candidate that takes this much longer than its CPU time has waited, as for a shared tier.
 _WAITED_SECONDS = 0.02
+# If no compile has ended for this long, the race need not wait for the last few.
+_PAUSE_SECONDS = 0.05
 
 
 def run(
     configs: Sequence[Any],
     warm_up: Callable[[Any], Any],
     in_order: bool,
-    on_compiled: Callable[[Any], object] | None = None,
+    race: Racing | None = None,
 ) -> None:
     """Ignores failures. They recur when Triton times the candidates, and it knows which to skip.
 
     With `in_order`, each warm-up starts only when the front end of the one before has finished, as
-    in Triton. That is for candidates that may change what the others read. `on_compiled` is called
-    on this thread with each configuration that has compiled, while the others still do.
+    in Triton. That is for candidates that may change what the others read. Each candidate that has
+    compiled enters `race` on this thread, while the others still compile.
     """
     module: Any = sys.modules.get("triton.runtime._async_compile")
     if not module or "ignore_errors" not in inspect.signature(module.AsyncCompileMode).parameters:
@@ -42,7 +46,7 @@ def run(
     if _race.is_on() and not in_order:
         configs = sorted(configs, key=_compile_cost, reverse=True)
 
-    # Only the warm-ups run in Triton's asynchronous mode, so `on_compiled` launches as usual.
+    # Only the warm-ups run in Triton's asynchronous mode, so the race launches as usual.
     context = copy_context()
     with _Threads(in_order, len(configs)) as threads, contextlib.ExitStack() as stack:
         mode = module.AsyncCompileMode(threads, ignore_errors=True)
@@ -55,18 +59,28 @@ def run(
                     kernel = context.run(warm_up, config)
                     if isinstance(kernel, module.FutureKernel) and kernel.future:
                         compiling[kernel.future] = config, kernel
-            if on_compiled:
+            if race:
                 # A front end holds the GIL, so a launch would wait for it again and again.
                 threads.wait_for_front_ends()
-                for future in concurrent.futures.as_completed(compiling):
-                    if not future.exception():
-                        config, kernel = compiling[future]
-                        kernel.result()  # This puts it into the kernel's cache.
-                        on_compiled(config)
+                _enter_as_compiled(compiling, race)
             concurrent.futures.wait(threads.futures)
         except BaseException:
             threads.cancellation.cancel()  # Triton waits for every compile as its mode ends.
             raise
+
+
+def _enter_as_compiled(compiling: dict[Any, tuple[Any, Any]], race: Racing) -> None:
+    """`compiling` has each compile's future, with its configuration and Triton's FutureKernel."""
+    pending = set(compiling)
+    while pending:
+        done, pending = concurrent.futures.wait(pending, _PAUSE_SECONDS, FIRST_COMPLETED)
+        for future in done:
+            if not future.exception():
+                config, kernel = compiling[future]
+                kernel.result()  # This puts it into the kernel's cache.
+                race.enter_early(config)
+        if not done and len(pending) <= len(compiling) / 4:
+            race.use_pause()
 
 
 def _compile_cost(config: Any) -> float:

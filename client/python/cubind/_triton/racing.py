@@ -61,6 +61,11 @@ class Racing:
                 raise
             self._errors[id(config)] = error
 
+    def use_pause(self) -> None:
+        """For when the slowest compiles are all that is left to wait for."""
+        if not self._errors:
+            self._race.run_heat()
+
     def enter(self, config: Any) -> None:
         """Does nothing the second time. Raises the errors that Triton does not skip."""
         if id(config) in self._errors:
