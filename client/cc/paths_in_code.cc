@@ -154,6 +154,9 @@ void PinRootsOfSourceLocations(const Code& code, Roots& roots) {
       if (!named.empty() &&
           statement.find_first_of("{}", named.back()) == statement.npos) {
         has_current = true;
+        // That may be a member's initializer, or a template whose calls have
+        // arguments before their parentheses.
+        roots.PinRootOf(code.FileAt(call), Roots::kForOutput);
       } else {
         pin_caller(call);
       }

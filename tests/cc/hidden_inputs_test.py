@@ -91,6 +91,7 @@ def test_a_path_that_only_ends_as_a_root_does_is_not_rewritten(checkout, gcc):
 
 
 LOCATION = """
+    #define LENGTH __builtin_strlen
     struct Location {
       static constexpr int current(const char* file = __builtin_FILE()) {
         return __builtin_strlen(file);
@@ -111,6 +112,13 @@ ASSERT = r"""
         (ASSERT, "void f(int n) { assert(n == 1); }", "stored"),
         (ASSERT + "void f(bool b = (assert(false), true));", "void g() { f(); }", "stored"),
         ("struct S { int n, current; template <int = 0> S() : n(), current((1)) {} };", "", "hit"),
+        ("", "struct S { int current; S() : current(LENGTH(__builtin_FILE())) {} } s;", "stored"),
+        (
+            "",
+            "template <int> int current(int n = LENGTH(__builtin_FILE())) { return n; }"
+            "int n = current<0>();",
+            "stored",
+        ),
         ("inline int f() { return Location::current(); }", "int n = f();", "hit"),
         ("void f(int n) { if (n) {} else { f(Location::current()); } }", "", "hit"),
         ("", "int f() { return Location::current(); }", "stored"),
