@@ -32,15 +32,20 @@ std::optional<std::vector<GlobalSymbol>> GlobalsIn(std::string_view object,
     const auto symbol = Element<Elf64_Sym>(object, symbols.sh_offset, i);
     if (!symbol || !Element<char>(object, strings->sh_offset, symbol->st_name))
       return std::nullopt;
-    if (symbol->st_shndx < SHN_LORESERVE) {
-      // An undefined symbol has section 0, which has no flags.
-      const auto home = Element<Elf64_Shdr>(object, sections, symbol->st_shndx);
-      if (home && (home->sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == 0) continue;
-    }
+    if (symbol->st_shndx == SHN_UNDEF) continue;
+    const auto home =
+        symbol->st_shndx < SHN_LORESERVE
+            ? Element<Elf64_Shdr>(object, sections, symbol->st_shndx)
+            : std::nullopt;
+    // A link merges common symbols, which have no section, and groups.
+    const bool is_strong = ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL &&
+                           home && (home->sh_flags & SHF_GROUP) == 0;
+    const bool is_constant =
+        home && (home->sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == 0;
+    if (is_constant && !is_strong) continue;
     const std::string_view rest =
         object.substr(strings->sh_offset + symbol->st_name);
-    globals.push_back({rest.substr(0, rest.find('\0')),
-                       ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL});
+    globals.push_back({rest.substr(0, rest.find('\0')), is_strong});
   }
   return globals;
 }

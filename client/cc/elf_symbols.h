@@ -14,8 +14,8 @@ struct GlobalSymbol {
   bool is_strong = false;
 };
 
-// The functions and writable data that `object` defines for other objects.
-// Nothing if it is not a well-formed 64-bit ELF file.
+// What `object` defines for other objects, except weak constants, for which any
+// copy will do. Nothing if it is not a well-formed 64-bit ELF file.
 std::optional<std::vector<GlobalSymbol>> GlobalSymbols(std::string_view object);
 
 }  // namespace cubind::cc

@@ -72,13 +72,25 @@ def link(*objects):
 COUNTER = "namespace { template <int> int count() { static int calls; return ++calls; } }\n"
 
 
-def test_copies_of_a_source_in_one_library_keep_their_anonymous_namespaces(checkout, nvcc):
+@pytest.mark.parametrize(
+    ("definitions", "one"),
+    [
+        (COUNTER, "count<0>()"),
+        (COUNTER + "__attribute__((common)) int merged;", "count<0>()"),
+        ("namespace { struct S { static const int n[1]; }; const int S::n[] = {1}; }", "S::n[i]"),
+    ],
+    ids=["static variable", "common symbol", "constant"],
+)
+def test_copies_of_a_source_in_one_library_keep_their_anonymous_namespaces(
+    checkout, nvcc, definitions, one
+):
     """Each registers itself as it is loaded, and has no other way in."""
-    source = """
-        extern "C" { __attribute__((weak)) int total; }
-        static int registered = total += count<0>();
+    source = f"""
+        extern "C" {{ __attribute__((weak)) int total; }}
+        static volatile int i;
+        static int registered = total += {one};
     """
-    objects, _ = build_copies(checkout, nvcc, COUNTER + source)
+    objects, _ = build_copies(checkout, nvcc, definitions + source)
     assert ctypes.c_int.in_dll(ctypes.CDLL(link(*objects)), "total").value == 2
 
 
