@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <functional>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -50,10 +51,7 @@ class CompilerService final : public v1::Compiler::Service {
                      const v1::AdoptRequest* request,
                      v1::AdoptResponse* response) override {
     const auto adopt = [&](const Caller&) {
-      if (!components_.provisional.Adopt(request->environment_digest())) {
-        response->set_gives_way(true);
-        request_stop_();
-      }
+      response->set_gives_way(GivesWayTo(request->environment_digest()));
       return absl::OkStatus();
     };
     return authorizer_.Serve(*context, Role::kAdminister, "adopting the daemon",
@@ -64,10 +62,10 @@ class CompilerService final : public v1::Compiler::Service {
                        const v1::CompileRequest* request,
                        v1::CompileResponse* response) override {
     const auto compile = [&](const Caller& caller) {
-      components_.provisional.Keep();
       const auto left = [context] { return context->IsCancelled(); };
-      return draining_ ? Stopping()
-                       : components_.handler.Compile(*request, caller, left);
+      return draining_ || GivesWayTo(kUnknownEnvironment)
+                 ? Stopping()
+                 : components_.handler.Compile(*request, caller, left);
     };
     return authorizer_.Serve(*context, Role::kRead, "asking for a kernel",
                              *response, compile);
@@ -105,8 +103,7 @@ class CompilerService final : public v1::Compiler::Service {
                      const v1::FindRequest* request,
                      grpc::ServerWriter<v1::ValueResponse>* writer) override {
     const auto claim = [&](const Caller& caller) {
-      if (draining_) return Stopping();
-      components_.provisional.Keep();
+      if (draining_ || GivesWayTo(kUnknownEnvironment)) return Stopping();
       v1::ValueResponse response;
       const auto granted = [&] { writer->Write(response); };
       const auto left = [&] { return draining_ || context->IsCancelled(); };
@@ -139,6 +136,7 @@ class CompilerService final : public v1::Compiler::Service {
         response->set_value(request->value());
         return absl::OkStatus();
       }
+      if (GivesWayTo(kUnknownEnvironment)) return Stopping();
       return SetValue(
           components_.storage.claims().Store(caller.identity, *request),
           *response);
@@ -184,6 +182,16 @@ class CompilerService final : public v1::Compiler::Service {
   }
 
  private:
+  // That of a client that has not called Adopt, as one of an earlier release.
+  static constexpr std::string_view kUnknownEnvironment = "";
+
+  // Stops a provisional daemon that was started with another environment.
+  bool GivesWayTo(std::string_view environment_digest) {
+    if (components_.provisional.Adopt(environment_digest)) return false;
+    request_stop_();
+    return true;
+  }
+
   static absl::Status Stopping() {
     return absl::UnavailableError("the daemon is stopping");
   }

@@ -31,9 +31,6 @@ class ProvisionalState {
   // Also true while the daemon is giving way.
   bool is_provisional() const { return phase_ != Phase::kKept; }
 
-  // Makes the daemon an ordinary one, unless it is already giving way.
-  void Keep();
-
   // Keeps the daemon if it was started with this environment. Returns whether
   // it stays. If not, the caller must stop it.
   bool Adopt(std::string_view environment_digest);
@@ -49,6 +46,8 @@ class ProvisionalState {
  private:
   enum class Phase : uint8_t { kUndecided, kKept, kGivingWay };
 
+  // Makes the daemon an ordinary one, unless it is already giving way.
+  void Keep();
   void Decide(Phase phase);
 
   const ProvisionalOptions options_;

@@ -7,9 +7,11 @@ import signal
 import subprocess
 from pathlib import Path
 
+import grpc
 import pytest
 from cpp_programs import stand_in_driver
 from sandbox import TIMEOUT_SECONDS, deliver, wait_until
+from stock_client import Client, refusal
 
 # It runs each line of its input as Python, until an empty one.
 SCRIPT = """
@@ -250,6 +252,26 @@ def test_a_child_may_connect_first(start, sandbox, env):
     assert finish(job) == "of the child"
     wait_until(lambda: len(sandbox.daemons()) == 1, "one daemon")
     assert (sandbox.daemons() == [early]) == (not env)
+
+
+@pytest.mark.parametrize("method", ["Compile", "Claim", "Store"])
+def test_it_gives_way_to_a_client_of_an_earlier_release(start, sandbox, method):
+    """Such a client never calls Adopt. It starts its own daemon after UNAVAILABLE."""
+    job = start(QUICK_SCRIPT)
+    [early] = sandbox.daemons()
+    [address] = sandbox.runtime.rglob("daemon.sock")
+    client = Client(f"unix:{address}")
+    with client.channel:
+        if method == "Claim":
+            call = client.claim(b"other")
+            with pytest.raises(grpc.RpcError):
+                next(call)
+        else:
+            call = client.start(method)
+        assert refusal(call).startswith("unavailable: ")
+    do(job, "os.environ['CUBIND_TENANT'] = 'a'")
+    assert finish(job) == "made"
+    assert variables_of(successor_of(early, sandbox))["CUBIND_TENANT"] == "a"
 
 
 @pytest.mark.parametrize("how", ["variable", "address", "folder"])
