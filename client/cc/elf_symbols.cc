@@ -42,10 +42,15 @@ std::optional<std::vector<GlobalSymbol>> GlobalsIn(std::string_view object,
                            home && (home->sh_flags & SHF_GROUP) == 0;
     const bool is_constant =
         home && (home->sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == 0;
-    if (is_constant && !is_strong) continue;
     const std::string_view rest =
         object.substr(strings->sh_offset + symbol->st_name);
-    globals.push_back({rest.substr(0, rest.find('\0')), is_strong});
+    const std::string_view name = rest.substr(0, rest.find('\0'));
+    // typeid compares types by their names, which are in the _ZTS symbols.
+    const bool is_exposed =
+        name.starts_with("_ZTS") ||
+        (!is_constant && ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT);
+    if (!is_constant || is_strong || is_exposed)
+      globals.push_back({name, is_strong, is_exposed});
   }
   return globals;
 }

@@ -12,10 +12,13 @@ struct GlobalSymbol {
   std::string_view name;
   // A link fails if two objects define it. Of the others, it takes one.
   bool is_strong = false;
+  // Other libraries in the process can see it, or the name of its type.
+  bool is_exposed = false;
 };
 
-// What `object` defines for other objects, except weak constants, for which any
-// copy will do. Nothing if it is not a well-formed 64-bit ELF file.
+// What `object` defines for other objects, except weak constants that stay
+// in their library, for which any copy will do. Nothing if it is not a
+// well-formed 64-bit ELF file.
 std::optional<std::vector<GlobalSymbol>> GlobalSymbols(std::string_view object);
 
 }  // namespace cubind::cc

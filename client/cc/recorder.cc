@@ -66,6 +66,15 @@ bool MayClashWithCopy(std::string_view object) {
   return has_internal_name;
 }
 
+// Some are not even private to their library, such as a template's instance for
+// a value of an enum. Two libraries would then share its static variables.
+bool ExposesInternalName(std::string_view object) {
+  const auto globals = GlobalSymbols(object);
+  return globals && std::ranges::any_of(*globals, [](const auto& symbol) {
+           return symbol.is_exposed && HasInternalName(symbol.name);
+         });
+}
+
 // A program can look up such a name in all of nvcc's outputs but objects. A
 // fatbin's compression hides the names.
 bool DependsOnHashOfPath(std::string_view mode, std::string_view output) {
@@ -262,10 +271,17 @@ void Recorder::PinRootsOfOutput(const Result& result) {
     roots_.PinAll(Roots::kForOutput);
     roots_.PinWorkingDirectory(Roots::kForOutput);
   }
-  if (command_.is_nvcc && DependsOnHashOfPath(command_.mode, output)) {
-    roots_.PinRootOf(command_.source, Roots::kForOutput);
-    if (!command_.source.starts_with('/'))
-      roots_.PinWorkingDirectory(Roots::kForOutput);
+  if (!command_.is_nvcc) return;
+  const auto pin_source = [&](Roots::Reason reason) {
+    roots_.PinRootOf(command_.source, reason);
+    if (!command_.source.starts_with('/')) roots_.PinWorkingDirectory(reason);
+  };
+  if (command_.mode == "o" && ExposesInternalName(output)) {
+    // This changes what a program computes, so a temporary source is no excuse.
+    pin_source(Roots::kForInput);
+    roots_.PinNameOf(command_.source);
+  } else if (DependsOnHashOfPath(command_.mode, output)) {
+    pin_source(Roots::kForOutput);
   }
 }
 

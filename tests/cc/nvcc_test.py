@@ -49,11 +49,12 @@ def test_names_that_are_made_from_the_path_are_not_shared(checkout, nvcc):
     assert [tree.check(*nvcc, "-ptx", "a.cu") for tree in trees] == ["stored"] * 2
 
 
-def build_copies(checkout, nvcc, source):
+def build_copies(checkout, nvcc, source, **variables):
     """Builds one source in two folders, and returns the objects and their outcomes."""
     objects, outcomes = [], []
     for name in "one", "another":
         tree = checkout({"a.cu": source}, name)
+        tree.env |= variables
         made = tree.run(*nvcc, "-c", "-Xcompiler", "-fPIC", tree.root / "a.cu")
         assert made["status"] == 0, made["err"]
         objects.append(tree.root / "a.o")
@@ -99,6 +100,28 @@ def test_libraries_that_share_an_object_keep_their_anonymous_namespaces(checkout
     objects, outcomes = build_copies(checkout, nvcc, COUNTER + source)
     assert outcomes == ["stored", "hit"]
     assert [ctypes.CDLL(link(each)).next() for each in objects] == [1, 1]
+
+
+@pytest.mark.parametrize("any_paths", ["", "1"])
+def test_libraries_keep_what_nvcc_does_not_hide(checkout, nvcc, any_paths):
+    counter = """
+        namespace { enum Mode { fast }; }
+        template <Mode> int count() { static int calls; return ++calls; }
+        extern "C" int next() { return count<fast>(); }
+    """
+    objects, _ = build_copies(checkout, nvcc, counter, CUBIND_CC_ANY_PATHS=any_paths)
+    assert [ctypes.CDLL(link(each)).next() for each in objects] == [1, 1]
+
+
+def test_types_in_the_anonymous_namespaces_of_two_libraries_differ(checkout, nvcc):
+    source = """
+        #include <typeinfo>
+        namespace { struct Own {}; }
+        extern "C" { const std::type_info* own = &typeid(Own); }
+        extern "C" int is_own(const std::type_info* type) { return *type == *own; }
+    """
+    one, another = (ctypes.CDLL(link(each)) for each in build_copies(checkout, nvcc, source)[0])
+    assert not one.is_own(ctypes.c_void_p.in_dll(another, "own"))
 
 
 def test_a_constant_in_an_anonymous_namespace_is_shared(checkout, nvcc):
