@@ -57,7 +57,8 @@ def test_run_forwards_signals(sandbox, number):
         import signal, sys, time
         signal.signal({number.value}, lambda *_: sys.exit(42))
         print(flush=True)
-        time.sleep(300)
+        for _ in range(3000):  # A signal that comes just before a sleep does not interrupt it.
+            time.sleep(0.1)
     """
     with sandbox.start("run", "--", sys.executable, "-c", code, stdout=subprocess.PIPE) as run:
         run.stdout.readline()
