@@ -24,9 +24,9 @@ _hopeless_above: ContextVar[float] = ContextVar("cubind_hopeless_above", default
 
 
 def install(select_algorithm: Any) -> None:
-    from torch._inductor.runtime.benchmarking import InductorBenchmarker
-
     if release.is_checked():
+        from torch._inductor.runtime.benchmarking import InductorBenchmarker
+
         selector = select_algorithm.AlgorithmSelectorCache
         wrap_class_method(selector, "benchmark_choices", _benchmark_choices)
         wrap_class_method(selector, "benchmark_choice", _benchmark_choice)
