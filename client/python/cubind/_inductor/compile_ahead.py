@@ -71,8 +71,9 @@ def postponing() -> contextlib.AbstractContextManager[bool]:
 
 def cpu_seconds() -> float:
     """What this process has spent on compiling Inductor's kernels."""
-    background = sys.modules.get("cubind._triton.background")
-    return _precompile_seconds + (background.cpu_seconds if background else 0)
+    from .._triton import background
+
+    return _precompile_seconds + background.cpu_seconds
 
 
 def _precompile(stock: Function, tuner: Any, *args: Any, **kwargs: Any) -> Any:
@@ -143,7 +144,8 @@ def _compile_graph(stock: Function, *args: Any, **kwargs: Any) -> Any:
             workers = config.compile_threads if has_templates else _WORKERS_FOR_A_GRAPH
             with ignoring_failure():
                 major, minor = torch.cuda.get_device_capability(device)
-                stack.enter_context(prepare.in_background(10 * major + minor, workers))
+                call = prepare.default_call(10 * major + minor)
+                stack.enter_context(prepare.in_background(call, workers))
         return stock(*args, **kwargs)
 
 
@@ -157,8 +159,9 @@ def _start(tuner: Any, configs: Iterable[Any]) -> None:
 
 @contextlib.contextmanager
 def _cancelling_unused(tuner: Any) -> Iterator[None]:
+    from .._triton import background
+
     try:
         yield
     finally:
-        if background := sys.modules.get("cubind._triton.background"):
-            background.cancel(tuner.fn)
+        background.cancel(tuner.fn)

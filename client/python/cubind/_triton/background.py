@@ -23,9 +23,6 @@ from .._patching import Function, setting, wrap
 from . import compile, front_end, in_daemon
 from .compile_call import CompileCall
 
-# The threads only wait for the daemon, which limits how many kernels compile at once.
-_MAX_THREADS = 32
-
 # The CPU time that the threads have used, mostly for front ends.
 cpu_seconds = 0.0
 
@@ -67,7 +64,7 @@ class _Compile(threading.Thread):
 
 # The compiles whose results nobody has taken yet, by their calls' arguments.
 _compiles: dict[str, _Compile] = {}
-_threads = threading.Semaphore(_MAX_THREADS)
+_threads = threading.Semaphore(in_daemon.MAX_THREADS)
 _is_starting: ContextVar[bool] = ContextVar("cubind_is_starting", default=False)
 
 
@@ -127,4 +124,4 @@ def _end_threads() -> None:
 def _forget_parents_threads() -> None:
     global _threads
     _compiles.clear()
-    _threads = threading.Semaphore(_MAX_THREADS)
+    _threads = threading.Semaphore(in_daemon.MAX_THREADS)

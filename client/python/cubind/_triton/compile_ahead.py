@@ -18,8 +18,6 @@ from . import compile, front_end, front_end_memo, in_daemon, launcher, prepare
 from .compile_call import CompileCall
 from .racing import Racing
 
-# The threads only wait for the daemon, which limits how many kernels compile at once.
-_MAX_THREADS = 32
 # A candidate that takes this much longer than its CPU time has waited, as for a shared tier.
 _WAITED_SECONDS = 0.02
 # If no compile has ended for this long, the race need not wait for the last few.
@@ -102,16 +100,12 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         self._candidates = candidates
         self._first_start = threading.Lock()
         self._first_miss = threading.Lock()
-        # Workers that are still starting when the compiles are done must not delay the job.
-        self._preparing = Cancellation()
-        self._preparer = concurrent.futures.ThreadPoolExecutor(
-            1, "cubind-prepare", self._preparing.attach
-        )
+        self._preparing = contextlib.ExitStack()
         # The launcher has its own thread, or it would queue behind the compiles.
         self._builder = concurrent.futures.ThreadPoolExecutor(
             1, "cubind-launcher", self.cancellation.attach
         )
-        super().__init__(_MAX_THREADS, "cubind-autotune", self.cancellation.attach)
+        super().__init__(in_daemon.MAX_THREADS, "cubind-autotune", self.cancellation.attach)
 
     def submit(self, work: Any, /, *args: Any, **kwargs: Any) -> concurrent.futures.Future[Any]:
         """Candidates take turns to reach the daemon, unless they wait on the way.
@@ -132,7 +126,8 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
                 turn_is_over.set()
             # A hit needs no front end, so the other candidates will probably miss too.
             if self._first_miss.acquire(blocking=False):
-                self._preparer.submit(prepare.for_calls_like, call, self._candidates)
+                with ignoring_failure():
+                    self._preparing.enter_context(prepare.in_background(call, self._candidates))
 
         def task() -> Any:
             began, began_cpu = time.monotonic(), time.thread_time()
@@ -173,8 +168,7 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
         self._builder.shutdown(wait)
-        self._preparing.cancel()
-        self._preparer.shutdown(wait)
+        self._preparing.close()
         # Triton's mode has raised each failure on the job's thread, and ignored it. The traceback
         # now leads to both its future and the job's tensors, which a cycle would keep in memory.
         for future in self.futures:

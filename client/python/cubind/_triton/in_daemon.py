@@ -32,6 +32,9 @@ from .kernel_work import KernelWork
 # The worker needs a Triton that is new enough to choose its assembler by target.
 _HAS_WORKER = hasattr(getattr(getattr(triton, "knobs", None), "nvidia", None), "ptxas_blackwell")
 
+# For threads that compile ahead. They only wait for the daemon, which limits the compiles itself.
+MAX_THREADS = 32
+
 # Called when this thread has its kernel's IR, and has only the daemon's compile left to wait for.
 on_send: ContextVar[Callable[[], object]] = ContextVar("cubind_on_send", default=lambda: None)
 
