@@ -14,6 +14,7 @@ from typing import Any
 
 from . import operators, provenance, release
 from .options import is_plain
+from .provenance import address
 from .unshared import Unshared
 
 # These modules run no code once Dynamo has made its graph, so a patch there shows in the graph.
@@ -51,25 +52,26 @@ class _Scan:
         self._checked: dict[int, object] = {}
 
     def is_current(self) -> bool:
-        return self._addresses == list(map(id, itertools.chain.from_iterable(self._containers)))
+        values = itertools.chain.from_iterable(self._containers)
+        return self._addresses == list(map(address, values))
 
     def add_attributes(self, owner: str, attributes: Mapping[str, object]) -> None:
         self._watch(attributes.values())
         for name, value in list(attributes.items()):
             if provenance.is_code(value):
-                self._checked[id(value)] = value
+                self._checked[address(value)] = value
                 if not (provenance.is_own(value) or f"{owner}.{name}" in _NAMES_BEFORE_THE_CACHE):
                     raise Unshared(f"patched {owner}.{name}")
 
     def add_table(self, name: str, value: Any, depth: int = _TABLE_DEPTH) -> None:
-        if id(value) in self._checked:
+        if address(value) in self._checked:
             return
         if _is_table(value):
-            self._checked[id(value)] = value
+            self._checked[address(value)] = value
             for part in self._parts_of(value) if depth else ():
                 self.add_table(name, part, depth - 1)
         elif callable(value):
-            self._checked[id(value)] = value
+            self._checked[address(value)] = value
             if not provenance.is_own(value):
                 raise Unshared(f"foreign code in {name}")
 
@@ -88,7 +90,7 @@ class _Scan:
     def _watch(self, container: Iterable[object]) -> list[object]:
         values = list(container)
         self._containers.append(container)
-        self._addresses += map(id, values)
+        self._addresses += map(address, values)
         return values
 
 
@@ -112,11 +114,11 @@ def check() -> None:
     for name, module in sys.modules.copy().items():
         if _runs_after_dynamo(name) and issubclass(type(module), ModuleType):
             for table_name, table in _scan_module(name, vars(module)).tables.items():
-                tables.setdefault(id(table), (table_name, table))
+                tables.setdefault(address(table), (table_name, table))
     for name, table in tables.values():
         _scan_table(name, table)
-    for address in [key for key in _scans if type(key) is int and key not in tables]:
-        _scans.pop(address, None)
+    for gone in [key for key in _scans if type(key) is int and key not in tables]:
+        _scans.pop(gone, None)
     _scan_operators()
     operators.check_libraries()
     if any(lowering.lowerings.get(op) is not first for op, first in _first_lowerings.items()):
@@ -185,10 +187,10 @@ def _scan_module(name: str, namespace: dict[str, Any]) -> _Scan:
 
 
 def _scan_table(name: str, table: object) -> None:
-    if not (id(table) in _scans and _scans[id(table)].is_current()):
+    if not (address(table) in _scans and _scans[address(table)].is_current()):
         scan = _Scan()
         scan.add_table(name, table)
-        _scans[id(table)] = scan
+        _scans[address(table)] = scan
 
 
 def _scan_operators() -> None:

@@ -15,24 +15,28 @@ _OWN_PACKAGES = sys.stdlib_module_names | {
 
 _TRITON_JIT = "triton.runtime.jit"
 
+# Tells objects apart as `id` does, but calls no audit hooks. Inductor's file locks install one, with
+# which `id` is six times as slow, and a scan of PyTorch needs half a million addresses.
+address = object.__hash__
+
 # Functions that were found to be PyTorch's own, by address. Holding them prevents its reuse.
 _own_functions: dict[int, object] = {}
 
 
 def is_own(function: object) -> bool:
     """Whether a callable, and each callable that it wraps, came with PyTorch."""
-    if id(function) in _own_functions:
+    if address(function) in _own_functions:
         return True
     if not _is_own_module(module_of(function)):
         return False
-    seen = {id(function): function}
+    seen = {address(function): function}
     pending = list(filter(is_code, _wrapped_by(function)))
     while pending:
-        if id(current := pending.pop()) in seen or id(current) in _own_functions:
+        if address(current := pending.pop()) in seen or address(current) in _own_functions:
             continue
         if not _is_own_module(module_of(current)):
             return False
-        seen[id(current)] = current
+        seen[address(current)] = current
         pending += filter(is_code, _wrapped_by(current))
     # Other callables are not kept, since they may hold tensors.
     _own_functions.update({k: v for k, v in seen.items() if _is_permanent(v)})

@@ -15,8 +15,9 @@ from triton.runtime import jit
 
 from .. import _patching
 from . import installation, side_effects
+from .change_detector import ChangeDetector
 from .description import PLAIN_TYPES, Description, Unrecordable
-from .patches import ChangeDetector, is_shipped
+from .patches import is_shipped
 
 # Both `triton.jit` and `triton.constexpr_function` functions.
 JitCallable: Any = getattr(jit, "JITCallable", jit.JITFunction)

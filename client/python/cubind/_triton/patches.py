@@ -1,10 +1,8 @@
 """Distinguishes Triton's own code from what a job has put in its place."""
 
 import functools
-import itertools
-import operator
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -12,42 +10,9 @@ import triton
 from triton._C import libtriton
 
 from . import installation
+from .change_detector import ChangeDetector
 
 _SHIPPED = {*sys.stdlib_module_names, "cubind", "pybind11_builtins", "nanobind", "triton"}
-
-
-class ChangeDetector:
-    """Notices when a member of some collections, or an attribute, is added, removed or replaced.
-
-    That is about a hundred times as fast as describing them again.
-    """
-
-    def __init__(self) -> None:
-        self._collections: list[Iterable[object]] = []
-        self._members: list[object] = []
-        self._owners: list[object] = []
-        self._names: list[str] = []
-        self._values: list[object] = []
-
-    def add(self, collection: Iterable[object]) -> None:
-        self._collections.append(collection)
-        self._members += collection
-
-    def add_attributes(self, owner: object, *names: str) -> None:
-        for name in names:
-            if hasattr(owner, name):
-                self._owners.append(owner)
-                self._names.append(name)
-                self._values.append(getattr(owner, name))
-
-    def has_changed(self) -> bool:
-        members = list(itertools.chain.from_iterable(self._collections))
-        if len(members) != len(self._members) or any(map(operator.is_not, members, self._members)):
-            return True
-        try:
-            return any(map(operator.is_not, map(getattr, self._owners, self._names), self._values))
-        except (AttributeError, ValueError):  # It has been deleted.
-            return True
 
 
 def is_shipped(value: Any) -> bool:
