@@ -1,4 +1,4 @@
-"""Inductor's kernels compile side by side in the daemon, and its pool starts only when it pays."""
+"""Inductor's kernels compile side by side in the daemon, and a rank's pool starts only if it pays."""
 
 import signal
 
@@ -14,7 +14,21 @@ def values(value, *blocks):
 
 
 @pytest.fixture
-def gated(launch, gate):
+def neighbour(jobs, sandbox):
+    """Another rank. Its PyTorch is empty, so that it starts at once."""
+    torch = sandbox.root / "empty/torch"
+    torch.mkdir(parents=True)
+    for name in ("__init__.py", "_dynamo.py"):
+        (torch / name).touch()
+    job = jobs.start(
+        "import torch._dynamo; report('ready'); input(); report(0)", path=[torch.parent]
+    )
+    assert job.next_report() == "ready"
+    return job
+
+
+@pytest.fixture
+def gated(launch, gate, neighbour):
     """The variables for a daemon with four workers, whose compiles all wait at the gate."""
     daemon = launch("--workers", "4")
     return daemon, {"CUBIND_ADDRESS": daemon.address()} | gate.env
@@ -95,7 +109,26 @@ def test_coordinate_descent_compiles_ahead_and_takes_stocks_steps(jobs, gate, ga
     assert ours.finish().value == expected
 
 
-def test_the_pool_starts_when_it_is_needed(jobs, triton):
+def test_a_process_that_is_left_alone_compiles_through_its_pool(jobs, neighbour, triton):
+    code = """
+    maybe_warm_pool()
+    report(has_pool()), input()
+    maybe_warm_pool()
+    started = has_pool()
+    AsyncCompile.wait_pool_ready()
+    kernels = load({"value": 1.0, "blocks": [64, 128]}, {"value": 2.0})
+    report([started, list(map(stored_values, kernels))])
+    """
+    job = jobs.start(PRELUDE + code, triton=triton)
+    assert job.next_report() is False
+    neighbour.resume(), neighbour.finish()
+    job.resume()
+    outcome = job.finish()
+    assert outcome.value == [True, [values(1, 64, 128), values(2, 64)]]
+    assert (outcome.warnings, jobs.sandbox.stats()["compiles"]) == ([], 3)
+
+
+def test_the_pool_starts_when_it_is_needed(jobs, neighbour, triton):
     code = """
     import time
     from unittest import mock
@@ -127,7 +160,7 @@ def test_the_pool_starts_when_it_is_needed(jobs, triton):
     ],
     ids=["wrapper", "fork"],
 )
-def test_the_pool_starts_at_once_if_it_cannot_wait(jobs, cause):
+def test_the_pool_starts_at_once_if_it_cannot_wait(jobs, neighbour, cause):
     code = f"""
     {cause}
     maybe_warm_pool()
@@ -136,7 +169,7 @@ def test_the_pool_starts_at_once_if_it_cannot_wait(jobs, cause):
     assert jobs.value(PRELUDE + code)
 
 
-def test_without_a_daemon_the_pool_starts_after_the_first_kernel(jobs, sandbox):
+def test_without_a_daemon_the_pool_starts_after_the_first_kernel(jobs, neighbour, sandbox):
     code = """
     report([stored_values(load({"value": 1.0}, {"value": 2.0})[0]), has_pool()])
     """
@@ -144,7 +177,7 @@ def test_without_a_daemon_the_pool_starts_after_the_first_kernel(jobs, sandbox):
     assert jobs.run(PRELUDE + code, env=env).value == [values(1, 64), True]
 
 
-def test_one_assembler_serves_a_job_whether_its_graphs_compile_or_not(jobs, triton):
+def test_one_assembler_serves_a_job_whether_its_graphs_compile_or_not(jobs, neighbour, triton):
     code = """
     AsyncCompile.wakeup()
     before = os.environ.get("TRITON_PTXAS_PATH")

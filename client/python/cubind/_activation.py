@@ -30,6 +30,7 @@ _ADAPTERS = [
     ("triton", "_triton.autotune", "install"),
     ("triton", "_folders", "provide_triton_home"),
     ("torch", "_folders", "provide_inductor_folder"),
+    ("torch._dynamo", "_inductor.neighbours", "join"),
     ("torch.utils._triton", "_inductor.best_configs", "name_gpu_in_kernels"),
     ("torch._inductor.utils", "_inductor.isolation", "honor_fresh_cache"),
     ("torch._inductor.codecache", "_inductor.graph_keys", "extend_fx_keys"),

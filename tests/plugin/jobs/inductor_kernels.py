@@ -8,6 +8,7 @@ from torch._inductor.async_compile import AsyncCompile, maybe_warm_pool
 from torch._inductor.runtime import triton_helpers, triton_heuristics
 
 SOURCE = """
+import inductor_kernels  # A process of the pool needs the stand-ins too.
 import triton
 import triton.language as tl
 from torch._inductor.runtime import triton_heuristics

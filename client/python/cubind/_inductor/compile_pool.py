@@ -1,7 +1,8 @@
-"""Keeps Inductor from starting its pool of compile processes until the pool would pay for itself.
+"""Keeps each rank from starting Inductor's pool of compile processes until that would pay.
 
 The pool imports PyTorch once more for each rank, and under cubind its processes would mostly wait
 for the daemon. Without it, Inductor compiles in its own process, as it does while a pool starts.
+A process that has the machine to itself keeps its pool, which runs the front ends on idle cores.
 """
 
 import functools
@@ -9,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from .._patching import Function, setting, wrap, wrap_class_method
-from . import compile_ahead, release
+from . import compile_ahead, neighbours, release
 
 # A pool would run the front ends in parallel. It starts once the process has spent about as much
 # CPU time on those as the pool's start takes.
@@ -45,7 +46,9 @@ def _is_held_back() -> bool:
     # A late fork would copy the locks that the compiling threads hold.
     if config.worker_start_method == "fork":
         return False
-    if not has_triton_package() or compile_ahead.cpu_seconds() > _POOL_SECONDS:
+    if not has_triton_package() or not neighbours.exist():
+        return False
+    if compile_ahead.cpu_seconds() > _POOL_SECONDS:
         return False
     from .._triton import compile
 
