@@ -128,6 +128,15 @@ def test_a_process_that_is_left_alone_compiles_through_its_pool(jobs, neighbour,
     assert (outcome.warnings, jobs.sandbox.stats()["compiles"]) == ([], 3)
 
 
+def test_a_job_can_choose_its_temporary_folder_after_its_imports(jobs, sandbox):
+    code = """
+    import tempfile, torch._dynamo
+    os.environ["TMPDIR"] = os.getcwd()
+    report(tempfile.gettempdir())
+    """
+    assert jobs.value(code) == str(sandbox.root)
+
+
 def test_the_pool_starts_when_it_is_needed(jobs, neighbour, triton):
     code = """
     import time

@@ -8,17 +8,16 @@ import contextlib
 import fcntl
 import os
 
-from .._folders import private_folder
-
 _descriptor: int | None = None
 
 
 def join(_: object) -> None:
     """Runs when Dynamo is imported, which all ranks do well before the first has a graph."""
     global _descriptor
+    # `tempfile` would keep its answer, and ignore a TMPDIR that the job sets after its imports.
+    path = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"cubind-ranks-{os.getuid()}.lock")
     with contextlib.suppress(OSError):
-        path = os.path.join(private_folder(), "torch-compile.lock")
-        _descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        _descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         fcntl.lockf(_descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, os.getpid())
 
 
