@@ -38,7 +38,9 @@ QUICK_SCRIPT = """
 
 @pytest.fixture(scope="module")
 def gpu(tmp_path_factory):
-    return stand_in_driver(tmp_path_factory.mktemp("driver"), "capability_driver")
+    folder = tmp_path_factory.mktemp("driver")
+    (folder / "libcuda.so").symlink_to("libcuda.so.1")  # Triton 3.2 links with this name.
+    return stand_in_driver(folder, "capability_driver")
 
 
 @pytest.fixture
@@ -127,6 +129,27 @@ def test_the_job_does_not_hash_triton(start, sandbox, triton, runs_already):
     do(job, "installation.fingerprint()")
     do(job, "assert not [path for path in opened if 'libtriton' in str(path)]")
     assert (sandbox.stats()["value_hits"], sandbox.stats()["claims"]) == (1, 0)
+
+
+@pytest.mark.parametrize("triton", ["3.2", "3.6", "3.9"])
+def test_the_job_does_not_build_cuda_utils(start, gpu, triton):
+    job = start(triton=triton, env={"TRITON_LIBCUDA_PATH": gpu["LD_LIBRARY_PATH"]})
+    do(job, "run = []; sys.addaudithook(lambda e, a: e == 'subprocess.Popen' and run.append(a[1]))")
+    do(job, "nvidia = triton.backends.backends['nvidia'].driver.__init__.__globals__")
+    do(job, "assert nvidia['CudaUtils']().load_binary")
+    do(job, "assert not [command for command in run if '-shared' in command], run")
+
+
+def test_a_failed_build_leaves_no_files(start, sandbox, gpu):
+    compiler = sandbox.root / "cc"
+    compiler.write_text(f"#!/bin/sh\ntouch {compiler}.ran\nexit 1\n")
+    compiler.chmod(0o755)
+    (temporary := sandbox.root / "temporary").mkdir()
+    env = {"CC": compiler, "TMPDIR": temporary, "TRITON_LIBCUDA_PATH": gpu["LD_LIBRARY_PATH"]}
+    job = start(env=env)
+    assert compiler.with_suffix(".ran").exists()
+    assert not list(temporary.iterdir())
+    assert finish(job) == "triton"
 
 
 def test_the_job_gets_no_child_or_driver_and_its_children_start_nothing(start):

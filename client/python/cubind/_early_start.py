@@ -1,4 +1,4 @@
-"""Starts the daemon and a worker while the job is still importing PyTorch.
+"""Starts the daemon and a worker, and builds `cuda_utils`, while the job is importing PyTorch.
 
 A process of its own does that. In the job it would need a thread, and CUDA's driver to learn the
 target, and a job may fork after either.
@@ -54,9 +54,9 @@ def _start_process() -> None:
     folders = [folder for folder in sys.path if isinstance(folder, str)]
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.run()"
     python = [_interpreter.path(), "-c", code, *folders, package_parent]
-    # It compiles nothing, and must not create a folder for Triton that the job may never use.
+    # It must not create a folder for Triton that the job may never use.
     env = os.environ | {_JOB: str(os.getpid()), "TRITON_CACHE_DIR": os.devnull}
-    for name in ("CUBIND_TALLY", "CUBIND_RECORD"):
+    for name in ("CUBIND_TALLY", "CUBIND_RECORD", "TRITON_CACHE_MANAGER"):
         env.pop(name, None)
     quiet = subprocess.DEVNULL
     # The shell exits at once, so the job has no child that it does not know of.
@@ -81,6 +81,19 @@ def run() -> None:
         # The job needs the fingerprint even where no worker can run its Triton.
         installation.fingerprint()
         prepare.for_target(capability)
+    if _is_job_running():
+        _build_cuda_utils()
+
+
+def _build_cuda_utils() -> None:
+    """Only the daemon keeps the module. Nothing is left on disk, even if the build fails."""
+    import tempfile
+
+    from ._triton import launcher
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TRITON_CACHE_DIR"] = tempfile.tempdir = folder
+        launcher.build_cuda_utils()
 
 
 def _is_job_running() -> bool:

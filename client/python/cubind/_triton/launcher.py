@@ -14,6 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from triton.backends import backends
 from triton.runtime import driver
 
 from .. import _daemon
@@ -23,7 +24,7 @@ from .._interruption import ignoring_failure
 from .._patching import Function, wrap
 from .._work import Work
 from . import installation, knobs
-from .patches import is_shipped
+from .patches import is_shipped, module_of
 
 _DRIVERS = ("cuda", "libcuda.so.1")
 # Follows a stored module, before the microseconds that its build took. Older values lack it.
@@ -45,6 +46,12 @@ def build_ahead(source: Any) -> None:
         launcher = driver.active.launcher_cls
         if is_shipped(launcher) and "tensordesc" not in str(source.signature):
             launcher(source, SimpleNamespace())
+
+
+def build_cuda_utils() -> None:
+    """Builds the module that loads kernels. Making the whole driver would import PyTorch."""
+    if namespace := module_of(backends["nvidia"].driver):
+        namespace["CudaUtils"]()
 
 
 def _build(triton: Any, stock: Function, *args: Any, **kwargs: Any) -> Any:
