@@ -1,1 +1,4 @@
-"""The adapters for Triton. They are imported only after Triton is."""
+"""The adapters for Triton."""
+
+# Importing Triton runs the plug-in's hooks, which must find none of these modules half loaded.
+import triton  # noqa: F401

@@ -33,7 +33,12 @@ _COST_MARK = b"\0cubind: microseconds of this build: "
 
 def install(triton: Any) -> None:
     build = importlib.import_module("triton.runtime.build")
+    stock = build._build
     wrap(build, "_build", functools.partial(_build, triton))
+    # Triton 3.2's drivers import it by name, and are missing from `sys.modules`.
+    for backend in backends.values():
+        if (namespace := module_of(backend.driver)) and namespace.get("_build") is stock:
+            namespace["_build"] = build._build
 
 
 def build_ahead(source: Any) -> None:
