@@ -1,4 +1,4 @@
-"""Inductor's kernels compile side by side in the daemon, and a rank's pool starts only if it pays."""
+"""Inductor's kernels compile side by side in the daemon, and ranks hold their pools back."""
 
 import signal
 
@@ -126,6 +126,31 @@ def test_a_process_that_is_left_alone_compiles_through_its_pool(jobs, neighbour,
     outcome = job.finish()
     assert outcome.value == [True, [values(1, 64, 128), values(2, 64)]]
     assert (outcome.warnings, jobs.sandbox.stats()["compiles"]) == ([], 3)
+
+
+def test_a_pool_compiles_nothing_while_the_job_has_other_knobs(jobs, triton):
+    code = """
+    def has_lines(value):
+        [tuner] = load({"value": value})
+        return ".loc" in tuner.compile_results[0].kernel.asm["ptx"]
+
+    AsyncCompile.wait_pool_ready()
+    os.environ["TRITON_DISABLE_LINE_INFO"] = "1"
+    seen = [has_lines(1.0), AsyncCompile.use_process_pool()]
+    del os.environ["TRITON_DISABLE_LINE_INFO"]
+    report([*seen, has_lines(2.0), AsyncCompile.use_process_pool()])
+    """
+    assert jobs.value(PRELUDE + code, triton=triton) == [False, False, True, True]
+
+
+def test_a_strict_job_starts_no_pool(jobs):
+    code = """
+    try:
+        load({"value": 1.0})
+    except Exception as error:
+        report(["NotCached" in repr(error), has_pool()])
+    """
+    assert jobs.value(PRELUDE + code, env={"CUBIND_STRICT": 1}) == [True, False]
 
 
 def test_a_job_can_choose_its_temporary_folder_after_its_imports(jobs, sandbox):

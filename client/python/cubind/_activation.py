@@ -39,6 +39,7 @@ _ADAPTERS = [
     ("torch._inductor.compile_fx", "_inductor.graph_keys", "watch_compile_fx"),
     ("torch._inductor.compile_fx", "_inductor.compile_ahead", "prepare_for_graphs"),
     ("torch._inductor.async_compile", "_inductor.compile_pool", "hold_back"),
+    ("torch._inductor.async_compile", "_inductor.pool_settings", "record"),
     ("torch._inductor.scheduler", "_inductor.compile_ahead", "start_fused_kernels"),
     ("torch._inductor.lowering", "_inductor.patches", "remember_lowerings"),
     ("torch._inductor.select_algorithm", "_inductor.template_timings", "check_choices"),

@@ -9,8 +9,9 @@ import functools
 from contextvars import ContextVar
 from typing import Any
 
+from .. import _daemon
 from .._patching import Function, setting, wrap, wrap_class_method
-from . import compile_ahead, neighbours, release
+from . import compile_ahead, neighbours, pool_settings, release
 
 # A pool would run the front ends in parallel. It starts once the process has spent about as much
 # CPU time on those as the pool's start takes.
@@ -46,9 +47,10 @@ def _is_held_back() -> bool:
     # A late fork would copy the locks that the compiling threads hold.
     if config.worker_start_method == "fork":
         return False
-    if not has_triton_package() or not neighbours.exist():
+    if not has_triton_package() or compile_ahead.cpu_seconds() > _POOL_SECONDS:
         return False
-    if compile_ahead.cpu_seconds() > _POOL_SECONDS:
+    # A strict job compiles nothing, and the pool would change the type of its exception.
+    if not neighbours.exist() and not _daemon.is_strict():
         return False
     from .._triton import compile
 
@@ -61,8 +63,10 @@ def _maybe_warm(stock: Function) -> None:
         stock()
 
 
-def _use_pool(stock: Function, *args: Any) -> bool:
-    return not _stays_in_process.get() and not _is_held_back() and bool(stock(*args))
+def _use_pool(stock: Function, compiler: Any) -> bool:
+    if _stays_in_process.get() or _is_held_back() or not stock(compiler):
+        return False
+    return pool_settings.are_current(compiler.process_pool())
 
 
 def _with_pool(stock: Function, *args: Any, **kwargs: Any) -> Any:

@@ -15,8 +15,8 @@ _OWN_PACKAGES = sys.stdlib_module_names | {
 
 _TRITON_JIT = "triton.runtime.jit"
 
-# Tells objects apart as `id` does, but calls no audit hooks. Inductor's file locks install one, with
-# which `id` is six times as slow, and a scan of PyTorch needs half a million addresses.
+# Tells objects apart as `id` does, but calls no audit hooks. Inductor's file locks install one,
+# with which `id` is six times as slow, and a scan of PyTorch needs half a million addresses.
 address = object.__hash__
 
 # Functions that were found to be PyTorch's own, by address. Holding them prevents its reuse.
