@@ -140,6 +140,23 @@ def test_the_job_does_not_build_cuda_utils(start, gpu, triton):
     do(job, "assert not [command for command in run if '-shared' in command], run")
 
 
+def test_jobs_that_start_together_share_one_early_start_for_each_cache(start, sandbox, gpu):
+    compiler, log = sandbox.root / "cc", sandbox.root / "builds"
+    compiler.write_text(f"#!/bin/sh\necho >>{log}\nwhile [ -e {log} ]; do sleep 0.1; done\n")
+    compiler.chmod(0o755)
+    log.touch()
+    env = {"CC": compiler, "TRITON_LIBCUDA_PATH": gpu["LD_LIBRARY_PATH"]}
+    try:
+        start(env=env, waits=False)
+        wait_until(lambda: log.read_text() == "\n", "the first job's build")
+        assert finish(start(env=env)) == "triton"
+        assert log.read_text() == "\n"
+        start(env=env | {"CUBIND_CACHE_DIR": sandbox.root / "other"}, waits=False)
+        wait_until(lambda: log.read_text() == "\n\n", "a build for the other cache")
+    finally:
+        log.unlink()
+
+
 def test_a_failed_build_leaves_no_files(start, sandbox, gpu):
     compiler = sandbox.root / "cc"
     compiler.write_text(f"#!/bin/sh\ntouch {compiler}.ran\nexit 1\n")

@@ -19,6 +19,8 @@ _SWITCH = "CUBIND_EARLY_START"
 # Holds the job's process id, and tells the library that this process is the early start.
 _JOB = "CUBIND_EARLY_FOR"
 _TIME_LIMIT_SECONDS = 120
+# With the user and the Python, these say which daemon and which worker a job will need.
+_WORK_VARIABLES = ("CUBIND_ADDRESS", "CUBIND_CACHE_DIR", "CUBIND_ENGINE", "HOME", "XDG_CACHE_HOME")
 # The numbers of CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
 _MAJOR, _MINOR = 75, 76
 
@@ -72,7 +74,19 @@ def _start_process() -> None:
 
 def run() -> None:
     """The other process's work. Nobody sees its errors, since the job will meet them itself."""
+    import hashlib
+    import socket
+
     signal.alarm(_TIME_LIMIT_SECONDS)  # A faulty driver can block for ever.
+    work = repr([os.getuid(), sys.executable, *map(os.environ.get, _WORK_VARIABLES)])
+    with socket.socket(socket.AF_UNIX) as lock:
+        # Ranks that were started by hand all get here, and the bind fails for all but one.
+        # An abstract socket needs no file, and its name is free again when its process ends.
+        lock.bind(f"\0cubind-early-start-{hashlib.sha256(work.encode()).hexdigest()}")
+        _prepare()
+
+
+def _prepare() -> None:
     if not (capability := _compute_capability()):
         return
     from ._triton import installation, prepare
