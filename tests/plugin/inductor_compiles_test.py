@@ -222,6 +222,40 @@ def test_one_assembler_serves_a_job_whether_its_graphs_compile_or_not(jobs, neig
     assert before == after
 
 
+def test_a_kernel_with_a_long_name_needs_no_launcher_module(jobs, neighbour, triton):
+    code = """
+    from pathlib import Path
+    torch._inductor.config.use_static_triton_launcher = True
+    def describe(length):
+        [tuner] = load({"value": 1.0, "name": "k" * length})
+        kernel = tuner.compile_results[0].kernel
+        return hasattr(kernel, "cubin_path") and Path(kernel.cubin_path).read_bytes()[1:4].decode()
+    report([describe(length) for length in (150, 151, 249, 250)])
+    """
+    outcome = jobs.run(PRELUDE + code, triton=triton)
+    # No file can have the longest name, and only PyTorch 2.16 looks under the shortened one.
+    assert outcome.value == ["ELF", "ELF", "ELF", triton == "3.9" and "ELF"]
+    assert outcome.warnings == []
+
+
+def test_a_large_graph_gets_more_workers_only_if_a_pool_will_feed_them(jobs, neighbour):
+    code = """
+    import functools
+    from cubind._inductor.compile_ahead import _workers_for
+    torch._inductor.config.compile_threads = 16
+    def workers(nodes):
+        chain = lambda x: functools.reduce(lambda x, _: x.sin(), range(nodes), x)
+        return _workers_for(torch.fx.symbolic_trace(chain))
+    report([workers(nodes) for nodes in (1, 160, 1000)]), input()
+    report([workers(nodes) for nodes in (1, 160, 1000)])
+    """
+    job = jobs.start(PRELUDE + code)
+    assert job.next_report() == [4, 4, 4]
+    neighbour.resume(), neighbour.finish()
+    job.resume()
+    assert job.finish().value == [4, 10, 16]
+
+
 TEMPLATES = """
     import contextlib, math
     from unittest import mock
@@ -230,11 +264,21 @@ TEMPLATES = """
     from triton.runtime.errors import OutOfResources
     import torch
 
-    clock = SimpleNamespace(now=0.0)
+    # The GPU will be done at `now`. The host has waited until `waited`, with its core busy or not.
+    clock = SimpleNamespace(now=0.0, waited=0.0, busy=0.0)
+    def synchronize():
+        clock.busy, clock.waited = clock.busy + clock.now - clock.waited, clock.now
+
     class Event:
-        def __init__(self, **_): pass
-        def record(self): self.time = clock.now
+        def __init__(self, blocking=False, **_): self.is_blocking = blocking
+        def record(self):
+            self.time = clock.now
+            return self
         def elapsed_time(self, end): return end.time - self.time
+        def synchronize(self):
+            if self.is_blocking:
+                clock.waited = self.time
+    stream = SimpleNamespace(query=lambda: clock.waited == clock.now, record_event=Event.record)
 
     class TritonTemplateCaller:
         def __init__(self, milliseconds): self.milliseconds, self.launches = milliseconds, 0
@@ -253,9 +297,15 @@ TEMPLATES = """
 
     def timed(*milliseconds, shape="[('cuda', 8)]"):
         choices = list(map(TritonTemplateCaller, milliseconds))
-        interface = mock.Mock(Event=Event)
+        interface = mock.Mock(Event=Event, synchronize=synchronize)
         with (
-            mock.patch.multiple(torch.cuda, Event=Event, synchronize=lambda: None),
+            mock.patch.multiple(
+                torch.cuda,
+                Event=Event,
+                synchronize=synchronize,
+                current_stream=lambda: stream,
+                is_initialized=lambda: clock.now > 0,
+            ),
             mock.patch.object(torch, "empty"),
             mock.patch.multiple(
                 benchmarking.InductorBenchmarker,
@@ -283,6 +333,23 @@ def test_hopeless_templates_are_timed_briefly(jobs, triton):
     raced, exhaustive = jobs.start(code, triton=triton), jobs.start(code, triton=triton, env=env)
     assert exhaustive.finish().value == [[time, 106] for time in times]
     assert raced.finish().value == list(map(list, zip(times, [106, 117, 117, 11], strict=True)))
+
+
+def test_a_rank_sleeps_while_its_candidates_are_timed(jobs, neighbour, triton):
+    code = """
+    def busy_and_timings(size):
+        clock.now, clock.busy = clock.now + 1, 0  # The model's own kernels are still running.
+        timings = timed(0.2, 0.1, shape=f"[('cuda', {size})]")
+        report([round(clock.busy), timings])
+    busy_and_timings(1), input()
+    busy_and_timings(2)
+    """
+    job = jobs.start(PRELUDE + TEMPLATES + code, triton=triton)
+    timings = [["0.20", 106], ["0.10", 117]]
+    assert job.next_report() == [0, timings]
+    neighbour.resume(), neighbour.finish()
+    job.resume()
+    assert job.finish().value == [34, timings]
 
 
 def test_timings_are_shared_if_a_template_is_too_large_for_the_gpu(jobs, triton):

@@ -45,6 +45,7 @@ _ADAPTERS = [
     ("torch._inductor.select_algorithm", "_inductor.template_timings", "check_choices"),
     ("torch._inductor.select_algorithm", "_inductor.template_race", "install"),
     ("torch._inductor.runtime.autotune_cache", "_inductor.best_configs", "share_best_configs"),
+    ("torch._inductor.runtime.benchmarking", "_inductor.blocking_waits", "install"),
     ("torch._inductor.runtime.triton_heuristics", "_inductor.best_configs", "watch_timings"),
     ("torch._inductor.runtime.triton_heuristics", "_inductor.compile_ahead", "start_configs"),
     (_AUTOGRAD_CACHE, "_inductor.graph_keys", "extend_autograd_keys"),

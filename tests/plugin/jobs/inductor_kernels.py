@@ -25,10 +25,10 @@ from torch._inductor.runtime.hints import DeviceProperties, HeuristicType
         "constants": {{}},
         "configs": [{{}}],
     }},
-    inductor_meta={{"kernel_name": "fill"}},
+    inductor_meta={{"kernel_name": "{name}"}},
 )
 @triton.jit
-def fill(x, XBLOCK: tl.constexpr):
+def {name}(x, XBLOCK: tl.constexpr):
     tl.static_assert(XBLOCK != {refused}, "this block is refused")
     tl.store(x + tl.arange(0, XBLOCK), {value})
 """
@@ -54,8 +54,8 @@ def load(*sources):
     maybe_warm_pool()
     AsyncCompile.wakeup()
     compiler = AsyncCompile()
-    texts = [SOURCE.format(**{"blocks": [64], "refused": 0} | each) for each in sources]
-    scope = {number: compiler.triton("fill", text) for number, text in enumerate(texts)}
+    fields = [{"name": "fill", "blocks": [64], "refused": 0} | each for each in sources]
+    scope = dict(enumerate(compiler.triton(each["name"], SOURCE.format(**each)) for each in fields))
     compiler.wait(scope)
     return list(scope.values())
 

@@ -16,10 +16,12 @@ from typing import Any
 
 from .._interruption import ignoring_failure
 from .._patching import Function, setting, wrap
-from . import provenance, release
+from . import neighbours, provenance, release
 
-# A graph's front ends run one after another, which keeps about this many workers busy.
-_WORKERS_FOR_A_GRAPH = 4
+# A rank runs its front ends one after another, which keeps about this many workers busy.
+_WORKERS_FOR_A_RANK = 4
+# Roughly how many of a graph's nodes there are for each kernel that Inductor makes of it.
+_NODES_FOR_A_KERNEL = 16
 
 
 class Postponed(BaseException):
@@ -131,22 +133,31 @@ def _compile_fused_kernel(stock: Function, *args: Any, **kwargs: Any) -> Any:
 def _compile_graph(stock: Function, *args: Any, **kwargs: Any) -> Any:
     """Runs only if the graph missed. Workers start while Inductor generates the first kernels."""
     import torch
-    from torch._inductor import config
 
-    inputs = inspect.signature(stock).bind(*args, **kwargs).arguments["example_inputs"]
+    arguments = inspect.signature(stock).bind(*args, **kwargs).arguments
+    inputs = arguments["example_inputs"]
     devices = (each.device for each in inputs if isinstance(each, torch.Tensor) and each.is_cuda)
     with contextlib.ExitStack() as stack:
         if (device := next(devices, None)) is not None and torch.version.cuda and is_on():
             from .._triton import background, prepare
 
             stack.callback(background.cancel)
-            has_templates = config.max_autotune or config.max_autotune_gemm
-            workers = config.compile_threads if has_templates else _WORKERS_FOR_A_GRAPH
             with ignoring_failure():
                 major, minor = torch.cuda.get_device_capability(device)
                 call = prepare.default_call(10 * major + minor)
-                stack.enter_context(prepare.in_background(call, workers))
+                stack.enter_context(prepare.in_background(call, _workers_for(arguments["gm"])))
         return stock(*args, **kwargs)
+
+
+def _workers_for(module: Any) -> int:
+    from torch._inductor import config
+
+    most: int = config.compile_threads
+    if config.max_autotune or config.max_autotune_gemm:
+        return most
+    # A process that is alone has its pool, which asks for all the kernels at once.
+    at_once = 0 if neighbours.exist() else len(module.graph.nodes) // _NODES_FOR_A_KERNEL
+    return min(max(at_once, _WORKERS_FOR_A_RANK), most)
 
 
 def _start(tuner: Any, configs: Iterable[Any]) -> None:

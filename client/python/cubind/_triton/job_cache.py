@@ -9,8 +9,10 @@ from typing import Any
 from triton.compiler.compiler import CompiledKernel
 from triton.runtime import cache
 
-from . import copies, knobs
+from . import copies, knobs, source_names
 from .compile_call import CompileCall
+
+_MAX_NAME_BYTES = 255
 
 
 def load(call: CompileCall, kernel_hash: str, files: dict[str, bytes]) -> Any:
@@ -30,6 +32,8 @@ def load(call: CompileCall, kernel_hash: str, files: dict[str, bytes]) -> Any:
     if type(manager) is cache.FileCacheManager:
         copies.record_use(manager.cache_dir, sum(map(len, files.values())))
         group = _write_directly(manager.cache_dir, group_name, named)
+        if name := _name_for_static_launch(call):
+            _write(manager.cache_dir, {name: files[binary]})
     else:
         group = _write_through(manager, group_name, named, binary)
     return CompiledKernel(call.source, group, kernel_hash)
@@ -45,17 +49,33 @@ def read(call: CompileCall, kernel_hash: str) -> dict[str, bytes]:
     return files
 
 
+def _name_for_static_launch(call: CompileCall) -> str | None:
+    """Where PyTorch 2.11 looks for the binary, if Triton shortens the kernel's name in files.
+
+    Without a file there, Inductor gives up its static launcher and has the C compiler build one.
+    """
+    name = f"{call.source.name}.{call.backend.binary_ext}"
+    is_shortened = call.source.name != call.file_stem
+    if is_shortened and call.is_python and source_names.is_inductors(call.source.fn):
+        return name if len(os.fsencode(name)) <= _MAX_NAME_BYTES else None
+    return None
+
+
 def _write_directly(folder: str, group_name: str, files: dict[str, bytes]) -> dict[str, str]:
     """Bypasses Triton's `put`, whose temporary folder for each file doubles a hit's time."""
     group = {name: f"{folder}/{name}" for name in files}
     listing = json.dumps({"child_paths": group}).encode()
+    _write(folder, files | {f"__grp__{group_name}": listing})
+    return group
+
+
+def _write(folder: str, files: dict[str, bytes]) -> None:
     temporary = f"{folder}/tmp.{os.urandom(8).hex()}"
-    for name, content in (files | {f"__grp__{group_name}": listing}).items():
+    for name, content in files.items():
         if not _holds(f"{folder}/{name}", content):
             with open(temporary, "wb") as file:
                 file.write(content)
             os.replace(temporary, f"{folder}/{name}")
-    return group
 
 
 def _write_through(
