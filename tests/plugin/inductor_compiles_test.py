@@ -222,19 +222,24 @@ def test_one_assembler_serves_a_job_whether_its_graphs_compile_or_not(jobs, neig
     assert before == after
 
 
-def test_a_kernel_with_a_long_name_needs_no_launcher_module(jobs, neighbour, triton):
-    code = """
+@pytest.mark.parametrize("compiler", ["daemon", "job"])
+def test_a_kernel_with_a_long_name_needs_no_launcher_module(jobs, neighbour, triton, compiler):
+    code = f"""
     from pathlib import Path
+    from cubind._triton import in_daemon
+    in_daemon._HAS_WORKER = {compiler == "daemon"}
     torch._inductor.config.use_static_triton_launcher = True
     def describe(length):
-        [tuner] = load({"value": 1.0, "name": "k" * length})
+        [tuner] = load(dict(value=1.0, name="k" * length))
         kernel = tuner.compile_results[0].kernel
-        return hasattr(kernel, "cubin_path") and Path(kernel.cubin_path).read_bytes()[1:4].decode()
-    report([describe(length) for length in (150, 151, 249, 250)])
+        if path := getattr(kernel, "cubin_path", None):
+            assert Path(path).read_bytes()[1:4] == b"ELF"
+            return len(list(Path(path).parent.glob("*.cubin")))
+    report([describe(length) for length in (150, 151, 234, 235)])
     """
     outcome = jobs.run(PRELUDE + code, triton=triton)
-    # No file can have the longest name, and only PyTorch 2.16 looks under the shortened one.
-    assert outcome.value == ["ELF", "ELF", "ELF", triton == "3.9" and "ELF"]
+    # PyTorch 2.16 needs no copy of the binary, since it looks under the shortened name.
+    assert outcome.value == ([1, 1, 1, 1] if triton == "3.9" else [1, 2, 2, None])
     assert outcome.warnings == []
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from triton.runtime import cache
 from . import copies, knobs, source_names
 from .compile_call import CompileCall
 
-_MAX_NAME_BYTES = 255
+# A graph takes its files to other machines, where a union file system may allow fewer than 255.
+_MAX_NAME_BYTES = 240
 
 
 def load(call: CompileCall, kernel_hash: str, files: dict[str, bytes]) -> Any:
@@ -32,8 +34,7 @@ def load(call: CompileCall, kernel_hash: str, files: dict[str, bytes]) -> Any:
     if type(manager) is cache.FileCacheManager:
         copies.record_use(manager.cache_dir, sum(map(len, files.values())))
         group = _write_directly(manager.cache_dir, group_name, named)
-        if name := _name_for_static_launch(call):
-            _write(manager.cache_dir, {name: files[binary]})
+        _copy_binary_for_inductor(call, manager.cache_dir, files)
     else:
         group = _write_through(manager, group_name, named, binary)
     return CompiledKernel(call.source, group, kernel_hash)
@@ -46,19 +47,23 @@ def read(call: CompileCall, kernel_hash: str) -> dict[str, bytes]:
     files = {name.rpartition(".")[2]: Path(path).read_bytes() for name, path in group.items()}
     if type(manager) is cache.FileCacheManager:
         copies.record_use(manager.cache_dir, sum(map(len, files.values())))
+        _copy_binary_for_inductor(call, manager.cache_dir, files)
     return files
 
 
-def _name_for_static_launch(call: CompileCall) -> str | None:
-    """Where PyTorch 2.11 looks for the binary, if Triton shortens the kernel's name in files.
+def _copy_binary_for_inductor(call: CompileCall, folder: str, files: dict[str, bytes]) -> None:
+    """PyTorch 2.11 looks for a binary under the kernel's whole name, which Triton may shorten.
 
     Without a file there, Inductor gives up its static launcher and has the C compiler build one.
     """
+    if call.source.name == call.file_stem or not call.is_python:
+        return
     name = f"{call.source.name}.{call.backend.binary_ext}"
-    is_shortened = call.source.name != call.file_stem
-    if is_shortened and call.is_python and source_names.is_inductors(call.source.fn):
-        return name if len(os.fsencode(name)) <= _MAX_NAME_BYTES else None
-    return None
+    torch_version = str(getattr(sys.modules.get("torch"), "__version__", ""))
+    is_needed = torch_version.startswith("2.11.") and source_names.is_inductors(call.source.fn)
+    if is_needed and len(os.fsencode(name)) <= _MAX_NAME_BYTES:
+        with contextlib.suppress(OSError, KeyError):  # The kernel also runs without the copy.
+            _write(folder, {name: files[call.backend.binary_ext]})
 
 
 def _write_directly(folder: str, group_name: str, files: dict[str, bytes]) -> dict[str, str]:
