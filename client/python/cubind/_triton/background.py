@@ -20,7 +20,7 @@ from triton.compiler import compiler
 from .. import _daemon
 from .._interruption import Cancellation, ignoring_failure
 from .._patching import Function, setting, wrap
-from . import compile, front_end, in_daemon
+from . import compile, current_gpu, front_end, in_daemon
 from .compile_call import CompileCall
 
 # The CPU time that the threads have used, mostly for front ends.
@@ -37,6 +37,7 @@ class _Compile(threading.Thread):
     def __init__(self, function: Any, compile_now: Callable[[], Any]) -> None:
         super().__init__(name="cubind-compile", daemon=True)
         self.function, self._compile_now = function, compile_now
+        self._gpu = current_gpu.get()
         self.cancellation = Cancellation()
         self.future: concurrent.futures.Future[Any] = concurrent.futures.Future()
         # Set when the daemon has the kernel's IR, or the compile has ended.
@@ -48,6 +49,7 @@ class _Compile(threading.Thread):
         compile.on_start.set(self._look_for_ir)
         in_daemon.on_send.set(self.is_sent.set)
         try:
+            current_gpu.switch_to(self._gpu)
             with _threads:
                 self.future.set_result(self._compile_now())
         except BaseException as error:

@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
-from . import compile, front_end, front_end_memo, in_daemon, launcher, prepare
+from . import compile, current_gpu, front_end, front_end_memo, in_daemon, launcher, prepare
 from .compile_call import CompileCall
 from .racing import Racing
 
@@ -114,6 +114,7 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         the longest, would begin only about when the last front end has ended.
         """
         past_front_end, turn_is_over = threading.Event(), threading.Event()
+        gpu = current_gpu.get()
 
         def on_start(call: CompileCall) -> None:
             front_end.on_finish.set(lambda: on_front_end(call))
@@ -145,6 +146,7 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
             try:
                 if self.cancellation.is_cancelled:
                     raise Cancelled
+                current_gpu.switch_to(gpu)
                 return work(*args, **kwargs)
             except Cancelled:
                 # Only an `Exception` makes Triton drop the kernel's placeholder from its cache.
