@@ -4,7 +4,7 @@ FROM mambaorg/micromamba:2-debian12-slim AS build
 USER root
 WORKDIR /src
 COPY . .
-RUN --mount=type=cache,target=/root/.cache HOME=/root ./dev install /opt/cubind
+RUN --mount=type=cache,target=/build/.cache HOME=/build ./dev install /opt/cubind
 
 # The tree needs only glibc. The authorities are for a shared tier with a public certificate.
 FROM debian:12-slim
