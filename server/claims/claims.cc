@@ -143,20 +143,20 @@ absl::StatusOr<Lookup> Claims::AwaitValueOrLease(
     absl::FunctionRef<bool()> caller_left) {
   Notifier& notifier = NotifierFor(location.key);
   const Stopwatch waited;
-  for (std::optional<uint64_t> pending;;) {
+  for (std::optional<uint64_t> pending; !caller_left();) {
     const uint64_t count = notifier.count();
     // A stopped caller gets no claim, since others would wait for it in vain.
     if (!ProcessIsStopped(caller)) {
       Lookup found = FindOrLease(location);
       if (found.entry || found.lease) return found;
     }
-    if (caller_left()) return absl::CancelledError("the caller left");
     if (!IsStuck(location, pending)) {
       Watch::NoteProgress();
       if (waited.Elapsed() > wait_limit) return absl::AbortedError("ask again");
     }
     notifier.WaitForCountAbove(count, kLeasePollInterval);
   }
+  return absl::CancelledError("the caller left");
 }
 
 // The client library has no thread that could send heartbeats, so this asks

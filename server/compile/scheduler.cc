@@ -11,6 +11,10 @@ namespace {
 
 constexpr absl::Duration kCallerPollInterval = absl::Milliseconds(100);
 
+Scheduler::Outcome CallerLeft() {
+  return {absl::CancelledError("the caller left")};
+}
+
 }  // namespace
 
 v1::Origin OriginOf(Lookup::Source source) {
@@ -85,6 +89,9 @@ void Scheduler::Count(v1::Origin origin) {
 
 Scheduler::Outcome Scheduler::Await(Task task,
                                     absl::FunctionRef<bool()> caller_left) {
+  // The caller may have left during a long lookup. Queued for even a moment,
+  // its task could start a compile or push another caller out of the queue.
+  if (caller_left()) return CallerLeft();
   Waiter waiter = {std::make_shared<Task>(std::move(task))};
   {
     MutexLock lock(mutex_);
@@ -94,9 +101,7 @@ Scheduler::Outcome Scheduler::Await(Task task,
   for (uint64_t progress = 0;;) {
     const bool left = caller_left();
     MutexLock lock(mutex_);
-    if (!waiter.outcome && left) {
-      Complete(waiter, {absl::CancelledError("the caller left")});
-    }
+    if (!waiter.outcome && left) Complete(waiter, CallerLeft());
     if (!waiter.outcome) waiter.completed.Wait(mutex_, kCallerPollInterval);
     if (waiter.outcome) {
       was_last = waiter.pending->waiters == 0;

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "server/common/testing.h"
 
 namespace cubind {
@@ -107,6 +108,29 @@ TEST_F(SchedulerTest, TheLastWaiterTakesRunningAndQueuedWorkAlong) {
   EXPECT_EQ(Call(*this, scheduler_, "a").outcome.get().origin,
             v1::ORIGIN_COMPILED);
   EXPECT_EQ(begun_, 2);
+}
+
+TEST_F(SchedulerTest, ACallerThatHasAlreadyLeftStartsNoWork) {
+  const auto make = [this](auto& cancelled) { return Make("a", cancelled); };
+  // The pause would give a thread time to begin, if the task were queued.
+  const auto has_left = [] {
+    absl::SleepFor(absl::Milliseconds(100));
+    return true;
+  };
+  EXPECT_TRUE(absl::IsCancelled(
+      scheduler_.Await({Sha256Of("a"), make}, has_left).entry.status()));
+  EXPECT_EQ(begun_, 0);
+}
+
+TEST_F(SchedulerTest, ACallerThatHasAlreadyLeftTakesNobodysPlaceInTheQueue) {
+  std::deque<Call> flood;
+  Flood(flood, kQueueLimit);
+  const Scheduler::Outcome outcome = scheduler_.Await(
+      {Sha256Of("0"), nullptr, {.process = "gone"}}, [] { return true; });
+  EXPECT_TRUE(absl::IsCancelled(outcome.entry.status()));
+  may_finish_ = true;
+  for (Call& call : flood) EXPECT_TRUE(call.outcome.get().entry.ok());
+  EXPECT_EQ(scheduler_.joined(), 0);
 }
 
 TEST_F(SchedulerTest, AFailureReachesItsWaitersAndIsForgotten) {

@@ -38,9 +38,10 @@ def test_every_call_that_reads_a_stalled_file_is_answered(launch, storage):
         next(claim)
     assert origin(client.compile(kernel(0))) == "memory"
     storage.end()
-    # The call that was stuck goes on too, and either of the two may be the one that compiles.
-    assert origin(client.compile(kernel(1))) in ("compiled", "joined", "memory")
-    assert client.stats().compiles == 2
+    # The calls that were stuck have had their answers, so they start no compile and get no claim.
+    assert origin(client.compile(kernel(1))) == "compiled"
+    stats = client.stats()
+    assert (stats.compiles, stats.joined, stats.claims) == (2, 0, 0)
 
 
 def test_a_stalled_lease_ends_the_calls_that_joined_or_queued(launch, storage):
