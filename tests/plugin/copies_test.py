@@ -1,6 +1,7 @@
 """The copies that the plug-in leaves in Triton's folder are bounded."""
 
 import os
+from pathlib import Path
 
 COMPILE = """
     from kernels import *
@@ -36,3 +37,31 @@ def test_the_least_recently_used_copies_go_and_nothing_else(jobs, sandbox):
 def test_a_copy_that_a_job_may_be_about_to_load_stays(jobs):
     folders = jobs.value(COMPILE.format([2, 3, 4]), env={"CUBIND_COPIES_MB": 0})
     assert all(map(os.listdir, folders))
+
+
+def test_a_copy_that_once_had_another_size_stays_while_it_is_in_use(jobs, sandbox):
+    env = {"TRITON_CACHE_DIR": sandbox.root / "triton", "CUBIND_COPIES_MB": 0}
+    [folder] = map(Path, jobs.value(COMPILE.format([2]), env=env))
+    outdated = folder.parent / ".cubind-copies" / f"{folder.name}.100"
+    outdated.touch()
+    os.utime(outdated, (0, 0))
+    jobs.value(COMPILE.format([3]), env=env)
+    assert (folder / "scale.cubin").exists()
+    assert not outdated.exists()
+
+
+def test_a_write_that_fails_leaves_no_temporary_file(jobs, sandbox):
+    env = {"TRITON_CACHE_DIR": sandbox.root / "triton"}
+    [folder] = map(Path, jobs.value(COMPILE.format([2]), env=env))
+    (folder / "scale.cubin").unlink()
+    (folder / "scale.cubin").mkdir()
+    code = """
+    import contextlib
+    from kernels import *
+    with contextlib.suppress(IsADirectoryError):
+        scaled(2)
+    report(None)
+    """
+    jobs.run(code, env=env)
+    # Triton then tries the write itself, and its temporary files are in folders.
+    assert not any(path.is_file() for path in folder.glob("tmp.*"))

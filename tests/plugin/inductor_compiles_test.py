@@ -234,7 +234,11 @@ def test_a_kernel_with_a_long_name_needs_no_launcher_module(jobs, neighbour, tri
         kernel = tuner.compile_results[0].kernel
         if path := getattr(kernel, "cubin_path", None):
             assert Path(path).read_bytes()[1:4] == b"ELF"
-            return len(list(Path(path).parent.glob("*.cubin")))
+            folder = Path(path).parent
+            [marker] = folder.parent.glob(f".cubind-copies/{{folder.name}}.*")
+            size = sum(file.stat().st_size for file in folder.glob("k*"))
+            assert int(marker.suffix[1:]) == size
+            return len(list(folder.glob("*.cubin")))
     report([describe(length) for length in (150, 151, 234, 235)])
     """
     outcome = jobs.run(PRELUDE + code, triton=triton)

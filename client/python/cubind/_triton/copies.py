@@ -55,11 +55,15 @@ def _prune(index: str, limit: int) -> None:
     total = sum(int(marker.name.rpartition(".")[2]) for marker in markers)
     if total <= limit:
         return
-    for marker in sorted(markers, key=lambda marker: _last_use(marker.path)):
+    markers.sort(key=lambda marker: _last_use(marker.path))
+    # A copy has a marker for each size that it has had, and only the latest gives its last use.
+    latest = {marker.name.rpartition(".")[0]: marker for marker in markers}
+    for marker in markers:
         if total <= limit * 0.9 or time.time() - _last_use(marker.path) < _GRACE_SECONDS:
             return
         name, _, size = marker.name.rpartition(".")
-        shutil.rmtree(f"{os.path.dirname(index)}/{name}", ignore_errors=True)
+        if marker is latest[name]:
+            shutil.rmtree(f"{os.path.dirname(index)}/{name}", ignore_errors=True)
         with contextlib.suppress(FileNotFoundError):
             os.unlink(marker.path)
         total -= int(size)

@@ -32,9 +32,8 @@ def load(call: CompileCall, kernel_hash: str, files: dict[str, bytes]) -> Any:
     group_name = f"{call.file_stem}.json"
     manager = cache.get_cache_manager(kernel_hash)
     if type(manager) is cache.FileCacheManager:
-        copies.record_use(manager.cache_dir, sum(map(len, files.values())))
+        _prepare_folder(call, manager.cache_dir, files)
         group = _write_directly(manager.cache_dir, group_name, named)
-        _copy_binary_for_inductor(call, manager.cache_dir, files)
     else:
         group = _write_through(manager, group_name, named, binary)
     return CompiledKernel(call.source, group, kernel_hash)
@@ -46,24 +45,31 @@ def read(call: CompileCall, kernel_hash: str) -> dict[str, bytes]:
     group = manager.get_group(f"{call.file_stem}.json") or {}
     files = {name.rpartition(".")[2]: Path(path).read_bytes() for name, path in group.items()}
     if type(manager) is cache.FileCacheManager:
-        copies.record_use(manager.cache_dir, sum(map(len, files.values())))
-        _copy_binary_for_inductor(call, manager.cache_dir, files)
+        _prepare_folder(call, manager.cache_dir, files)
     return files
 
 
-def _copy_binary_for_inductor(call: CompileCall, folder: str, files: dict[str, bytes]) -> None:
+def _prepare_folder(call: CompileCall, folder: str, files: dict[str, bytes]) -> None:
+    """Counts the kernel toward the cap on copies, and adds what Inductor needs beside it."""
+    extra = _binary_for_inductor(call, files)
+    copies.record_use(folder, sum(map(len, [*files.values(), *extra.values()])))
+    if extra:
+        with contextlib.suppress(OSError):  # The kernel also runs without it.
+            _write(folder, extra)
+
+
+def _binary_for_inductor(call: CompileCall, files: dict[str, bytes]) -> dict[str, bytes]:
     """PyTorch 2.11 looks for a binary under the kernel's whole name, which Triton may shorten.
 
     Without a file there, Inductor gives up its static launcher and has the C compiler build one.
     """
-    if call.source.name == call.file_stem or not call.is_python:
-        return
-    name = f"{call.source.name}.{call.backend.binary_ext}"
+    binary = call.backend.binary_ext
+    if call.source.name == call.file_stem or not call.is_python or binary not in files:
+        return {}
+    name = f"{call.source.name}.{binary}"
     torch_version = str(getattr(sys.modules.get("torch"), "__version__", ""))
     is_needed = torch_version.startswith("2.11.") and source_names.is_inductors(call.source.fn)
-    if is_needed and len(os.fsencode(name)) <= _MAX_NAME_BYTES:
-        with contextlib.suppress(OSError, KeyError):  # The kernel also runs without the copy.
-            _write(folder, {name: files[call.backend.binary_ext]})
+    return {name: files[binary]} if is_needed and len(os.fsencode(name)) <= _MAX_NAME_BYTES else {}
 
 
 def _write_directly(folder: str, group_name: str, files: dict[str, bytes]) -> dict[str, str]:
@@ -76,11 +82,15 @@ def _write_directly(folder: str, group_name: str, files: dict[str, bytes]) -> di
 
 def _write(folder: str, files: dict[str, bytes]) -> None:
     temporary = f"{folder}/tmp.{os.urandom(8).hex()}"
-    for name, content in files.items():
-        if not _holds(f"{folder}/{name}", content):
-            with open(temporary, "wb") as file:
-                file.write(content)
-            os.replace(temporary, f"{folder}/{name}")
+    try:
+        for name, content in files.items():
+            if not _holds(f"{folder}/{name}", content):
+                with open(temporary, "wb") as file:
+                    file.write(content)
+                os.replace(temporary, f"{folder}/{name}")
+    except OSError:
+        Path(temporary).unlink(missing_ok=True)
+        raise
 
 
 def _write_through(
