@@ -1,11 +1,10 @@
 """Lets signal handlers run, and threads be cancelled, while libcubind waits for the daemon."""
 
-import contextlib
 import ctypes
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 from . import _abi
@@ -56,14 +55,19 @@ def is_from_signal_handler(error: BaseException) -> bool:
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
-@contextlib.contextmanager
-def ignoring_failure() -> Iterator[None]:
+def ignoring_failure() -> "_IgnoringFailure":
     """Suppresses any `Exception`, unless it is from one of the job's signal handlers."""
-    try:
-        yield
-    except Exception as error:
-        if is_from_signal_handler(error):
-            raise
+    return _IgnoringFailure()
+
+
+class _IgnoringFailure:
+    """A generator's frame would form a cycle with the error, and keep the job's tensors."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        return isinstance(error, Exception) and not is_from_signal_handler(error)
 
 
 def call(library: ctypes.CDLL, function: Callable[..., Any], *arguments: object) -> int | None:
