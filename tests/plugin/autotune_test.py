@@ -47,36 +47,6 @@ def test_candidates_compile_in_parallel(jobs, sandbox, gate):
     wait_until(lambda: sandbox.stats()["requests"] == 4, "all candidates to be asked for")
 
 
-def test_front_ends_on_other_threads_see_the_jobs_current_gpu(jobs, triton):
-    code = """
-    import absent_gpu, threading, torch, triton
-    import triton.language as tl
-    from cubind._triton import background
-    from triton.backends.compiler import GPUTarget
-    from triton.language.target_info import current_target
-
-    current = threading.local()
-    torch.cuda.is_initialized = lambda: True
-    torch.cuda.current_device = lambda: getattr(current, "device", 0)
-    torch.cuda.set_device = lambda device: setattr(current, "device", device)
-    target = lambda _: GPUTarget("cuda", [80, 90][torch.cuda.current_device()], 32)
-    absent_gpu.Driver.get_current_target = target
-    torch.cuda.set_device(1)
-
-    @triton.jit
-    def capability(x):
-        tl.store(x, current_target().arch)
-
-    configs = [triton.Config({}, num_warps=warps) for warps in (1, 2)]
-    bench = lambda launch, quantiles: [1.0] * 3
-    tuned = triton.autotune(configs, [], do_bench=bench)(capability)[(1,)](absent_gpu.Tensor())
-    as_inductor = lambda: triton.compile(triton.compiler.ASTSource(capability, {"x": "*fp32"}))
-    background.start(as_inductor)
-    report(["9.000000e+01" in each.asm["ttir"] for each in (tuned, as_inductor())])
-    """
-    assert jobs.value(code, triton=triton) == [True, True]
-
-
 INTERRUPTED = """
     import absent_gpu, signal
     from kernels import *

@@ -24,7 +24,15 @@ from .._errors import NotCached
 from .._interruption import ignoring_failure
 from .._patching import Function, wrap
 from .._work import Work, short_digest
-from . import cache_keys, compile_ahead, dependencies, foreign_code, racing, tuning_inputs
+from . import (
+    cache_keys,
+    compile_ahead,
+    current_gpu,
+    dependencies,
+    foreign_code,
+    racing,
+    tuning_inputs,
+)
 from .language import JitCallable
 
 _FAILED = [math.inf] * 3
@@ -50,8 +58,7 @@ def install(_: object) -> None:
 def _tune(stock: Function, tuner: Any, key: Any, configs: Any, choose: Function) -> Any:
     """`choose` runs Triton's loop, and puts the winner in `tuner.cache[key]`."""
     if _can_share(tuner, configs) and (settings := cache_keys.code_settings()):
-        # A bad kernel's key raises only on first use, and a warm-up would swallow that error.
-        _kernel_of(tuner).cache_key  # noqa: B018
+        _check_functions(_kernel_of(tuner))
         tuner.cubind_tuning = tuning = _Tuning(tuner, key, list(configs), settings)
         try:
             tuning.run(choose)
@@ -139,6 +146,8 @@ class _Tuning:
         return self._own[id(config)]
 
     def _look_up(self) -> None:
+        for arguments in self._tuner.nargs, self._meta, *(each.kwargs for each in self.configs):
+            _check_functions(*arguments.values())
         self._description = self._describe_candidates()
         if self._description is None:
             self._compile_ahead()
@@ -239,6 +248,15 @@ class _Tuning:
         return self._tuner.fn.run(*self._args, **arguments | {"warmup": True})
 
 
+def _check_functions(*values: object) -> None:
+    """A bad function's key raises only on first use, and a warm-up would swallow that error."""
+    for value in values:
+        if isinstance(value, JitCallable):
+            value.cache_key  # noqa: B018
+        elif isinstance(value, tuple):
+            _check_functions(*value)
+
+
 def _can_share(tuner: Any, configs: Any) -> bool:
     if not _daemon.is_available() or not _kernel_of(tuner):
         return False
@@ -294,8 +312,12 @@ def _gpu_model() -> list[object]:
     # Not every driver can tell more.
     with ignoring_failure():
         device = active.get_current_device()
-        model.append(active.utils.get_device_properties(device).get("multiprocessor_count"))
-        model.append(active.get_device_interface().get_device_name(device))
+        properties = active.utils.get_device_properties(device)
+        model.append(properties.get("multiprocessor_count"))
+        if current_gpu.driver_without_torch():  # Asking for the name would import PyTorch.
+            model.append(properties.get("mem_bus_width"))
+        else:
+            model.append(active.get_device_interface().get_device_name(device))
     return model
 
 

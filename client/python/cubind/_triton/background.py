@@ -18,12 +18,12 @@ from typing import Any
 from triton.compiler import compiler
 
 from .. import _daemon
-from .._interruption import Cancellation, ignoring_failure
+from .._interruption import Cancellation, Cancelled, ignoring_failure
 from .._patching import Function, setting, wrap
-from . import compile, current_gpu, front_end, in_daemon
+from . import compile, current_gpu, front_end, in_daemon, job_thread
 from .compile_call import CompileCall
 
-# The CPU time that the threads have used, mostly for front ends.
+# The CPU time that these compiles have used, mostly for front ends.
 cpu_seconds = 0.0
 
 
@@ -37,19 +37,20 @@ class _Compile(threading.Thread):
     def __init__(self, function: Any, compile_now: Callable[[], Any]) -> None:
         super().__init__(name="cubind-compile", daemon=True)
         self.function, self._compile_now = function, compile_now
-        self._gpu = current_gpu.get()
+        self._use_jobs_gpu = current_gpu.capture()
         self.cancellation = Cancellation()
         self.future: concurrent.futures.Future[Any] = concurrent.futures.Future()
         # Set when the daemon has the kernel's IR, or the compile has ended.
-        self.is_sent = threading.Event()
+        self.is_sent = job_thread.Event(self.cancellation)
 
     def run(self) -> None:
         global cpu_seconds
         self.cancellation.attach()
         compile.on_start.set(self._look_for_ir)
         in_daemon.on_send.set(self.is_sent.set)
+        job_thread.awaited.set(self.is_sent)
         try:
-            current_gpu.switch_to(self._gpu)
+            self._use_jobs_gpu()
             with _threads:
                 self.future.set_result(self._compile_now())
         except BaseException as error:
@@ -105,13 +106,26 @@ def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
     key = repr([id(src.fn), src.signature, src.constants, src.attrs, args, kwargs])
     if _is_starting.get():
         if key not in _compiles:
-            new = _Compile(src.fn, functools.partial(stock, src, *args, **kwargs))
-            new.start()
-            _compiles[key] = new
-            new.is_sent.wait()
+            _start_thread(key, _Compile(src.fn, functools.partial(stock, src, *args, **kwargs)))
         raise _Started
-    started = _compiles.pop(key, None)
-    return started.future.result() if started else stock(src, *args, **kwargs)
+    if started := _compiles.pop(key, None):
+        with contextlib.suppress(Cancelled):
+            return started.future.result()
+    return stock(src, *args, **kwargs)
+
+
+def _start_thread(key: str, thread: _Compile) -> None:
+    global cpu_seconds
+    began = time.thread_time()
+    try:
+        thread.start()
+        _compiles[key] = thread
+        with setting(_is_starting, False):  # The front end may run here, and compile other kernels.
+            thread.is_sent.wait()
+    except BaseException:
+        thread.cancellation.cancel()
+        raise
+    cpu_seconds += time.thread_time() - began
 
 
 def _end_threads() -> None:

@@ -18,7 +18,16 @@ from .._errors import CompilerCrashed, NotCached
 from .._interruption import is_from_signal_handler
 from .._patching import Function, setting, wrap
 from .._report import warn_once
-from . import cache_keys, front_end, in_daemon, in_job, installation, side_effects, under_claim
+from . import (
+    cache_keys,
+    front_end,
+    in_daemon,
+    in_job,
+    installation,
+    job_thread,
+    side_effects,
+    under_claim,
+)
 from .compile_call import BadKernel, CompileCall
 from .kernel_work import KernelWork
 
@@ -81,7 +90,7 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
         if call and (source_ir := call.unrepeatable_ir):
             kernel = in_job.resume(call, stock_compile, front_end.parse(call, source_ir))
         else:
-            kernel = stock_compile()
+            kernel = job_thread.run(stock_compile)
     _has_compiled_itself |= call is None
     if failure:
         warn_once(f"{failure}; the job compiles by itself")

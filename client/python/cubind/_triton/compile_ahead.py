@@ -14,7 +14,16 @@ from typing import Any
 
 from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
-from . import compile, current_gpu, front_end, front_end_memo, in_daemon, launcher, prepare
+from . import (
+    compile,
+    current_gpu,
+    front_end,
+    front_end_memo,
+    in_daemon,
+    job_thread,
+    launcher,
+    prepare,
+)
 from .compile_call import CompileCall
 from .racing import Racing
 
@@ -95,7 +104,7 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         self.futures: list[concurrent.futures.Future[Any]] = []
         self._in_order = in_order
         self._takes_turns = _race.is_on()
-        self._past_front_ends: list[threading.Event] = []
+        self._past_front_ends: list[job_thread.Event] = []
         self._memo = front_end_memo.Memo()
         self._candidates = candidates
         self._first_start = threading.Lock()
@@ -113,8 +122,8 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         Only one thread runs Python at a time. If all started together, the first compile, which is
         the longest, would begin only about when the last front end has ended.
         """
-        past_front_end, turn_is_over = threading.Event(), threading.Event()
-        gpu = current_gpu.get()
+        past_front_end, turn_is_over = job_thread.Event(self.cancellation), threading.Event()
+        use_jobs_gpu = current_gpu.capture()
 
         def on_start(call: CompileCall) -> None:
             front_end.on_finish.set(lambda: on_front_end(call))
@@ -141,12 +150,14 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
 
             compile.on_start.set(on_start)
             in_daemon.on_send.set(end_turn)
+            if self._in_order:
+                job_thread.awaited.set(past_front_end)
             if _race.is_on():
                 front_end_memo.current.set(self._memo)
             try:
                 if self.cancellation.is_cancelled:
                     raise Cancelled
-                current_gpu.switch_to(gpu)
+                use_jobs_gpu()
                 return work(*args, **kwargs)
             except Cancelled:
                 # Only an `Exception` makes Triton drop the kernel's placeholder from its cache.
@@ -171,11 +182,11 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
         super().shutdown(wait, cancel_futures=cancel_futures)
         self._builder.shutdown(wait)
         self._preparing.close()
-        # Triton's mode has raised each failure on the job's thread, and ignored it. The traceback
-        # now leads to both its future and the job's tensors, which a cycle would keep in memory.
+        # Triton's mode has raised each failure on the job's thread, and ignored it. Its tracebacks
+        # now lead to both its future and the job's tensors, which a cycle would keep in memory.
         for future in self.futures:
             if future.done() and (error := future.exception()):
-                error.__traceback__ = None
+                error.__traceback__ = error.__context__ = error.__cause__ = None
 
     def _build_launcher(self, source: Any) -> None:
         """Candidates differ in constants and options, so nearly always one launcher serves all."""

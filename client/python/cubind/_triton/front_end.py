@@ -1,6 +1,7 @@
 """Gets a kernel's source IR. The front end runs once for all processes with the same inputs."""
 
 import contextlib
+import functools
 import inspect
 import json
 import re
@@ -22,6 +23,7 @@ from . import (
     front_end_memo,
     installation,
     ir_text,
+    job_thread,
     recorded_warnings,
     side_effects,
     source_names,
@@ -105,13 +107,19 @@ def run_and_compare(call: CompileCall, key: bytes) -> SourceIr:
 
 def run(call: CompileCall, options: Any = None) -> Run:
     """`options` may be a copy of the call's own, for the front end to read in their place."""
-    source, backend = call.source, call.backend
-    options = call.options if options is None else options
     if not call.is_python:
-        return Run(source.module, source.context, str(source.module))
+        return Run(call.source.module, call.source.context, str(call.source.module))
     if source_ir := call.unrepeatable_ir:
         module = parse(call, source_ir)
         return Run(module, module.context, source_ir.as_triton_prints_it.decode())
+    generate = functools.partial(_generate, call, call.options if options is None else options)
+    result = job_thread.run(generate) if call.inputs is None else generate()
+    on_finish.get()()
+    return result
+
+
+def _generate(call: CompileCall, options: Any) -> Run:
+    source, backend = call.source, call.backend
     # By the wall clock, a front end would also take the time of those on other threads.
     started = time.thread_time()
     context = _new_context(call)
@@ -130,9 +138,7 @@ def run(call: CompileCall, options: Any = None) -> Run:
             raise
     installation.check_modules()
     text, microseconds = str(module), round((time.thread_time() - started) * 1e6)
-    is_repeatable = _is_repeatable(call, observed, text)
-    on_finish.get()()
-    return Run(module, context, text, microseconds, warnings, is_repeatable)
+    return Run(module, context, text, microseconds, warnings, _is_repeatable(call, observed, text))
 
 
 def parse(call: CompileCall, source_ir: SourceIr) -> Any:

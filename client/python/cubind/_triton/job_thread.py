@@ -1,0 +1,88 @@
+"""Lets a compiling thread run a function on the job's thread, which is waiting for it anyway.
+
+A front end with unknown inputs may read what each thread has for itself, such as PyTorch's grad
+mode. Only the job's thread gives it the values that it would see without cubind.
+"""
+
+import queue
+import sys
+import threading
+from collections.abc import Callable
+from contextvars import Context, ContextVar, copy_context
+from typing import Any, TypeVar
+
+from .._interruption import Cancellation, Cancelled, is_from_signal_handler
+
+_T = TypeVar("_T")
+_CANCELLATION_POLL_SECONDS = 0.05
+
+
+class Event:
+    """Like `threading.Event`, but the thread that made it runs functions while it waits.
+
+    If anything interrupts that thread before `wait` has returned, it must cancel `cancellation`.
+    """
+
+    def __init__(self, cancellation: Cancellation) -> None:
+        self._cancellation = cancellation
+        self._waiter = threading.current_thread()
+        self._calls: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()
+        self._is_set = False
+
+    def set(self) -> None:
+        self._is_set = True
+        self._calls.put(None)
+
+    def wait(self) -> None:
+        while not self._is_set:
+            if call := self._calls.get():
+                copy_context().run(call.run)
+
+    def call_on_waiter(self, function: Callable[[], _T]) -> _T:
+        if self._is_set or threading.current_thread() is self._waiter:
+            return function()
+        self._calls.put(call := _Call(function, copy_context()))
+        while not call.has_ended.wait(_CANCELLATION_POLL_SECONDS):
+            if self._cancellation.is_cancelled:
+                raise Cancelled
+        if call.errors:
+            raise call.errors.pop()  # Left in the call, it would form a cycle with its frames.
+        result: _T = call.result
+        return result
+
+
+# On a compiling thread, the event that the job's thread waits for.
+awaited: ContextVar[Event | None] = ContextVar("cubind_awaited", default=None)
+
+
+def run(function: Callable[[], _T]) -> _T:
+    """Calls it on the job's thread if that is waiting for this one, and otherwise right here."""
+    event = awaited.get()
+    return event.call_on_waiter(function) if event else function()
+
+
+class _Call:
+    def __init__(self, function: Callable[[], Any], callers_variables: Context) -> None:
+        self._function, self._callers_variables = function, callers_variables
+        self.result: Any = None
+        self.errors: list[Exception] = []
+        self.has_ended = threading.Event()
+
+    def run(self) -> None:
+        for variable, value in self._callers_variables.items():
+            variable.set(value)
+        jobs_error = sys.exc_info()[1]
+        try:
+            self.result = self._function()
+        except Exception as error:
+            _raise_if_from_signal_handler(error, jobs_error)
+            self.errors.append(error)
+        self.has_ended.set()
+
+
+def _raise_if_from_signal_handler(error: BaseException | None, stop: BaseException | None) -> None:
+    """Triton's front end turns whatever is raised inside it into an error of the kernel."""
+    while error and error is not stop:
+        if is_from_signal_handler(error):
+            raise error from None
+        error = error.__context__

@@ -1,0 +1,204 @@
+"""A kernel that compiles on one of the plug-in's threads is what the job's thread would make."""
+
+import pytest
+from sandbox import wait_until
+
+# These are the two ways in which a kernel reaches another thread.
+PRELUDE = """
+    import re, threading, triton
+    import triton.language as tl
+    from triton.backends.compiler import GPUTarget
+    from triton.language.target_info import current_target
+    import absent_gpu
+
+    def tuned(kernel, *arguments, candidates=({}, {})):
+        configs = [triton.Config(each, num_warps=2**n) for n, each in enumerate(candidates)]
+        bench = lambda launch, quantiles: (launch(), [1.0] * 3)[1]
+        tuner = triton.autotune(configs, [], do_bench=bench)(kernel)
+        return tuner[(1,)](absent_gpu.Tensor(), *arguments)
+
+    def as_inductor(kernel):
+        compile = lambda: triton.compile(triton.compiler.ASTSource(kernel, {"x": "*fp32"}))
+        if "cubind" in sys.modules:
+            from cubind._triton import background
+            background.start(compile)
+        return compile()
+
+    def stored(kernel):
+        return float(re.search(r"arith.constant (\\S+) : f32", kernel.asm["ttir"])[1])
+
+    @triton.jit
+    def capability(x):
+        tl.store(x, current_target().arch)
+
+    # The first GPU is an sm_80, and the second an sm_90. Choosing one creates a context on it.
+    current, contexts = threading.local(), set()
+    def get_gpu():
+        return getattr(current, "gpu", 0)
+    def set_gpu(gpu):
+        contexts.add(gpu)
+        previous, current.gpu = get_gpu(), gpu
+        return previous
+"""
+
+
+def test_front_ends_see_pytorchs_current_gpu(jobs, triton):
+    code = """
+    import torch
+    torch._C._cuda_getDevice = get_gpu
+    torch._C._cuda_setDevice = torch.cuda._exchange_device = set_gpu
+    torch.cuda._maybe_exchange_device = set_gpu
+    torch._C._cuda_hasPrimaryContext = contexts.__contains__
+    torch.cuda.device_count = lambda: 2
+    torch.cuda._initialized = True
+    absent_gpu.Driver.get_current_target = lambda _: GPUTarget("cuda", [80, 90][get_gpu()], 32)
+    set_gpu(0)
+    with torch.cuda.device(1):
+        report([stored(tuned(capability)), stored(as_inductor(capability))])
+    """
+    # With this, PyTorch 2.16's `set_device` objects to the context on the first GPU.
+    env = {"TORCH_CUDA_CHECK_STRAY_CONTEXT": "error"}
+    assert jobs.value(PRELUDE + code, triton=triton, env=env) == [90, 90]
+
+
+def test_a_job_without_pytorch_keeps_to_its_gpu_and_stays_without(jobs):
+    code = """
+    from triton.backends.nvidia import driver
+    utils = absent_gpu.Driver.utils
+    utils.get_current_device = lambda: set_gpu(get_gpu())
+    utils.set_current_device = set_gpu
+    utils.get_default_stream = lambda gpu: 0
+    utils.get_device_capability = lambda gpu: (8 + gpu, 0)
+    driver.CudaUtils = lambda: utils
+    driver.CudaLauncher = absent_gpu.Driver().launcher_cls
+    triton.runtime.driver.set_active(driver.CudaDriver())
+    set_gpu(1)
+    report([stored(tuned(capability)), list(contexts), "torch" in sys.modules])
+    """
+    for plugin in False, True:
+        assert jobs.value(PRELUDE + code, triton="3.9", plugin=plugin) == [90, [1], False]
+
+
+THREADS_STATE = """
+    import contextvars, torch
+    variable = contextvars.ContextVar("variable", default=0)
+    variable.set(1)
+    current.number = 2
+    torch.set_grad_enabled(False)
+
+    @triton.constexpr_function
+    def state():
+        import __main__ as job
+        grad_mode = 0 if job.torch.is_grad_enabled() else 4
+        return float(job.variable.get() + getattr(job.current, "number", 0) + grad_mode)
+
+    @triton.jit
+    def stateful(x):
+        tl.store(x, state())
+"""
+
+
+@pytest.mark.parametrize("compiler", ["daemon", "job", "stock"])
+def test_a_front_end_with_unknown_inputs_sees_the_state_of_the_jobs_thread(jobs, triton, compiler):
+    code = f"""
+    from cubind._triton import compile_call, in_daemon
+    in_daemon._HAS_WORKER = {compiler == "daemon"}
+    if {compiler == "stock"}:
+        compile_call.CompileCall.resolve = lambda *_, **__: None
+    report([stored(tuned(stateful)), stored(as_inductor(stateful))])
+    """
+    outcome = jobs.run(PRELUDE + THREADS_STATE + code, triton=triton)
+    assert (outcome.value, outcome.warnings) == ([7, 7], [])
+
+
+def test_candidates_with_unknown_inputs_compile_in_parallel(jobs, sandbox, gate):
+    jobs.start(PRELUDE + THREADS_STATE + "    tuned(stateful)", env=gate.env)
+    wait_until(lambda: sandbox.stats()["requests"] == 2, "both candidates to be asked for")
+
+
+@pytest.mark.parametrize("raised", ["KeyboardInterrupt", "TimeoutError"])
+def test_a_signal_during_such_a_front_end_reaches_the_job_which_can_go_on(jobs, triton, raised):
+    code = f"""
+    import signal
+    def handle(*_):
+        raise {raised}
+    signal.signal(signal.SIGUSR1, handle)
+
+    @triton.constexpr_function
+    def signalling():
+        import __main__ as job
+        while job.signals:
+            job.signal.raise_signal(job.signals.pop())
+        return 3.0 if job.threading.current_thread() is job.threading.main_thread() else 0.5
+
+    @triton.jit
+    def kernel(x):
+        tl.store(x, signalling())
+
+    results = []
+    for compile in tuned, as_inductor:
+        signals = [signal.SIGUSR1]
+        try:
+            compile(kernel)
+        except {raised}:
+            results.append(stored(compile(kernel)))
+    report(results)
+    """
+    assert jobs.value(PRELUDE + code, triton=triton) == [3, 3]
+
+
+def test_such_a_front_end_may_fail_and_then_keeps_no_tensor(jobs, triton):
+    code = """
+    import contextlib, gc, weakref
+    @triton.jit
+    def picky(x, y, N: tl.constexpr):
+        if N == 0:
+            tl.static_assert(state() < 0)
+        tl.store(x + tl.arange(0, N), 1.0)
+
+    def is_freed(*sizes):
+        y = absent_gpu.Tensor()
+        with contextlib.suppress(triton.CompilationError):
+            winners.append(tuned(picky, y, candidates=[{"N": n} for n in sizes]).name)
+        argument, y = weakref.ref(y), None
+        return argument() is None
+
+    winners = []
+    is_freed(0, 2)
+    gc.disable()
+    report([is_freed(2, 3), winners])
+    """
+    for plugin in False, True:
+        outcome = jobs.run(PRELUDE + THREADS_STATE + code, triton=triton, plugin=plugin)
+        assert outcome.value == [True, ["picky"]], plugin
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "tuned(apply, bad)",
+        "tuned(apply, candidates=[{'F': bad}] * 2)",
+        "tuned(apply_first, (bad,))",
+    ],
+)
+def test_a_bad_function_among_the_arguments_raises_as_in_triton(jobs, triton, call):
+    code = f"""
+    def plain():
+        return 2.0
+    @triton.constexpr_function
+    def bad():
+        return plain()
+    @triton.jit
+    def apply(x, F: tl.constexpr):
+        tl.store(x, F())
+    @triton.jit
+    def apply_first(x, functions):
+        tl.store(x, functions[0]())
+    try:
+        report(stored({call}))
+    except RuntimeError as error:
+        report(str(error).partition(":")[0])
+    """
+    for plugin in False, True:
+        error = jobs.value(PRELUDE + code, triton=triton, plugin=plugin)
+        assert error == "Unsupported function referenced"
