@@ -111,6 +111,16 @@ def test_a_front_end_with_unknown_inputs_sees_the_state_of_the_jobs_thread(jobs,
     assert (outcome.value, outcome.warnings) == ([7, 7], [])
 
 
+def test_a_function_with_unknown_inputs_is_found_inside_a_tuple(jobs, triton):
+    code = """
+    @triton.jit
+    def apply(x, arguments):
+        tl.store(arguments[0], arguments[1][0]())
+    report(stored(tuned(apply, (absent_gpu.Tensor(), (state,)))))
+    """
+    assert jobs.value(PRELUDE + THREADS_STATE + code, triton=triton) == 7
+
+
 def test_candidates_with_unknown_inputs_compile_in_parallel(jobs, sandbox, gate):
     jobs.start(PRELUDE + THREADS_STATE + "    tuned(stateful)", env=gate.env)
     wait_until(lambda: sandbox.stats()["requests"] == 2, "both candidates to be asked for")
@@ -147,6 +157,88 @@ def test_a_signal_during_such_a_front_end_reaches_the_job_which_can_go_on(jobs, 
     assert jobs.value(PRELUDE + code, triton=triton) == [3, 3]
 
 
+# The job defines `action`, which the front end of `outer` calls.
+NESTED = """
+    import asyncio, signal, time
+    @triton.constexpr_function
+    def hook(name):
+        import __main__ as job
+        return getattr(job, name)()
+    constant = lambda: 1.0
+
+    @triton.jit
+    def inner(x):
+        tl.store(x, hook("constant"))
+
+    @triton.jit
+    def outer(x):
+        tl.store(x, hook("action"))
+
+    def with_signal(handler):
+        # Its name is first asked for on a compiling thread, while the job's thread waits.
+        signal.signal(signal.SIGUSR1, handler)
+        signals = [signal.SIGUSR1]
+        def name(_):
+            while signals:
+                time.sleep(0.1)
+                signal.pthread_kill(threading.main_thread().ident, signals.pop())
+                time.sleep(0.1)
+            return "outer"
+        return triton.jit(outer.fn, repr=name)
+"""
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        "inner[(1,)](absent_gpu.Tensor())",
+        "inner.warmup(absent_gpu.Tensor(), grid=(1,))",
+        "asyncio.run(asyncio.to_thread(triton.compile, source))",
+    ],
+)
+def test_such_a_front_end_may_compile_another_kernel(jobs, triton, nested):
+    code = f"""
+    source = triton.compiler.ASTSource(inner, dict(x="*fp32"))
+    def action():
+        kernel = {nested}
+        assert type(kernel) is triton.compiler.CompiledKernel
+        return stored(kernel) + 1
+    report([stored(tuned(outer)), stored(as_inductor(outer))])
+    """
+    assert jobs.value(PRELUDE + NESTED + code, triton=triton) == [2, 2]
+
+
+def test_a_signal_handler_may_launch_a_kernel_during_a_tuning(jobs, triton):
+    code = """
+    action = lambda: 2.0
+    kernel = tuned(with_signal(lambda *_: inner[(1,)](absent_gpu.Tensor())))
+    report([stored(kernel), absent_gpu.launches[0].name])
+    """
+    assert jobs.value(PRELUDE + NESTED + code, triton=triton) == [2, "inner"]
+
+
+def test_an_error_from_any_signal_handler_leaves_no_thread_waiting(jobs, triton):
+    code = """
+    action = lambda: 2.0
+    class Deadline:
+        def __call__(self, *_):
+            raise TimeoutError
+    def only_once(number, _):
+        signal.signal(number, signal.SIG_IGN)
+        raise TimeoutError
+    def outcome(handler):
+        try:
+            return stored(tuned(with_signal(handler)))
+        except TimeoutError:
+            return "raised"
+    report([outcome(Deadline()), outcome(only_once)])
+    """
+    from_object, from_removed = jobs.value(PRELUDE + NESTED + code, triton=triton)
+    assert from_object == "raised"
+    # Once a handler has removed itself, its error looks like a failed warm-up.
+    assert from_removed in ("raised", 2)
+
+
 def test_such_a_front_end_may_fail_and_then_keeps_no_tensor(jobs, triton):
     code = """
     import contextlib, gc, weakref
@@ -179,6 +271,8 @@ def test_such_a_front_end_may_fail_and_then_keeps_no_tensor(jobs, triton):
         "tuned(apply, bad)",
         "tuned(apply, candidates=[{'F': bad}] * 2)",
         "tuned(apply_first, (bad,))",
+        "tuned(apply, tl.constexpr(bad))",
+        "tuned(triton.heuristics({'F': lambda _: bad})(apply))",
     ],
 )
 def test_a_bad_function_among_the_arguments_raises_as_in_triton(jobs, triton, call):

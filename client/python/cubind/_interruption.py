@@ -51,8 +51,14 @@ def is_from_signal_handler(error: BaseException) -> bool:
         return True
     # A handler can also run between any two of the plug-in's own statements.
     handlers = map(signal.getsignal, signal.valid_signals())
-    codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
+    codes = set(map(_code_of, filter(callable, handlers)))
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def _code_of(handler: Any) -> object:
+    """It may be a function, a `functools.partial`, or an object that has `__call__`."""
+    function = getattr(handler, "func", handler)
+    return getattr(function, "__code__", None) or getattr(handler.__call__, "__code__", None)
 
 
 def ignoring_failure() -> "_IgnoringFailure":

@@ -82,17 +82,17 @@ def _precompile(stock: Function, tuner: Any, *args: Any, **kwargs: Any) -> Any:
     global _precompile_seconds
     if tuner.compile_results or not tuner.configs:
         return stock(tuner, *args, **kwargs)
-    if _is_postponing.get():
-        _start(tuner, tuner.configs)
-        raise Postponed
     began = time.thread_time()
-    with _cancelling_unused(tuner):
-        try:
+    try:
+        if _is_postponing.get():
+            _start(tuner, tuner.configs)
+            raise Postponed
+        with _cancelling_unused(tuner):
             if len(tuner.configs) > 1:
                 _start(tuner, tuner.configs)
             return stock(tuner, *args, **kwargs)
-        finally:
-            _precompile_seconds += time.thread_time() - began
+    finally:
+        _precompile_seconds += time.thread_time() - began
 
 
 def _descend(stock: Function, tuner: Any, *args: Any, **kwargs: Any) -> Any:

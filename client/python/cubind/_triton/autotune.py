@@ -11,6 +11,7 @@ import hashlib
 import json
 import math
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -58,7 +59,7 @@ def install(_: object) -> None:
 def _tune(stock: Function, tuner: Any, key: Any, configs: Any, choose: Function) -> Any:
     """`choose` runs Triton's loop, and puts the winner in `tuner.cache[key]`."""
     if _can_share(tuner, configs) and (settings := cache_keys.code_settings()):
-        _check_functions(_kernel_of(tuner))
+        _kernel_of(tuner).cache_key  # noqa: B018 - A bad kernel raises here, before any warm-up.
         tuner.cubind_tuning = tuning = _Tuning(tuner, key, list(configs), settings)
         try:
             tuning.run(choose)
@@ -146,8 +147,6 @@ class _Tuning:
         return self._own[id(config)]
 
     def _look_up(self) -> None:
-        for arguments in self._tuner.nargs, self._meta, *(each.kwargs for each in self.configs):
-            _check_functions(*arguments.values())
         self._description = self._describe_candidates()
         if self._description is None:
             self._compile_ahead()
@@ -209,11 +208,13 @@ class _Tuning:
     def _constants(self) -> dict[str, Any]:
         parameters = _kernel_of(self._tuner).params
         varying = {parameter.name for parameter in parameters if not parameter.is_constexpr}
-        return {
-            name: value
-            for name, value in sorted({**self._tuner.nargs, **self._meta}.items())
-            if name != "grid" and (name not in varying or _is_constant(value))
-        }
+        constants = {}
+        for name, value in sorted({**self._tuner.nargs, **self._meta}.items()):
+            if name != "grid" and (name not in varying or _is_constant(value)):
+                constants[name] = value
+            elif name in varying and (members := _constant_members(value)):
+                constants[name] = members
+        return constants
 
     def _inputs(self) -> Iterator[tuple[str, str]]:
         yield "timing", "race" if self._is_race else "exhaustive"
@@ -245,16 +246,22 @@ class _Tuning:
         arguments = {**self._meta, **config.all_kwargs()}
         if config.pre_hook:  # It may set a descriptor's block shape, which is in the signature.
             config.pre_hook({**self._tuner.nargs, **arguments})
-        return self._tuner.fn.run(*self._args, **arguments | {"warmup": True})
+        try:
+            return self._tuner.fn.run(*self._args, **arguments | {"warmup": True})
+        except Exception as error:
+            _forget_unfinished_hashes(error)
+            raise
 
 
-def _check_functions(*values: object) -> None:
-    """A bad function's key raises only on first use, and a warm-up would swallow that error."""
-    for value in values:
-        if isinstance(value, JitCallable):
-            value.cache_key  # noqa: B018
-        elif isinstance(value, tuple):
-            _check_functions(*value)
+def _forget_unfinished_hashes(error: Exception) -> None:
+    """Makes a bad function's error recur, since a warm-up's is ignored.
+
+    Triton raises it only once, and afterwards takes a placeholder for the function's hash.
+    """
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        owner = frame.f_locals.get("self") if frame.f_code.co_name == "cache_key" else None
+        if isinstance(owner, JitCallable):
+            owner.hash = None
 
 
 def _can_share(tuner: Any, configs: Any) -> bool:
@@ -295,6 +302,13 @@ def _is_constant(argument: object) -> bool:
     """Triton compiles these into the kernel, whatever the parameter's annotation."""
     kinds = (type(None), str, JitCallable, constexpr)
     return isinstance(argument, kinds)
+
+
+def _constant_members(argument: object) -> list[object]:
+    """A tuple may mix constants with tensors, at any depth."""
+    if not isinstance(argument, tuple):
+        return [argument] if _is_constant(argument) else []
+    return [each for member in argument for each in _constant_members(member)]
 
 
 def _kernel_of(tuner: Any) -> Any:

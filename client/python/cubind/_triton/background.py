@@ -23,7 +23,7 @@ from .._patching import Function, setting, wrap
 from . import compile, current_gpu, front_end, in_daemon, job_thread
 from .compile_call import CompileCall
 
-# The CPU time that these compiles have used, mostly for front ends.
+# The CPU time that the threads have used, mostly for front ends.
 cpu_seconds = 0.0
 
 
@@ -115,8 +115,6 @@ def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _start_thread(key: str, thread: _Compile) -> None:
-    global cpu_seconds
-    began = time.thread_time()
     try:
         thread.start()
         _compiles[key] = thread
@@ -125,7 +123,6 @@ def _start_thread(key: str, thread: _Compile) -> None:
     except BaseException:
         thread.cancellation.cancel()
         raise
-    cpu_seconds += time.thread_time() - began
 
 
 def _end_threads() -> None:

@@ -27,6 +27,7 @@ from . import (
 from .compile_call import CompileCall
 from .racing import Racing
 
+_ASYNC_COMPILE = "triton.runtime._async_compile"
 # A candidate that takes this much longer than its CPU time has waited, as for a shared tier.
 _WAITED_SECONDS = 0.02
 # If no compile has ended for this long, the race need not wait for the last few.
@@ -45,7 +46,7 @@ def run(
     in Triton. That is for candidates that may change what the others read. Each candidate that has
     compiled enters `race` on this thread, while the others still compile.
     """
-    module: Any = sys.modules.get("triton.runtime._async_compile")
+    module: Any = sys.modules.get(_ASYNC_COMPILE)
     if not module or "ignore_errors" not in inspect.signature(module.AsyncCompileMode).parameters:
         return
     if module.active_mode.get():  # The job is already in this mode, which cannot be nested.
@@ -152,6 +153,8 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
             in_daemon.on_send.set(end_turn)
             if self._in_order:
                 job_thread.awaited.set(past_front_end)
+                # On the job's thread, a front end that launches a kernel must not find our mode.
+                sys.modules[_ASYNC_COMPILE].active_mode.set(None)
             if _race.is_on():
                 front_end_memo.current.set(self._memo)
             try:
@@ -166,13 +169,17 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
                 past_front_end.set()
                 end_turn()
 
-        self.futures.append(super().submit(task))
-        self._past_front_ends.append(past_front_end)
-        if self._in_order:
-            past_front_end.wait()
+        try:
+            self.futures.append(future := super().submit(task))
+            self._past_front_ends.append(past_front_end)
+            if self._in_order:
+                past_front_end.wait()
+        except BaseException:
+            self.cancellation.cancel()  # The task may be waiting for this thread.
+            raise
         if self._takes_turns:
             turn_is_over.wait()
-        return self.futures[-1]
+        return future  # Not the last in the list, since a signal handler may have compiled too.
 
     def wait_for_front_ends(self) -> None:
         for event in self._past_front_ends:

@@ -18,14 +18,13 @@ _CANCELLATION_POLL_SECONDS = 0.05
 
 
 class Event:
-    """Like `threading.Event`, but the thread that made it runs functions while it waits.
+    """Like `threading.Event`, but the one thread that waits for it runs functions meanwhile.
 
     If anything interrupts that thread before `wait` has returned, it must cancel `cancellation`.
     """
 
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
-        self._waiter = threading.current_thread()
         self._calls: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()
         self._is_set = False
 
@@ -39,7 +38,7 @@ class Event:
                 copy_context().run(call.run)
 
     def call_on_waiter(self, function: Callable[[], _T]) -> _T:
-        if self._is_set or threading.current_thread() is self._waiter:
+        if self._is_set:
             return function()
         self._calls.put(call := _Call(function, copy_context()))
         while not call.has_ended.wait(_CANCELLATION_POLL_SECONDS):
@@ -71,6 +70,7 @@ class _Call:
     def run(self) -> None:
         for variable, value in self._callers_variables.items():
             variable.set(value)
+        awaited.set(None)  # The function may compile too, and this thread cannot serve itself.
         jobs_error = sys.exc_info()[1]
         try:
             self.result = self._function()
