@@ -4,9 +4,9 @@ A front end with unknown inputs may read what each thread has for itself, such a
 mode. Only the job's thread gives it the values that it would see without cubind.
 """
 
+import contextlib
 import queue
 import sys
-import threading
 from collections.abc import Callable
 from contextvars import Context, ContextVar, copy_context
 from typing import Any, TypeVar
@@ -41,9 +41,12 @@ class Event:
         if self._is_set:
             return function()
         self._calls.put(call := _Call(function, copy_context()))
-        while not call.has_ended.wait(_CANCELLATION_POLL_SECONDS):
-            if self._cancellation.is_cancelled:
-                raise Cancelled
+        while not self._cancellation.is_cancelled:
+            with contextlib.suppress(queue.Empty):
+                call.ended.get(timeout=_CANCELLATION_POLL_SECONDS)
+                break
+        else:
+            raise Cancelled
         if call.errors:
             raise call.errors.pop()  # Left in the call, it would form a cycle with its frames.
         result: _T = call.result
@@ -65,7 +68,8 @@ class _Call:
         self._function, self._callers_variables = function, callers_variables
         self.result: Any = None
         self.errors: list[Exception] = []
-        self.has_ended = threading.Event()
+        # A signal handler that raises inside `threading.Event.set` can leave its lock held.
+        self.ended: queue.SimpleQueue[None] = queue.SimpleQueue()
 
     def run(self) -> None:
         for variable, value in self._callers_variables.items():
@@ -77,7 +81,7 @@ class _Call:
         except Exception as error:
             _raise_if_from_signal_handler(error, jobs_error)
             self.errors.append(error)
-        self.has_ended.set()
+        self.ended.put(None)
 
 
 def _raise_if_from_signal_handler(error: BaseException | None, stop: BaseException | None) -> None:
