@@ -307,7 +307,7 @@ FRONT_ENDS = f"""{SETUP}
     def count(frame, event, _):
         if event == "call" and frame.f_code.co_name == "ast_to_ttir":
             runs.append(1)
-    threading.setprofile(count)
+    threading.setprofile(count), sys.setprofile(count)
     configs = [
         triton.Config({{"N": n}}, num_warps=warps, num_stages=stages)
         for n, warps, stages in [(32, 1, 1), (32, 2, 2), (64, 1, 1), (64, 1, 2), (64, 2, 1)]
