@@ -239,6 +239,63 @@ def test_an_error_from_any_signal_handler_leaves_no_thread_waiting(jobs, triton)
     assert from_removed in ("raised", 2)
 
 
+@pytest.mark.parametrize(
+    ("triton", "compile", "value"),
+    [
+        ("3.6", "tuned", "state()"),
+        ("3.9", "tuned", "7.0"),
+        ("3.6", "as_inductor", "7.0"),
+        ("3.9", "as_inductor", "state()"),
+    ],
+)
+def test_a_job_goes_on_wherever_a_signal_handler_raises(jobs, triton, compile, value):
+    """Python runs a handler when a function begins, or one that is written in C has returned."""
+    code = f"""
+    import itertools, signal, traceback
+    FILES = "threading|concurrent|contextlib|task|job_thread|background|compile_ahead"
+
+    def handle(*_):
+        raise TimeoutError
+    signal.signal(signal.SIGUSR1, handle)
+
+    def source(x):
+        tl.store(x, {value})
+
+    def signal_at(place):
+        places = itertools.count()
+        def profile(frame, event, _):
+            code = frame.f_code
+            if event in ("call", "c_return") and re.search(FILES, code.co_filename):
+                # Closing a generator is a call too, but there Python runs no handler.
+                if code.co_name != "<genexpr>" and next(places) == place:
+                    pending.append("".join(traceback.format_stack(frame, 5)))
+                    signal.raise_signal(signal.SIGUSR1)
+        sys.setprofile(profile)
+
+    # Each tuning is for another GPU, or it would find the timings of the first.
+    from cubind._triton import autotune
+    autotune._gpu_model = lambda models=itertools.count(): [next(models)]
+
+    pending, lost, results = [], [], set()
+    {compile}(triton.jit(source))
+    for place in itertools.count():
+        kernel = triton.jit(source)
+        try:
+            signal_at(place)
+            {compile}(kernel)
+            sys.setprofile(None)
+            if not pending:
+                break
+            lost.append(pending.pop())
+        except TimeoutError:
+            pending.clear()
+        results.add(stored({compile}(kernel)))
+    report([place > 10, list(results), lost])
+    """
+    outcome = jobs.run(PRELUDE + THREADS_STATE + code, triton=triton)
+    assert (outcome.value, outcome.warnings) == ([True, [7], []], [])
+
+
 def test_such_a_front_end_may_fail_and_then_keeps_no_tensor(jobs, triton):
     code = """
     import contextlib, gc, weakref

@@ -21,9 +21,9 @@ class Cancelled(BaseException):
 
 
 class Cancellation:
-    """Ends the waits of a pool's threads, which would otherwise keep the process alive.
+    """Ends the waits of some threads, which would otherwise keep the process alive.
 
-    Pass `attach` as the pool's initializer, and call `cancel` before joining its threads.
+    Each thread calls `attach` as it starts. Call `cancel` before waiting for their end.
     """
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ def is_from_signal_handler(error: BaseException) -> bool:
 def _code_of(handler: Any) -> object:
     """It may be a function, a `functools.partial`, or an object that has `__call__`."""
     function = getattr(handler, "func", handler)
-    return getattr(function, "__code__", None) or getattr(handler.__call__, "__code__", None)
+    return getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
 
 
 def ignoring_failure() -> "_IgnoringFailure":

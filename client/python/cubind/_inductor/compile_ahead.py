@@ -145,7 +145,7 @@ def _compile_graph(stock: Function, *args: Any, **kwargs: Any) -> Any:
             with ignoring_failure():
                 major, minor = torch.cuda.get_device_capability(device)
                 call = prepare.default_call(10 * major + minor)
-                stack.enter_context(prepare.in_background(call, _workers_for(arguments["gm"])))
+                stack.callback(prepare.stop, prepare.start(call, _workers_for(arguments["gm"])))
         return stock(*args, **kwargs)
 
 

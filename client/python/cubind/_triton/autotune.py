@@ -7,11 +7,11 @@ the answers come from a race among the same candidates.
 """
 
 import contextlib
+import functools
 import hashlib
 import json
 import math
 import sys
-import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +33,7 @@ from . import (
     foreign_code,
     racing,
     tuning_inputs,
+    unfinished_hashes,
 )
 from .language import JitCallable
 
@@ -246,22 +247,8 @@ class _Tuning:
         arguments = {**self._meta, **config.all_kwargs()}
         if config.pre_hook:  # It may set a descriptor's block shape, which is in the signature.
             config.pre_hook({**self._tuner.nargs, **arguments})
-        try:
-            return self._tuner.fn.run(*self._args, **arguments | {"warmup": True})
-        except Exception as error:
-            _forget_unfinished_hashes(error)
-            raise
-
-
-def _forget_unfinished_hashes(error: Exception) -> None:
-    """Makes a bad function's error recur, since a warm-up's is ignored.
-
-    Triton raises it only once, and afterwards takes a placeholder for the function's hash.
-    """
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        owner = frame.f_locals.get("self") if frame.f_code.co_name == "cache_key" else None
-        if isinstance(owner, JitCallable):
-            owner.hash = None
+        run = functools.partial(self._tuner.fn.run, *self._args, **arguments | {"warmup": True})
+        return unfinished_hashes.forgotten_on_error(run)
 
 
 def _can_share(tuner: Any, configs: Any) -> bool:

@@ -4,15 +4,13 @@ The caller waits while the front end runs, so the job's own code never runs besi
 wait for the daemon goes on in the background.
 """
 
-import atexit
-import concurrent.futures
 import contextlib
 import functools
 import os
 import threading
 import time
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 from triton.compiler import compiler
@@ -22,6 +20,7 @@ from .._interruption import Cancellation, Cancelled, ignoring_failure
 from .._patching import Function, setting, wrap
 from . import compile, current_gpu, front_end, in_daemon, job_thread
 from .compile_call import CompileCall
+from .task import Task
 
 # The CPU time that the threads have used, mostly for front ends.
 cpu_seconds = 0.0
@@ -31,33 +30,25 @@ class _Started(BaseException):
     """Unwinds the code that called `triton.compile`. Its `except Exception` lets this pass."""
 
 
-class _Compile(threading.Thread):
-    """A daemon thread, so that a compile which nobody waits for cannot keep the job alive."""
-
-    def __init__(self, function: Any, compile_now: Callable[[], Any]) -> None:
-        super().__init__(name="cubind-compile", daemon=True)
-        self.function, self._compile_now = function, compile_now
+class _Compile(Task[Any]):
+    def __init__(self, function: Any) -> None:
+        super().__init__("cubind-compile", Cancellation())
+        self.function = function
         self._use_jobs_gpu = current_gpu.capture()
-        self.cancellation = Cancellation()
-        self.future: concurrent.futures.Future[Any] = concurrent.futures.Future()
-        # Set when the daemon has the kernel's IR, or the compile has ended.
-        self.is_sent = job_thread.Event(self.cancellation)
+        # Set when the daemon has the kernel's IR.
+        self.is_sent = self.new_milestone()
 
-    def run(self) -> None:
+    def run(self, compile_now: Callable[[], Any]) -> Any:
         global cpu_seconds
-        self.cancellation.attach()
         compile.on_start.set(self._look_for_ir)
         in_daemon.on_send.set(self.is_sent.set)
         job_thread.awaited.set(self.is_sent)
         try:
             self._use_jobs_gpu()
             with _threads:
-                self.future.set_result(self._compile_now())
-        except BaseException as error:
-            self.future.set_exception(error)
+                return compile_now()
         finally:
             cpu_seconds += time.thread_time()
-            self.is_sent.set()
 
     def _look_for_ir(self, call: CompileCall) -> None:
         """A request that only names stored IR returns when the whole compile has ended."""
@@ -73,7 +64,6 @@ _is_starting: ContextVar[bool] = ContextVar("cubind_is_starting", default=False)
 
 def install(_: object) -> None:
     wrap(compiler, "compile", _compile)
-    atexit.register(_end_threads)
     os.register_at_fork(after_in_child=_forget_parents_threads)
 
 
@@ -87,8 +77,11 @@ def start(call_compile: Callable[[], object]) -> None:
 
     A failure is ignored here. It recurs when the job makes the call.
     """
-    with setting(_is_starting, True), contextlib.suppress(_Started), ignoring_failure():
-        call_compile()
+    # In a copy, the variable cannot stay set for the job, wherever a signal handler raises.
+    context = copy_context()
+    context.run(_is_starting.set, True)
+    with contextlib.suppress(_Started), ignoring_failure():
+        context.run(call_compile)
 
 
 def cancel(function: Any = None) -> None:
@@ -106,32 +99,24 @@ def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
     key = repr([id(src.fn), src.signature, src.constants, src.attrs, args, kwargs])
     if _is_starting.get():
         if key not in _compiles:
-            _start_thread(key, _Compile(src.fn, functools.partial(stock, src, *args, **kwargs)))
+            _start_compile(key, src.fn, functools.partial(stock, src, *args, **kwargs))
         raise _Started
     if started := _compiles.pop(key, None):
         with contextlib.suppress(Cancelled):
-            return started.future.result()
+            return started.result()
     return stock(src, *args, **kwargs)
 
 
-def _start_thread(key: str, thread: _Compile) -> None:
+def _start_compile(key: str, function: Any, compile_now: Callable[[], Any]) -> None:
+    task = _Compile(function)
     try:
-        thread.start()
-        _compiles[key] = thread
+        task.start(functools.partial(task.run, compile_now))
+        _compiles[key] = task
         with setting(_is_starting, False):  # The front end may run here, and compile other kernels.
-            thread.is_sent.wait()
+            task.is_sent.wait()
     except BaseException:
-        thread.cancellation.cancel()
+        task.cancellation.cancel()
         raise
-
-
-def _end_threads() -> None:
-    """An exiting interpreter would kill them wherever they are, which crashes inside Triton."""
-    threads = [each for each in threading.enumerate() if isinstance(each, _Compile)]
-    for thread in threads:
-        thread.cancellation.cancel()
-    for thread in threads:
-        thread.join()
 
 
 def _forget_parents_threads() -> None:

@@ -28,7 +28,7 @@ from . import (
     side_effects,
     under_claim,
 )
-from .compile_call import BadKernel, CompileCall
+from .compile_call import CompileCall
 from .kernel_work import KernelWork
 
 # These signals mean that something else killed the worker, such as the OOM killer.
@@ -59,12 +59,8 @@ def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
     def stock_compile(source: Any = src) -> Any:
         return stock(source, *args, **kwargs)
 
-    try:
-        compile_with = _compile_strictly if _daemon.is_strict() else _share_or_compile
-        return compile_with(stock_compile, src, *args, **kwargs)
-    except BadKernel as refusal:
-        error = refusal.error
-    raise error
+    compile_with = _compile_strictly if _daemon.is_strict() else _share_or_compile
+    return compile_with(stock_compile, src, *args, **kwargs)
 
 
 def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) -> Any:
@@ -75,7 +71,7 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
             on_start.get()(call)
             with KernelWork(call) as work:
                 return _compile_shared(call, stock_compile, work)
-    except (TritonError, CompilerCrashed, BadKernel):
+    except (TritonError, CompilerCrashed):
         raise
     except (_daemon.Refused, installation.Replaced, CallFailed) as error:
         failure = str(error)

@@ -1,14 +1,14 @@
 """Compiles a tuning's candidates in parallel, before Triton asks for them one by one."""
 
-import concurrent.futures
 import contextlib
+import functools
 import inspect
+import itertools
 import math
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED
 from contextvars import copy_context
 from typing import Any
 
@@ -23,6 +23,7 @@ from . import (
     job_thread,
     launcher,
     prepare,
+    task,
 )
 from .compile_call import CompileCall
 from .racing import Racing
@@ -56,39 +57,52 @@ def run(
 
     # Only the warm-ups run in Triton's asynchronous mode, so the race launches as usual.
     context = copy_context()
-    with _Threads(in_order, len(configs)) as threads, contextlib.ExitStack() as stack:
-        mode = module.AsyncCompileMode(threads, ignore_errors=True)
-        context.run(mode.__enter__)
-        stack.callback(context.run, mode.__exit__, None, None, None)
-        try:
-            compiling = {}
-            for config in configs:
-                with ignoring_failure():
-                    kernel = context.run(warm_up, config)
-                    if isinstance(kernel, module.FutureKernel) and kernel.future:
-                        compiling[kernel.future] = config, kernel
-            if race:
-                # A front end holds the GIL, so a launch would wait for it again and again.
-                threads.wait_for_front_ends()
-                _enter_as_compiled(compiling, race)
-            concurrent.futures.wait(threads.futures)
-        except BaseException:
-            threads.cancellation.cancel()  # Triton waits for every compile as its mode ends.
-            raise
+    executor = _Executor(in_order, len(configs))
+    mode = module.AsyncCompileMode(executor)
+    context.run(module.active_mode.set, mode)
+    try:
+        compiling = {}
+        for config in configs:
+            with ignoring_failure():
+                kernel = context.run(warm_up, config)
+                if isinstance(kernel, module.FutureKernel) and kernel.future in executor.compiles:
+                    compiling[kernel.future] = config, kernel
+        if race:
+            # A front end holds the GIL, so a launch would wait for it again and again.
+            for each in executor.compiles:
+                each.past_front_end.wait()
+            _enter_as_compiled(compiling, race)
+        executor.wait()
+    finally:
+        executor.close()
+        for kernel in mode.future_kernels.values():
+            _settle(kernel)
 
 
-def _enter_as_compiled(compiling: dict[Any, tuple[Any, Any]], race: Racing) -> None:
-    """`compiling` has each compile's future, with its configuration and Triton's FutureKernel."""
-    pending = set(compiling)
+def _enter_as_compiled(compiling: dict["_Compile", tuple[Any, Any]], race: Racing) -> None:
+    """`compiling` has each compile's configuration, and Triton's FutureKernel for it."""
+    pending = list(compiling)
     while pending:
-        done, pending = concurrent.futures.wait(pending, _PAUSE_SECONDS, FIRST_COMPLETED)
-        for future in done:
-            if not future.exception():
-                config, kernel = compiling[future]
+        task.wait_for_any(pending, _PAUSE_SECONDS)
+        ended = [each for each in pending if each.has_ended]
+        for each in ended:
+            pending.remove(each)
+            if each.kernel is not None:
+                config, kernel = compiling[each]
                 kernel.result()  # This puts it into the kernel's cache.
                 race.enter_early(config)
-        if not done and len(pending) <= len(compiling) / 4:
+        if not ended and len(pending) <= len(compiling) / 4:
             race.use_pause()
+
+
+def _settle(kernel: Any) -> None:
+    """Does for a FutureKernel what the end of Triton's mode would, without its `as_completed`."""
+    if not kernel.future:
+        return
+    if kernel.future.kernel is not None:
+        kernel.result()
+    elif remove_from_cache := vars(kernel).get("cleanup_compile"):  # Triton 3.6 caches none.
+        remove_from_cache(kernel)
 
 
 def _compile_cost(config: Any) -> float:
@@ -99,103 +113,105 @@ def _compile_cost(config: Any) -> float:
     return 0.0
 
 
-class _Threads(concurrent.futures.ThreadPoolExecutor):
+class _Compile(task.Task[None]):
+    """One candidate's compile. Triton takes it for a `concurrent.futures.Future`."""
+
+    def __init__(self, compile_now: Callable[[], Any], cancellation: Cancellation) -> None:
+        super().__init__("cubind-autotune", cancellation)
+        self.compile_now = compile_now
+        self.kernel: Any = None
+        self.past_front_end, self.turn_is_over = self.new_milestone(), self.new_milestone()
+
+    def result(self) -> Any:
+        """A compile that failed or was cancelled is repeated, so the caller gets its own error."""
+        self.wait()
+        return self.compile_now() if self.kernel is None else self.kernel
+
+
+class _Executor:
+    """Starts the compiles that Triton's asynchronous mode submits."""
+
     def __init__(self, in_order: bool, candidates: int) -> None:
-        self.cancellation = Cancellation()
-        self.futures: list[concurrent.futures.Future[Any]] = []
+        self.compiles: list[_Compile] = []
+        self._cancellation = Cancellation()
         self._in_order = in_order
         self._takes_turns = _race.is_on()
-        self._past_front_ends: list[job_thread.Event] = []
         self._memo = front_end_memo.Memo()
         self._candidates = candidates
         self._first_start = threading.Lock()
         self._first_miss = threading.Lock()
-        self._preparing = contextlib.ExitStack()
-        # The launcher has its own thread, or it would queue behind the compiles.
-        self._builder = concurrent.futures.ThreadPoolExecutor(
-            1, "cubind-launcher", self.cancellation.attach
-        )
-        super().__init__(in_daemon.MAX_THREADS, "cubind-autotune", self.cancellation.attach)
+        self._preparing: task.Task[None] | None = None
+        self._builds: list[task.Task[None]] = []
 
-    def submit(self, work: Any, /, *args: Any, **kwargs: Any) -> concurrent.futures.Future[Any]:
+    def submit(self, compile_now: Callable[[], Any]) -> _Compile:
         """Candidates take turns to reach the daemon, unless they wait on the way.
 
         Only one thread runs Python at a time. If all started together, the first compile, which is
         the longest, would begin only about when the last front end has ended.
         """
-        past_front_end, turn_is_over = job_thread.Event(self.cancellation), threading.Event()
-        use_jobs_gpu = current_gpu.capture()
-
-        def on_start(call: CompileCall) -> None:
-            front_end.on_finish.set(lambda: on_front_end(call))
-            if _race.is_on():
-                self._build_launcher(call.source)
-
-        def on_front_end(call: CompileCall) -> None:
-            past_front_end.set()
-            if not compile.is_served():
-                turn_is_over.set()
-            # A hit needs no front end, so the other candidates will probably miss too.
-            if self._first_miss.acquire(blocking=False):
-                with ignoring_failure():
-                    self._preparing.enter_context(prepare.in_background(call, self._candidates))
-
-        def task() -> Any:
-            began, began_cpu = time.monotonic(), time.thread_time()
-
-            def end_turn() -> None:
-                waited = time.monotonic() - began - (time.thread_time() - began_cpu)
-                if waited > _WAITED_SECONDS and not turn_is_over.is_set():
-                    self._takes_turns = False
-                turn_is_over.set()
-
-            compile.on_start.set(on_start)
-            in_daemon.on_send.set(end_turn)
-            if self._in_order:
-                job_thread.awaited.set(past_front_end)
-                # On the job's thread, a front end that launches a kernel must not find our mode.
-                sys.modules[_ASYNC_COMPILE].active_mode.set(None)
-            if _race.is_on():
-                front_end_memo.current.set(self._memo)
-            try:
-                if self.cancellation.is_cancelled:
-                    raise Cancelled
-                use_jobs_gpu()
-                return work(*args, **kwargs)
-            except Cancelled:
-                # Only an `Exception` makes Triton drop the kernel's placeholder from its cache.
-                raise concurrent.futures.CancelledError from None
-            finally:
-                past_front_end.set()
-                end_turn()
-
+        running = [each for each in self.compiles if not each.has_ended]
+        if len(running) >= in_daemon.MAX_THREADS:
+            task.wait_for_any(running)
+        started = _Compile(compile_now, self._cancellation)
+        run = functools.partial(self._run, started, current_gpu.capture())
         try:
-            self.futures.append(future := super().submit(task))
-            self._past_front_ends.append(past_front_end)
+            started.start(run)
+            self.compiles.append(started)
             if self._in_order:
-                past_front_end.wait()
+                started.past_front_end.wait()
         except BaseException:
-            self.cancellation.cancel()  # The task may be waiting for this thread.
+            self._cancellation.cancel()  # The compile may be waiting for this thread.
             raise
         if self._takes_turns:
-            turn_is_over.wait()
-        return future  # Not the last in the list, since a signal handler may have compiled too.
+            started.turn_is_over.wait()
+        return started
 
-    def wait_for_front_ends(self) -> None:
-        for event in self._past_front_ends:
-            event.wait()
+    def wait(self) -> None:
+        # A compile starts the build, so that list is complete only once they have all ended.
+        for each in itertools.chain(self.compiles, self._builds):
+            each.wait()
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        super().shutdown(wait, cancel_futures=cancel_futures)
-        self._builder.shutdown(wait)
-        self._preparing.close()
-        # Triton's mode has raised each failure on the job's thread, and ignored it. Its tracebacks
-        # now lead to both its future and the job's tensors, which a cycle would keep in memory.
-        for future in self.futures:
-            if future.done() and (error := future.exception()):
-                error.__traceback__ = error.__context__ = error.__cause__ = None
+    def close(self) -> None:
+        self._cancellation.cancel()
+        self.wait()
+        prepare.stop(self._preparing)
 
-    def _build_launcher(self, source: Any) -> None:
-        """Candidates differ in constants and options, so nearly always one launcher serves all."""
-        if self._first_start.acquire(blocking=False):
-            self._builder.submit(launcher.build_ahead, source)
+    def _run(self, started: _Compile, use_jobs_gpu: Callable[[], None]) -> None:
+        began, began_cpu = time.monotonic(), time.thread_time()
+
+        def end_turn() -> None:
+            waited = time.monotonic() - began - (time.thread_time() - began_cpu)
+            if waited > _WAITED_SECONDS and not started.turn_is_over.is_set:
+                self._takes_turns = False
+            started.turn_is_over.set()
+
+        compile.on_start.set(functools.partial(self._on_start, started))
+        in_daemon.on_send.set(end_turn)
+        if self._in_order:
+            job_thread.awaited.set(started.past_front_end)
+            # On the job's thread, a front end that launches a kernel must not find our mode.
+            sys.modules[_ASYNC_COMPILE].active_mode.set(None)
+        if _race.is_on():
+            front_end_memo.current.set(self._memo)
+        # No error is kept, since its frames may hold the job's tensors.
+        with contextlib.suppress(Exception, Cancelled):
+            use_jobs_gpu()
+            started.kernel = started.compile_now()
+        end_turn()
+
+    def _on_start(self, started: _Compile, call: CompileCall) -> None:
+        front_end.on_finish.set(lambda: self._on_front_end(started, call))
+        # Candidates differ in constants and options, so nearly always one launcher serves all.
+        if _race.is_on() and self._first_start.acquire(blocking=False):
+            build: task.Task[None] = task.Task("cubind-launcher", self._cancellation)
+            build.start(functools.partial(launcher.build_ahead, call.source))
+            self._builds.append(build)
+
+    def _on_front_end(self, started: _Compile, call: CompileCall) -> None:
+        started.past_front_end.set()
+        if not compile.is_served():
+            started.turn_is_over.set()
+        # A hit needs no front end, so the other candidates will probably miss too.
+        if self._first_miss.acquire(blocking=False):
+            with ignoring_failure():
+                self._preparing = prepare.start(call, self._candidates)

@@ -12,17 +12,18 @@ from triton.compiler import compiler
 from triton.runtime import driver
 
 from .._report import tally
-from . import assembler, dependencies, foreign_code, installation, patches, side_effects
+from . import (
+    assembler,
+    dependencies,
+    foreign_code,
+    installation,
+    patches,
+    side_effects,
+    unfinished_hashes,
+)
 from .description import Unrecordable
 from .knobs import forwarded
 from .source_names import TRITON_FOLDER, SourceNames, latest
-
-
-@dataclass
-class BadKernel(Exception):
-    """Carries an error that Triton raises only once, so a fallback compile would not repeat it."""
-
-    error: Exception
 
 
 @dataclass
@@ -57,11 +58,7 @@ class CompileCall:
             return None
         if assembler.reads_file(getattr(options, "ptx_options", None)):
             return None
-        try:
-            src.hash()
-        except Exception as error:
-            # Triton raises only the first time, and then takes a placeholder for the hash.
-            raise BadKernel(error) from None
+        unfinished_hashes.forgotten_on_error(src.hash)
         latest.set(names := SourceNames())
         return cls(src, target, backend, options, env_vars, knobs, names)
 

@@ -4,17 +4,30 @@ A front end with unknown inputs may read what each thread has for itself, such a
 mode. Only the job's thread gives it the values that it would see without cubind.
 """
 
-import contextlib
 import queue
 import sys
 from collections.abc import Callable
 from contextvars import Context, ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from .._interruption import Cancellation, Cancelled, is_from_signal_handler
 
 _T = TypeVar("_T")
 _CANCELLATION_POLL_SECONDS = 0.05
+
+
+class Outcome(Generic[_T]):
+    """What a function raised or returned on another thread."""
+
+    def __init__(self, error: BaseException | None = None, value: Any = None) -> None:
+        self._errors = [] if error is None else [error]
+        self._value: _T = value
+
+    def take(self) -> _T:
+        """Call it once. An error does not stay here, as it would form a cycle with its frames."""
+        if self._errors:
+            raise self._errors.pop()
+        return self._value
 
 
 class Event:
@@ -25,32 +38,29 @@ class Event:
 
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
-        self._calls: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()
-        self._is_set = False
+        self._calls: queue.SimpleQueue[_Call[Any] | None] = queue.SimpleQueue()
+        self.is_set = False
 
     def set(self) -> None:
-        self._is_set = True
+        self.is_set = True
         self._calls.put(None)
 
     def wait(self) -> None:
-        while not self._is_set:
+        while not self.is_set:
             if call := self._calls.get():
                 copy_context().run(call.run)
 
     def call_on_waiter(self, function: Callable[[], _T]) -> _T:
-        if self._is_set:
+        if self.is_set:
             return function()
         self._calls.put(call := _Call(function, copy_context()))
         while not self._cancellation.is_cancelled:
-            with contextlib.suppress(queue.Empty):
-                call.ended.get(timeout=_CANCELLATION_POLL_SECONDS)
-                break
-        else:
-            raise Cancelled
-        if call.errors:
-            raise call.errors.pop()  # Left in the call, it would form a cycle with its frames.
-        result: _T = call.result
-        return result
+            try:
+                outcome = call.outcome.get(timeout=_CANCELLATION_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            return outcome.take()
+        raise Cancelled
 
 
 # On a compiling thread, the event that the job's thread waits for.
@@ -63,13 +73,10 @@ def run(function: Callable[[], _T]) -> _T:
     return event.call_on_waiter(function) if event else function()
 
 
-class _Call:
-    def __init__(self, function: Callable[[], Any], callers_variables: Context) -> None:
+class _Call(Generic[_T]):
+    def __init__(self, function: Callable[[], _T], callers_variables: Context) -> None:
         self._function, self._callers_variables = function, callers_variables
-        self.result: Any = None
-        self.errors: list[Exception] = []
-        # A signal handler that raises inside `threading.Event.set` can leave its lock held.
-        self.ended: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self.outcome: queue.SimpleQueue[Outcome[_T]] = queue.SimpleQueue()
 
     def run(self) -> None:
         for variable, value in self._callers_variables.items():
@@ -77,11 +84,10 @@ class _Call:
         awaited.set(None)  # The function may compile too, and this thread cannot serve itself.
         jobs_error = sys.exc_info()[1]
         try:
-            self.result = self._function()
+            self.outcome.put(Outcome(value=self._function()))
         except Exception as error:
             _raise_if_from_signal_handler(error, jobs_error)
-            self.errors.append(error)
-        self.ended.put(None)
+            self.outcome.put(Outcome(error))
 
 
 def _raise_if_from_signal_handler(error: BaseException | None, stop: BaseException | None) -> None:

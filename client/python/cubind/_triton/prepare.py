@@ -1,17 +1,14 @@
 """Has the daemon start workers before the compiles that need them."""
 
-import contextlib
-import threading
-from collections.abc import Iterator
-
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from .. import _daemon
-from .._interruption import Cancellation, Cancelled
+from .._interruption import Cancellation
 from . import in_daemon
 from .compile_call import CompileCall
+from .task import Task
 
 _WARP_SIZE = 32
 
@@ -25,26 +22,22 @@ def for_target(capability: int) -> None:
         _daemon.prepare(in_daemon.request_for(call), 1)
 
 
-@contextlib.contextmanager
-def in_background(call: CompileCall | None, count: int) -> Iterator[None]:
-    """Prepares for `count` such kernels. Workers that are still starting do not delay its end."""
+def start(call: CompileCall | None, count: int) -> Task[None] | None:
+    """Prepares for `count` such kernels in the background. Pass the result to `stop`."""
     if not call or not in_daemon.can_compile(call):
-        yield
-        return
+        return None
     # It is made on this thread, since it reads variables that the job may go on to change.
-    request, cancellation = in_daemon.request_for(call), Cancellation()
+    request = in_daemon.request_for(call)
+    task: Task[None] = Task("cubind-prepare", Cancellation())
+    task.start(lambda: _daemon.prepare(request, count))
+    return task
 
-    def run() -> None:
-        cancellation.attach()
-        with contextlib.suppress(Exception, Cancelled):
-            _daemon.prepare(request, count)
 
-    (thread := threading.Thread(target=run, name="cubind-prepare")).start()
-    try:
-        yield
-    finally:
-        cancellation.cancel()
-        thread.join()
+def stop(task: Task[None] | None) -> None:
+    """It does not wait for workers that are still starting."""
+    if task:
+        task.cancellation.cancel()
+        task.wait()
 
 
 def default_call(capability: int) -> CompileCall | None:

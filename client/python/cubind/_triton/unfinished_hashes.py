@@ -1,0 +1,30 @@
+"""Makes a bad function's error recur, so that the job gets it even if the plug-in met it first.
+
+Triton raises such an error while it hashes the function, and only once: afterwards it takes a
+placeholder for the hash.
+"""
+
+import traceback
+from collections.abc import Callable
+from typing import TypeVar
+
+from .language import JitCallable
+
+_T = TypeVar("_T")
+
+
+def forgotten_on_error(action: Callable[[], _T]) -> _T:
+    """Calls `action`. If that raises, the functions that it was hashing lose their placeholders."""
+    try:
+        return action()
+    except Exception as error:
+        _forget(error)
+        raise
+
+
+def _forget(error: Exception) -> None:
+    """In the caller, `frame` would form a cycle with its own frame, and keep the job's tensors."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        owner = frame.f_locals.get("self") if frame.f_code.co_name == "cache_key" else None
+        if isinstance(owner, JitCallable):
+            owner.hash = None
