@@ -117,14 +117,15 @@ def test_a_process_that_is_left_alone_compiles_through_its_pool(jobs, neighbour,
     started = has_pool()
     AsyncCompile.wait_pool_ready()
     kernels = load({"value": 1.0, "blocks": [64, 128]}, {"value": 2.0})
-    report([started, list(map(stored_values, kernels))])
+    from cubind._inductor import neighbours
+    report([started, list(map(stored_values, kernels)), neighbours.exist()])
     """
     job = jobs.start(PRELUDE + code, triton=triton)
     assert job.next_report() is False
     neighbour.resume(), neighbour.finish()
     job.resume()
     outcome = job.finish()
-    assert outcome.value == [True, [values(1, 64, 128), values(2, 64)]]
+    assert outcome.value == [True, [values(1, 64, 128), values(2, 64)], False]
     assert (outcome.warnings, jobs.sandbox.stats()["compiles"]) == ([], 3)
 
 

@@ -6,10 +6,12 @@ A process that has the machine to itself keeps its pool, which runs the front en
 """
 
 import functools
+import sys
 from contextvars import ContextVar
 from typing import Any
 
 from .. import _daemon
+from .._interruption import ignoring_failure
 from .._patching import Function, setting, wrap, wrap_class_method
 from . import compile_ahead, neighbours, pool_settings, release
 
@@ -28,6 +30,7 @@ def hold_back(async_compile: Any) -> None:
         return
     compiler = async_compile.AsyncCompile
     wrap(async_compile, "maybe_warm_pool", _maybe_warm)
+    wrap(async_compile, "pre_fork_setup", _before_fork)
     wrap_class_method(compiler, "use_process_pool", _use_pool)
     wrap_class_method(compiler, "wakeup", _wake_up)
     wrap_class_method(compiler, "wait_pool_ready", _with_pool)
@@ -61,6 +64,16 @@ def _is_held_back() -> bool:
 def _maybe_warm(stock: Function) -> None:
     if not _is_held_back():
         stock()
+
+
+def _before_fork(stock: Function) -> None:
+    """Describes Triton's language once, or each process of the pool would at its first kernel."""
+    stock()
+    if "triton" in sys.modules:
+        with ignoring_failure():
+            from .._triton import language
+
+            language.current()
 
 
 def _use_pool(stock: Function, compiler: Any) -> bool:

@@ -7,6 +7,7 @@ started by hand, and the kernel ends the lock with its process.
 import contextlib
 import fcntl
 import os
+import sys
 
 _descriptor: int | None = None
 
@@ -14,6 +15,8 @@ _descriptor: int | None = None
 def join(_: object) -> None:
     """Runs when Dynamo is imported, which all ranks do well before the first has a graph."""
     global _descriptor
+    if "/torch/_inductor/" in "".join(sys.argv[:1]):  # Inductor's pool is no rank.
+        return
     # `tempfile` would keep its answer, and ignore a TMPDIR that the job sets after its imports.
     path = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"cubind-ranks-{os.getuid()}.lock")
     with contextlib.suppress(OSError):
