@@ -233,10 +233,42 @@ def test_an_error_from_any_signal_handler_leaves_no_thread_waiting(jobs, triton)
             return "raised"
     report([outcome(Deadline()), outcome(only_once)])
     """
-    from_object, from_removed = jobs.value(PRELUDE + NESTED + code, triton=triton)
-    assert from_object == "raised"
-    # Once a handler has removed itself, its error looks like a failed warm-up.
-    assert from_removed in ("raised", 2)
+    assert jobs.value(PRELUDE + NESTED + code, triton=triton) == ["raised", "raised"]
+
+
+@pytest.mark.parametrize("interrupted", ["cache_key", "make_ir"])
+def test_a_signal_handler_may_tune_the_kernel_that_the_job_is_compiling(jobs, triton, interrupted):
+    """In these functions the job holds Triton's lock on the hash, or the claim on the IR."""
+    code = f"""
+    import signal
+    kernel, results = capability, []
+    signal.signal(signal.SIGUSR1, lambda *_: results.append(stored(tuned(kernel))))
+    def profile(frame, event, _):
+        if event == "call" and frame.f_back.f_code.co_name == {interrupted!r}:
+            sys.setprofile(None)
+            signal.raise_signal(signal.SIGUSR1)
+    sys.setprofile(profile)
+    results.append(stored(kernel[(1,)](absent_gpu.Tensor(), num_warps=1)))
+    report(results)
+    """
+    assert jobs.value(PRELUDE + code, triton=triton) == [90, 90]
+
+
+def test_candidates_that_are_the_same_kernel_leave_only_kernels_in_its_cache(jobs, triton):
+    code = """
+    @triton.jit
+    def picky(x, N: tl.constexpr):
+        tl.static_assert(N == 1)
+    extras = {}, {"enable_fp_fusion": True}
+    configs = [triton.Config({"N": n, **extra}) for n in (1, 2) for extra in extras]
+    bench = lambda launch, quantiles: (launch(), [1.0] * 3)[1]
+    for _ in range(2):
+        triton.autotune(configs, [], do_bench=bench)(picky)[(1,)](absent_gpu.Tensor())
+    report([type(each).__name__ for each in picky.device_caches[0][0].values()])
+    """
+    for plugin in False, True:
+        kinds = jobs.value(PRELUDE + code, triton=triton, plugin=plugin)
+        assert kinds and set(kinds) == {"CompiledKernel"}
 
 
 @pytest.mark.parametrize(
@@ -326,6 +358,7 @@ def test_such_a_front_end_may_fail_and_then_keeps_no_tensor(jobs, triton):
     "call",
     [
         "tuned(apply, bad)",
+        "tuned(apply_picked)",
         "tuned(apply, candidates=[{'F': bad}] * 2)",
         "tuned(apply_first, (bad,))",
         "tuned(apply, tl.constexpr(bad))",
@@ -334,6 +367,7 @@ def test_such_a_front_end_may_fail_and_then_keeps_no_tensor(jobs, triton):
 )
 def test_a_bad_function_among_the_arguments_raises_as_in_triton(jobs, triton, call):
     code = f"""
+    import traceback
     def plain():
         return 2.0
     @triton.constexpr_function
@@ -345,11 +379,18 @@ def test_a_bad_function_among_the_arguments_raises_as_in_triton(jobs, triton, ca
     @triton.jit
     def apply_first(x, functions):
         tl.store(x, functions[0]())
+    @triton.constexpr_function
+    def pick():
+        import __main__ as job
+        return job.bad
+    @triton.jit
+    def apply_picked(x):
+        apply(x, pick())
     try:
         report(stored({call}))
-    except RuntimeError as error:
-        report(str(error).partition(":")[0])
+    except (RuntimeError, triton.CompilationError) as error:
+        report("".join(traceback.format_exception(error)))
     """
     for plugin in False, True:
         error = jobs.value(PRELUDE + code, triton=triton, plugin=plugin)
-        assert error == "Unsupported function referenced"
+        assert "Unsupported function referenced" in error

@@ -8,11 +8,13 @@ import math
 import os
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import TypeVar
 
 from . import _on_off
 from ._client import CallFailed, Client, Code, Report, Request
 from ._interruption import ignoring_failure, is_from_signal_handler
+from ._patching import setting
 from ._report import warn, warn_once
 
 _T = TypeVar("_T")
@@ -21,6 +23,8 @@ _T = TypeVar("_T")
 _FIRST_PAUSE_SECONDS = 60.0
 _pause = _FIRST_PAUSE_SECONDS
 _next_try = _next_report = -math.inf
+# The keys whose claims this thread holds or waits for.
+_wanted_keys: ContextVar[frozenset[bytes]] = ContextVar("cubind_wanted_keys", default=frozenset())
 
 
 class Unavailable(Exception):
@@ -111,7 +115,10 @@ def once(
 
     One caller runs `make` while all others wait. If it raises, the next caller runs it.
     """
-    with contextlib.ExitStack() as claim:
+    wanted = _wanted_keys.get()
+    if key in wanted:  # A signal handler has interrupted the holder, which cannot finish first.
+        return publish(key, make(), kernel_name), False
+    with setting(_wanted_keys, wanted | {key}), contextlib.ExitStack() as claim:
         with contextlib.suppress(Unavailable):
             value = call(lambda client: client.find_or_claim(key, claim, origins))
             if value is not None:

@@ -1,10 +1,14 @@
 """Lets signal handlers run, and threads be cancelled, while libcubind waits for the daemon."""
 
 import ctypes
+import inspect
+import itertools
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator
+from types import FrameType
 from typing import Any
 
 from . import _abi
@@ -50,15 +54,38 @@ def is_from_signal_handler(error: BaseException) -> bool:
     if _MARK in vars(error):
         return True
     # A handler can also run between any two of the plug-in's own statements.
+    codes = _codes_of_handlers()
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    # The first frame still runs, and a look at its variables would keep their values alive.
+    has_removed_itself = any(map(_has_handlers_arguments, frames[1:]))
+    return has_removed_itself or any(frame.f_code in codes for frame in frames)
+
+
+def is_in_signal_handler() -> bool:
+    """Whether this thread is running one, so that the code it interrupted may hold any lock."""
+    codes = _codes_of_handlers()
+    return any(frame.f_code in codes for frame, _ in traceback.walk_stack(sys._getframe(1)))
+
+
+def _codes_of_handlers() -> set[object]:
     handlers = map(signal.getsignal, signal.valid_signals())
-    codes = set(map(_code_of, filter(callable, handlers)))
-    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
+    return set(map(_code_of, filter(callable, handlers)))
 
 
 def _code_of(handler: Any) -> object:
     """It may be a function, a `functools.partial`, or an object that has `__call__`."""
     function = getattr(handler, "func", handler)
     return getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+
+
+def _has_handlers_arguments(frame: FrameType) -> bool:
+    """A handler gets a signal's number, and the frame that it interrupts."""
+    names, rest, _, values = inspect.getargvalues(frame)
+    arguments = [values.get(name) for name in names]
+    if rest and type(values.get(rest)) is tuple:
+        arguments += values[rest]
+    pairs = itertools.pairwise(arguments)
+    return any(type(first) is int and second is frame.f_back for first, second in pairs)
 
 
 def ignoring_failure() -> "_IgnoringFailure":

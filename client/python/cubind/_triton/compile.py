@@ -1,6 +1,7 @@
 """Replaces `triton.compile`, and decides who compiles: the daemon, one rank, or each."""
 
 import dataclasses
+import functools
 import signal
 import sys
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from . import (
     job_thread,
     side_effects,
     under_claim,
+    unfinished_hashes,
 )
 from .compile_call import CompileCall
 from .kernel_work import KernelWork
@@ -66,8 +68,9 @@ def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
 def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) -> Any:
     global _has_compiled_itself
     call = failure = None
+    resolve = functools.partial(CompileCall.resolve, *args, **kwargs)
     try:
-        if _daemon.is_available() and (call := CompileCall.resolve(*args, **kwargs)):
+        if _daemon.is_available() and (call := unfinished_hashes.forgotten_on_error(resolve)):
             on_start.get()(call)
             with KernelWork(call) as work:
                 return _compile_shared(call, stock_compile, work)

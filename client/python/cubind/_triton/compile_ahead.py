@@ -10,10 +10,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from types import SimpleNamespace
 from typing import Any
 
 from .. import _race
-from .._interruption import Cancellation, Cancelled, ignoring_failure
+from .._interruption import Cancellation, Cancelled, ignoring_failure, is_in_signal_handler
 from . import (
     compile,
     current_gpu,
@@ -24,6 +25,7 @@ from . import (
     launcher,
     prepare,
     task,
+    unfinished_hashes,
 )
 from .compile_call import CompileCall
 from .racing import Racing
@@ -52,6 +54,8 @@ def run(
         return
     if module.active_mode.get():  # The job is already in this mode, which cannot be nested.
         return
+    if is_in_signal_handler():  # The compiles might wait for a lock that this thread holds.
+        return
     if _race.is_on() and not in_order:
         configs = sorted(configs, key=_compile_cost, reverse=True)
 
@@ -59,7 +63,9 @@ def run(
     context = copy_context()
     executor = _Executor(in_order, len(configs))
     mode = module.AsyncCompileMode(executor)
-    context.run(module.active_mode.set, mode)
+    # Triton 3.9 puts each FutureKernel into the kernel's cache. These take them out again.
+    cleanups: list[Callable[[], None]] = []
+    context.run(module.active_mode.set, _collecting_cleanups(mode, cleanups))
     try:
         compiling = {}
         for config in configs:
@@ -67,6 +73,7 @@ def run(
                 kernel = context.run(warm_up, config)
                 if isinstance(kernel, module.FutureKernel) and kernel.future in executor.compiles:
                     compiling[kernel.future] = config, kernel
+            _run_each(cleanups)
         if race:
             # A front end holds the GIL, so a launch would wait for it again and again.
             for each in executor.compiles:
@@ -74,9 +81,28 @@ def run(
             _enter_as_compiled(compiling, race)
         executor.wait()
     finally:
+        _run_each(cleanups)
         executor.close()
-        for kernel in mode.future_kernels.values():
-            _settle(kernel)
+    # The end of Triton's mode would do this too, but it waits with `concurrent.futures`.
+    for kernel in mode.future_kernels.values():
+        if kernel.future and kernel.future.kernel is not None:
+            kernel.result()
+
+
+def _collecting_cleanups(mode: Any, cleanups: list[Callable[[], None]]) -> SimpleNamespace:
+    """Left in the cache, a FutureKernel could outlive its compile's failure, or reach a fork."""
+
+    def submit(key: str, compile_now: Any, finalize: Any, *cleanup: Any) -> Any:
+        kernel = mode.submit(key, compile_now, finalize, *cleanup)
+        cleanups.extend(functools.partial(each, kernel) for each in cleanup)
+        return kernel
+
+    return SimpleNamespace(submit=submit)
+
+
+def _run_each(cleanups: list[Callable[[], None]]) -> None:
+    while cleanups:
+        cleanups.pop()()
 
 
 def _enter_as_compiled(compiling: dict["_Compile", tuple[Any, Any]], race: Racing) -> None:
@@ -93,16 +119,6 @@ def _enter_as_compiled(compiling: dict["_Compile", tuple[Any, Any]], race: Racin
                 race.enter_early(config)
         if not ended and len(pending) <= len(compiling) / 4:
             race.use_pause()
-
-
-def _settle(kernel: Any) -> None:
-    """Does for a FutureKernel what the end of Triton's mode would, without its `as_completed`."""
-    if not kernel.future:
-        return
-    if kernel.future.kernel is not None:
-        kernel.result()
-    elif remove_from_cache := vars(kernel).get("cleanup_compile"):  # Triton 3.6 caches none.
-        remove_from_cache(kernel)
 
 
 def _compile_cost(config: Any) -> float:
@@ -196,7 +212,7 @@ class _Executor:
         # No error is kept, since its frames may hold the job's tensors.
         with contextlib.suppress(Exception, Cancelled):
             use_jobs_gpu()
-            started.kernel = started.compile_now()
+            started.kernel = unfinished_hashes.forgotten_on_error(started.compile_now)
         end_turn()
 
     def _on_start(self, started: _Compile, call: CompileCall) -> None:

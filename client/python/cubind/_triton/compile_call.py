@@ -12,15 +12,7 @@ from triton.compiler import compiler
 from triton.runtime import driver
 
 from .._report import tally
-from . import (
-    assembler,
-    dependencies,
-    foreign_code,
-    installation,
-    patches,
-    side_effects,
-    unfinished_hashes,
-)
+from . import assembler, dependencies, foreign_code, installation, patches, side_effects
 from .description import Unrecordable
 from .knobs import forwarded
 from .source_names import TRITON_FOLDER, SourceNames, latest
@@ -58,7 +50,7 @@ class CompileCall:
             return None
         if assembler.reads_file(getattr(options, "ptx_options", None)):
             return None
-        unfinished_hashes.forgotten_on_error(src.hash)
+        src.hash()  # It raises for a kernel that names a bad function.
         latest.set(names := SourceNames())
         return cls(src, target, backend, options, env_vars, knobs, names)
 

@@ -6,6 +6,7 @@ mode. Only the job's thread gives it the values that it would see without cubind
 
 import queue
 import sys
+import threading
 from collections.abc import Callable
 from contextvars import Context, ContextVar, copy_context
 from typing import Any, Generic, TypeVar
@@ -54,13 +55,11 @@ class Event:
         if self.is_set:
             return function()
         self._calls.put(call := _Call(function, copy_context()))
-        while not self._cancellation.is_cancelled:
-            try:
-                outcome = call.outcome.get(timeout=_CANCELLATION_POLL_SECONDS)
-            except queue.Empty:
-                continue
-            return outcome.take()
-        raise Cancelled
+        # If a signal outlasts its timeout, `SimpleQueue.get` waits for ever. A lock does not.
+        while not call.running.acquire(timeout=_CANCELLATION_POLL_SECONDS):
+            if self._cancellation.is_cancelled:
+                raise Cancelled
+        return call.outcome.take()
 
 
 # On a compiling thread, the event that the job's thread waits for.
@@ -76,7 +75,9 @@ def run(function: Callable[[], _T]) -> _T:
 class _Call(Generic[_T]):
     def __init__(self, function: Callable[[], _T], callers_variables: Context) -> None:
         self._function, self._callers_variables = function, callers_variables
-        self.outcome: queue.SimpleQueue[Outcome[_T]] = queue.SimpleQueue()
+        self.outcome: Outcome[_T] = Outcome()
+        self.running = threading.Lock()
+        self.running.acquire()
 
     def run(self) -> None:
         for variable, value in self._callers_variables.items():
@@ -84,10 +85,11 @@ class _Call(Generic[_T]):
         awaited.set(None)  # The function may compile too, and this thread cannot serve itself.
         jobs_error = sys.exc_info()[1]
         try:
-            self.outcome.put(Outcome(value=self._function()))
+            self.outcome = Outcome(value=self._function())
         except Exception as error:
             _raise_if_from_signal_handler(error, jobs_error)
-            self.outcome.put(Outcome(error))
+            self.outcome = Outcome(error)
+        self.running.release()
 
 
 def _raise_if_from_signal_handler(error: BaseException | None, stop: BaseException | None) -> None:

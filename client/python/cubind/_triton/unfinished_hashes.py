@@ -4,6 +4,7 @@ Triton raises such an error while it hashes the function, and only once: afterwa
 placeholder for the hash.
 """
 
+import sys
 import traceback
 from collections.abc import Callable
 from typing import TypeVar
@@ -15,16 +16,19 @@ _T = TypeVar("_T")
 
 def forgotten_on_error(action: Callable[[], _T]) -> _T:
     """Calls `action`. If that raises, the functions that it was hashing lose their placeholders."""
+    earlier = sys.exc_info()[1]
     try:
         return action()
     except Exception as error:
-        _forget(error)
+        _forget(error, earlier)
         raise
 
 
-def _forget(error: Exception) -> None:
+def _forget(error: BaseException | None, earlier: BaseException | None) -> None:
     """In the caller, `frame` would form a cycle with its own frame, and keep the job's tensors."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        owner = frame.f_locals.get("self") if frame.f_code.co_name == "cache_key" else None
-        if isinstance(owner, JitCallable):
-            owner.hash = None
+    while error and error is not earlier:  # The front end wraps errors in its own.
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            owner = frame.f_locals.get("self") if frame.f_code.co_name == "cache_key" else None
+            if isinstance(owner, JitCallable):
+                owner.hash = None
+        error = error.__context__
