@@ -208,6 +208,25 @@ def test_such_a_front_end_may_compile_another_kernel(jobs, triton, nested):
     assert jobs.value(PRELUDE + NESTED + code, triton=triton) == [2, 2]
 
 
+def test_ctrl_c_ends_a_compile_whose_wait_a_signal_has_interrupted(jobs):
+    code = """
+    signal.signal(signal.SIGUSR1, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    def action():
+        time.sleep(0.01)
+        for thread in threading.enumerate():
+            signal.pthread_kill(thread.ident, signal.SIGUSR1)
+        sum(range(20_000_000))  # This holds the GIL until the wait's timeout is over.
+        time.sleep(0.01)
+        signal.raise_signal(signal.SIGINT)
+    try:
+        tuned(outer)
+    except KeyboardInterrupt:
+        report("interrupted")
+    """
+    assert jobs.value(PRELUDE + NESTED + code) == "interrupted"
+
+
 def test_a_signal_handler_may_launch_a_kernel_during_a_tuning(jobs, triton):
     code = """
     action = lambda: 2.0
@@ -221,6 +240,7 @@ def test_an_error_from_any_signal_handler_leaves_no_thread_waiting(jobs, triton)
     code = """
     action = lambda: 2.0
     class Deadline:
+        func = None  # It is no `functools.partial`.
         def __call__(self, *_):
             raise TimeoutError
     def only_once(number, _):
@@ -242,7 +262,10 @@ def test_a_signal_handler_may_tune_the_kernel_that_the_job_is_compiling(jobs, tr
     code = f"""
     import signal
     kernel, results = capability, []
-    signal.signal(signal.SIGUSR1, lambda *_: results.append(stored(tuned(kernel))))
+    def only_once(number, _):
+        signal.signal(number, signal.SIG_IGN)
+        results.append(stored(tuned(kernel)))
+    signal.signal(signal.SIGUSR1, only_once)
     def profile(frame, event, _):
         if event == "call" and frame.f_back.f_code.co_name == {interrupted!r}:
             sys.setprofile(None)

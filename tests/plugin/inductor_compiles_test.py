@@ -109,6 +109,16 @@ def test_coordinate_descent_compiles_ahead_and_takes_stocks_steps(jobs, gate, ga
     assert ours.finish().value == expected
 
 
+def test_a_pool_that_forks_from_the_job_imports_no_front_end_early(jobs):
+    """Triton's front end copies functions as it is imported, and would miss the job's patches."""
+    code = """
+    from torch._inductor.async_compile import pre_fork_setup
+    pre_fork_setup()
+    report("triton.experimental.gluon" in sys.modules)
+    """
+    assert [jobs.value(PRELUDE + code, plugin=each) for each in (False, True)] == [False, False]
+
+
 def test_a_process_that_is_left_alone_compiles_through_its_pool(jobs, neighbour, triton):
     code = """
     maybe_warm_pool()

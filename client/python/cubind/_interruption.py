@@ -1,10 +1,10 @@
 """Lets signal handlers run, and threads be cancelled, while libcubind waits for the daemon."""
 
 import ctypes
+import functools
 import inspect
 import itertools
 import signal
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator
@@ -54,27 +54,17 @@ def is_from_signal_handler(error: BaseException) -> bool:
     if _MARK in vars(error):
         return True
     # A handler can also run between any two of the plug-in's own statements.
-    codes = _codes_of_handlers()
+    handlers = map(signal.getsignal, signal.valid_signals())
+    codes = set(map(_code_of, filter(callable, handlers)))
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     # The first frame still runs, and a look at its variables would keep their values alive.
     has_removed_itself = any(map(_has_handlers_arguments, frames[1:]))
     return has_removed_itself or any(frame.f_code in codes for frame in frames)
 
 
-def is_in_signal_handler() -> bool:
-    """Whether this thread is running one, so that the code it interrupted may hold any lock."""
-    codes = _codes_of_handlers()
-    return any(frame.f_code in codes for frame, _ in traceback.walk_stack(sys._getframe(1)))
-
-
-def _codes_of_handlers() -> set[object]:
-    handlers = map(signal.getsignal, signal.valid_signals())
-    return set(map(_code_of, filter(callable, handlers)))
-
-
 def _code_of(handler: Any) -> object:
     """It may be a function, a `functools.partial`, or an object that has `__call__`."""
-    function = getattr(handler, "func", handler)
+    function: Any = handler.func if isinstance(handler, functools.partial) else handler
     return getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
 
 
@@ -85,7 +75,8 @@ def _has_handlers_arguments(frame: FrameType) -> bool:
     if rest and type(values.get(rest)) is tuple:
         arguments += values[rest]
     pairs = itertools.pairwise(arguments)
-    return any(type(first) is int and second is frame.f_back for first, second in pairs)
+    caller = frame.f_back  # Before Python 3.12, a generator that has ended has none.
+    return bool(caller) and any(type(first) is int and second is caller for first, second in pairs)
 
 
 def ignoring_failure() -> "_IgnoringFailure":

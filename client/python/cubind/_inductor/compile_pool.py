@@ -69,7 +69,8 @@ def _maybe_warm(stock: Function) -> None:
 def _before_fork(stock: Function) -> None:
     """Describes Triton's language once, or each process of the pool would at its first kernel."""
     stock()
-    if "triton" in sys.modules:
+    # In the job itself, it would import modules before the job has patched what they copy.
+    if neighbours.is_pool() and "triton" in sys.modules:
         with ignoring_failure():
             from .._triton import language
 

@@ -15,13 +15,18 @@ _descriptor: int | None = None
 def join(_: object) -> None:
     """Runs when Dynamo is imported, which all ranks do well before the first has a graph."""
     global _descriptor
-    if "/torch/_inductor/" in "".join(sys.argv[:1]):  # Inductor's pool is no rank.
+    if is_pool():
         return
     # `tempfile` would keep its answer, and ignore a TMPDIR that the job sets after its imports.
     path = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"cubind-ranks-{os.getuid()}.lock")
     with contextlib.suppress(OSError):
         _descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         fcntl.lockf(_descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, os.getpid())
+
+
+def is_pool() -> bool:
+    """Whether Inductor has started this process to compile for a rank."""
+    return "/torch/_inductor/" in "".join(sys.argv[:1])
 
 
 def exist() -> bool:

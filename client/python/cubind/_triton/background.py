@@ -16,7 +16,7 @@ from typing import Any
 from triton.compiler import compiler
 
 from .. import _daemon
-from .._interruption import Cancellation, Cancelled, ignoring_failure, is_in_signal_handler
+from .._interruption import Cancellation, Cancelled, ignoring_failure
 from .._patching import Function, setting, wrap
 from . import compile, current_gpu, front_end, in_daemon, job_thread
 from .compile_call import CompileCall
@@ -77,7 +77,7 @@ def start(call_compile: Callable[[], object]) -> None:
 
     A failure is ignored here. It recurs when the job makes the call.
     """
-    if is_in_signal_handler():  # The compile might wait for a lock that this thread holds.
+    if compile.is_reentered():
         return
     # In a copy, the variable cannot stay set for the job, wherever a signal handler raises.
     context = copy_context()

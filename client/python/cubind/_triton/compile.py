@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -26,6 +27,7 @@ from . import (
     in_job,
     installation,
     job_thread,
+    launcher,
     side_effects,
     under_claim,
     unfinished_hashes,
@@ -55,6 +57,18 @@ def install(_: object) -> None:
 def is_served() -> bool:
     """Whether the daemon is likely to compile this process's next kernel."""
     return _daemon.is_available() and not _is_declined and not _has_compiled_itself
+
+
+def is_reentered() -> bool:
+    """Whether this thread is inside a hash, a compile or a build, as a signal handler may be.
+
+    It may then hold a lock or a claim, and must not wait for other threads that need those.
+    """
+    modules = __name__, launcher.__name__
+    return any(
+        frame.f_code.co_name == "cache_key" or frame.f_globals.get("__name__") in modules
+        for frame, _ in traceback.walk_stack(sys._getframe(1))
+    )
 
 
 def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:

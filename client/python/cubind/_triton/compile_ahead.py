@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .. import _race
-from .._interruption import Cancellation, Cancelled, ignoring_failure, is_in_signal_handler
+from .._interruption import Cancellation, Cancelled, ignoring_failure
 from . import (
     compile,
     current_gpu,
@@ -54,7 +54,7 @@ def run(
         return
     if module.active_mode.get():  # The job is already in this mode, which cannot be nested.
         return
-    if is_in_signal_handler():  # The compiles might wait for a lock that this thread holds.
+    if compile.is_reentered():
         return
     if _race.is_on() and not in_order:
         configs = sorted(configs, key=_compile_cost, reverse=True)
