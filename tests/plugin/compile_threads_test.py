@@ -390,7 +390,6 @@ def test_such_a_front_end_may_fail_and_then_keeps_no_tensor(jobs, triton):
 )
 def test_a_bad_function_among_the_arguments_raises_as_in_triton(jobs, triton, call):
     code = f"""
-    import traceback
     def plain():
         return 2.0
     @triton.constexpr_function
@@ -412,8 +411,12 @@ def test_a_bad_function_among_the_arguments_raises_as_in_triton(jobs, triton, ca
     try:
         report(stored({call}))
     except (RuntimeError, triton.CompilationError) as error:
-        report("".join(traceback.format_exception(error)))
+        # The front end wraps an error that it meets itself.
+        while {"picked" in call} and isinstance(error, triton.CompilationError):
+            error = error.__context__
+        assert isinstance(error, RuntimeError)
+        report(str(error).partition(":")[0])
     """
     for plugin in False, True:
         error = jobs.value(PRELUDE + code, triton=triton, plugin=plugin)
-        assert "Unsupported function referenced" in error
+        assert error == "Unsupported function referenced"
