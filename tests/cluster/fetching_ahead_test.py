@@ -66,7 +66,10 @@ def test_a_job_that_starts_later_in_the_sequence_gains_too(node, url, team):
 
 
 def test_it_can_be_turned_off(node, valkey, url, team):
+    valkey("CONFIG", "RESETSTAT")
     fresh = node(url, PREFETCH=0, **team)
+    # A daemon connects in the background, by asking for a key that does not exist.
+    wait_until(lambda: valkey.info()["keyspace_misses"] == "1", "the daemon to connect")
     valkey("CONFIG", "RESETSTAT")
     assert find(fresh, range(COUNT)) == VALUES
     assert fresh.stats().remote_prefetches == 0
