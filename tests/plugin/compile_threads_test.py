@@ -277,6 +277,43 @@ def test_a_signal_handler_may_tune_the_kernel_that_the_job_is_compiling(jobs, tr
     assert jobs.value(PRELUDE + code, triton=triton) == [90, 90]
 
 
+def test_a_step_that_shares_a_decorator_with_a_signal_handler_still_compiles_in_parallel(jobs):
+    code = """
+    import signal
+    def logged(function):
+        return lambda *arguments: function(*arguments)
+    signal.signal(signal.SIGTERM, logged(lambda *_: None))
+    threads = set()
+    threading.setprofile(lambda *_: threads.add(threading.current_thread().name))
+    kernel = logged(tuned)(capability)
+    report([stored(kernel), any(name.startswith("cubind-autotune") for name in threads)])
+    """
+    assert jobs.value(PRELUDE + code) == [90, True]
+
+
+def test_a_frame_without_a_caller_is_not_taken_for_a_signal_handlers(jobs):
+    """A handler's arguments are a number and its caller's frame, and here both frames are None.
+
+    A thread's first frame has no caller. Before Python 3.12, neither has an ended generator's.
+    """
+    code = """
+    import _thread, queue
+    from cubind._interruption import is_from_signal_handler
+    errors = queue.SimpleQueue()
+    def tile(block, limit):
+        try:
+            raise ValueError(block)
+        except ValueError as error:
+            errors.put(error)
+    _thread.start_new_thread(tile, (128, None))
+    try:
+        raise errors.get()
+    except ValueError as error:
+        report(is_from_signal_handler(error))
+    """
+    assert jobs.value(code) is False
+
+
 def test_candidates_that_are_the_same_kernel_leave_only_kernels_in_its_cache(jobs, triton):
     code = """
     @triton.jit
