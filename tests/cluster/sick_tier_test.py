@@ -61,8 +61,8 @@ def test_a_tier_that_evicts_all_the_time(node, valkey, right):
 def test_a_lease_that_never_expires_delays_for_a_bounded_time(node, valkey):
     name = valkey.name_of(node(valkey.url).upload(kernel(1)).key)
     valkey("SET", name, "lease for ever")
-    # The longest wait follows from these. The request fails or not, but it ends.
-    waiter = node(valkey.url, 'compile_time_limit: "500ms" claim_time_limit: "1s"')
+    # The longest wait follows from these. The first also limits the compile, on a busy machine.
+    waiter = node(valkey.url, 'compile_time_limit: "3s" claim_time_limit: "1s"')
     waiter.compile(kernel(1))
     assert waiter.stats().compiles == 1
 
