@@ -2,44 +2,7 @@
 
 import pytest
 from sandbox import wait_until
-
-# These are the two ways in which a kernel reaches another thread.
-PRELUDE = """
-    import re, threading, triton
-    import triton.language as tl
-    from triton.backends.compiler import GPUTarget
-    from triton.language.target_info import current_target
-    import absent_gpu
-
-    def tuned(kernel, *arguments, candidates=({}, {})):
-        configs = [triton.Config(each, num_warps=2**n) for n, each in enumerate(candidates)]
-        bench = lambda launch, quantiles: (launch(), [1.0] * 3)[1]
-        tuner = triton.autotune(configs, [], do_bench=bench)(kernel)
-        return tuner[(1,)](absent_gpu.Tensor(), *arguments)
-
-    def as_inductor(kernel):
-        compile = lambda: triton.compile(triton.compiler.ASTSource(kernel, {"x": "*fp32"}))
-        if "cubind" in sys.modules:
-            from cubind._triton import background
-            background.start(compile)
-        return compile()
-
-    def stored(kernel):
-        return float(re.search(r"arith.constant (\\S+) : f32", kernel.asm["ttir"])[1])
-
-    @triton.jit
-    def capability(x):
-        tl.store(x, current_target().arch)
-
-    # The first GPU is an sm_80, and the second an sm_90. Choosing one creates a context on it.
-    current, contexts = threading.local(), set()
-    def get_gpu():
-        return getattr(current, "gpu", 0)
-    def set_gpu(gpu):
-        contexts.add(gpu)
-        previous, current.gpu = get_gpu(), gpu
-        return previous
-"""
+from threads_rig import PRELUDE
 
 
 def test_front_ends_see_pytorchs_current_gpu(jobs, triton):
@@ -289,6 +252,32 @@ def test_a_step_that_shares_a_decorator_with_a_signal_handler_still_compiles_in_
     report([stored(kernel), any(name.startswith("cubind-autotune") for name in threads)])
     """
     assert jobs.value(PRELUDE + code) == [90, True]
+
+
+def test_an_error_from_a_hook_that_shares_a_decorator_with_a_handler_is_the_hooks(jobs):
+    code = """
+    import signal
+    def logged(function):
+        return lambda *arguments: function(*arguments)
+    @logged
+    def hook(arguments):
+        if arguments["num_warps"] == 1:
+            raise triton.runtime.errors.OutOfResources(2, 1, "workspace")
+    signal.signal(signal.SIGTERM, logged(lambda *_: None))
+    configs = [triton.Config({}, num_warps=n, pre_hook=hook) for n in (1, 2)]
+    bench = lambda launch, quantiles: (launch(), [1.0] * 3)[1]
+    tuner = triton.autotune(configs, [], do_bench=bench)(capability)
+    report(tuner[(1,)](absent_gpu.Tensor()).metadata.num_warps)
+    """
+    assert [jobs.value(PRELUDE + code, plugin=each) for each in (False, True)] == [2, 2]
+
+
+def test_a_tuning_does_not_need_pytorchs_import_to_have_ended(jobs):
+    code = """
+    sys.modules["torch.distributed"] = type(sys)("torch.distributed")
+    report(stored(tuned(capability)))
+    """
+    assert jobs.value(PRELUDE + code) == 90
 
 
 def test_a_frame_without_a_caller_is_not_taken_for_a_signal_handlers(jobs):

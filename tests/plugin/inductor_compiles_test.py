@@ -119,6 +119,18 @@ def test_a_pool_that_forks_from_the_job_imports_no_front_end_early(jobs):
     assert [jobs.value(PRELUDE + code, plugin=each) for each in (False, True)] == [False, False]
 
 
+def test_a_job_may_have_a_path_as_its_first_argument(jobs):
+    code = """
+    import pathlib
+    sys.argv[0] = pathlib.Path(sys.argv[0])
+    from cubind._report import warn
+    from torch._inductor.async_compile import pre_fork_setup
+    pre_fork_setup(), warn("a warning")
+    report(0)
+    """
+    assert len(jobs.run(code).warnings) == 1
+
+
 def test_a_process_that_is_left_alone_compiles_through_its_pool(jobs, neighbour, triton):
     code = """
     maybe_warm_pool()

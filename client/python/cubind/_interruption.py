@@ -7,7 +7,7 @@ import itertools
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from types import FrameType
 from typing import Any
 
@@ -54,18 +54,35 @@ def is_from_signal_handler(error: BaseException) -> bool:
     if _MARK in vars(error):
         return True
     # A handler can also run between any two of the plug-in's own statements.
-    handlers = map(signal.getsignal, signal.valid_signals())
-    codes = set(map(_code_of, filter(callable, handlers)))
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     # The first frame still runs, and a look at its variables would keep their values alive.
     has_removed_itself = any(map(_has_handlers_arguments, frames[1:]))
-    return has_removed_itself or any(frame.f_code in codes for frame in frames)
+    return has_removed_itself or is_in_signal_handler(frames)
+
+
+def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
+    """Whether one of the frames runs a handler that is still installed."""
+    handlers = map(signal.getsignal, signal.valid_signals())
+    codes = set(map(_code_of, filter(callable, handlers)))
+    # All functions with one decorator share its code, so there the arguments decide. Any other
+    # handler may have deleted them.
+    return any(
+        not _has_rest_arguments(frame) or _has_handlers_arguments(frame)
+        for frame in frames
+        if frame.f_code in codes
+    )
 
 
 def _code_of(handler: Any) -> object:
     """It may be a function, a `functools.partial`, or an object that has `__call__`."""
     function: Any = handler.func if isinstance(handler, functools.partial) else handler
     return getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+
+
+def _has_rest_arguments(frame: FrameType) -> bool:
+    """Whether it holds `*args`, as a decorator's wrapper does."""
+    _, rest, _, values = inspect.getargvalues(frame)
+    return rest is not None and type(values.get(rest)) is tuple
 
 
 def _has_handlers_arguments(frame: FrameType) -> bool:

@@ -34,7 +34,7 @@ def tally(kind: Event, text: str) -> None:
 
 def _is_first_to_warn() -> bool:
     # Inductor's compile workers may have no stderr, and their parent usually gets the same error.
-    if "/compile_worker/" in "".join(sys.argv[:1]):
+    if "/compile_worker/" in str(sys.argv[:1]):
         return False
     if folder := os.environ.get("CUBIND_TALLY"):
         try:

@@ -59,12 +59,14 @@ def is_on() -> bool:
         return False
     from .._triton import background
 
-    return background.is_useful() and not is_compile_wrapped()
+    return background.is_useful() and not calls_jobs_code()
 
 
-def is_compile_wrapped() -> bool:
-    """A job's own wrapper of `triton.compile` would see each call twice."""
-    return not provenance.is_own(sys.modules["triton"].compile)
+def calls_jobs_code() -> bool:
+    """A wrapper of `triton.compile` would see each call twice, and callbacks the wrong thread."""
+    from .._triton import callbacks
+
+    return not provenance.is_own(sys.modules["triton"].compile) or callbacks.follow_front_end()
 
 
 def postponing() -> contextlib.AbstractContextManager[bool]:
@@ -165,7 +167,7 @@ def _start(tuner: Any, configs: Iterable[Any]) -> None:
         if is_on():
             from .._triton import background
 
-            background.start(functools.partial(tuner._precompile_config, config))
+            background.start(tuner.fn, functools.partial(tuner._precompile_config, config))
 
 
 @contextlib.contextmanager

@@ -58,7 +58,7 @@ def _is_held_back() -> bool:
     from .._triton import compile
 
     # Kernels that compile in turn mostly wait, so the CPU time would never start the pool.
-    return compile.is_served() and not compile_ahead.is_compile_wrapped()
+    return compile.is_served() and not compile_ahead.calls_jobs_code()
 
 
 def _maybe_warm(stock: Function) -> None:

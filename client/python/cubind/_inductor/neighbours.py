@@ -26,7 +26,7 @@ def join(_: object) -> None:
 
 def is_pool() -> bool:
     """Whether Inductor has started this process to compile for a rank."""
-    return "/torch/_inductor/" in "".join(sys.argv[:1])
+    return "/torch/_inductor/" in str(sys.argv[:1])
 
 
 def exist() -> bool:

@@ -258,8 +258,9 @@ def _can_share(tuner: Any, configs: Any) -> bool:
     if not _is_ours(tuner, "_bench") and any(config.pre_hook for config in configs):
         return False
     # The job's own benchmark may be a collective, which would hang if a rank with a hit skipped it.
-    distributed: Any = sys.modules.get("torch.distributed")
-    has_ranks = distributed and distributed.is_available() and distributed.is_initialized()
+    # The function is missing if PyTorch was built without it, or is still being imported.
+    is_initialized = getattr(sys.modules.get("torch.distributed"), "is_initialized", None)
+    has_ranks = is_initialized and is_initialized()
     is_timed_by_triton = _is_ours(tuner, "_bench") and _is_tritons(_benchmark_of(tuner))
     return is_timed_by_triton or not has_ranks
 

@@ -16,9 +16,9 @@ from typing import Any
 from triton.compiler import compiler
 
 from .. import _daemon
-from .._interruption import Cancellation, Cancelled, ignoring_failure
+from .._interruption import Cancelled, ignoring_failure
 from .._patching import Function, setting, wrap
-from . import compile, current_gpu, front_end, in_daemon, job_thread
+from . import compile, current_gpu, front_end, held_locks, in_daemon, job_thread
 from .compile_call import CompileCall
 from .task import Task
 
@@ -32,7 +32,7 @@ class _Started(BaseException):
 
 class _Compile(Task[Any]):
     def __init__(self, function: Any) -> None:
-        super().__init__("cubind-compile", Cancellation())
+        super().__init__("cubind-compile")
         self.function = function
         self._use_jobs_gpu = current_gpu.capture()
         # Set when the daemon has the kernel's IR.
@@ -59,7 +59,8 @@ class _Compile(Task[Any]):
 # The compiles whose results nobody has taken yet, by their calls' arguments.
 _compiles: dict[str, _Compile] = {}
 _threads = threading.Semaphore(in_daemon.MAX_THREADS)
-_is_starting: ContextVar[bool] = ContextVar("cubind_is_starting", default=False)
+# The JITFunction whose compile `start` is waiting to see.
+_starting: ContextVar[Any] = ContextVar("cubind_starting", default=None)
 
 
 def install(_: object) -> None:
@@ -72,16 +73,16 @@ def is_useful() -> bool:
     return compile.is_served() and not _daemon.is_strict() and not _daemon.is_verifying()
 
 
-def start(call_compile: Callable[[], object]) -> None:
-    """Runs a function only as far as its call of `triton.compile`, and starts that compile.
+def start(function: Any, call_compile: Callable[[], object]) -> None:
+    """Runs `call_compile` only as far as its compile of the JITFunction, and starts that compile.
 
     A failure is ignored here. It recurs when the job makes the call.
     """
-    if compile.is_reentered():
+    if held_locks.are_possible():
         return
     # In a copy, the variable cannot stay set for the job, wherever a signal handler raises.
     context = copy_context()
-    context.run(_is_starting.set, True)
+    context.run(_starting.set, function)
     with contextlib.suppress(_Started), ignoring_failure():
         context.run(call_compile)
 
@@ -95,11 +96,12 @@ def cancel(function: Any = None) -> None:
 
 
 def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
-    if not (_is_starting.get() or _compiles) or type(src) is not compiler.ASTSource:
+    is_ahead = type(src) is compiler.ASTSource and (src.fn is _starting.get() or _compiles)
+    if not is_ahead or held_locks.are_possible():
         return stock(src, *args, **kwargs)
     # A compile holds its function, so no other can get that address.
     key = repr([id(src.fn), src.signature, src.constants, src.attrs, args, kwargs])
-    if _is_starting.get():
+    if src.fn is _starting.get():
         if key not in _compiles:
             _start_compile(key, src.fn, functools.partial(stock, src, *args, **kwargs))
         raise _Started
@@ -113,9 +115,9 @@ def _start_compile(key: str, function: Any, compile_now: Callable[[], Any]) -> N
     task = _Compile(function)
     try:
         task.start(functools.partial(task.run, compile_now))
-        _compiles[key] = task
-        with setting(_is_starting, False):  # The front end may run here, and compile other kernels.
+        with setting(_starting, None):  # The front end may run here, and compile other kernels.
             task.is_sent.wait()
+        _compiles[key] = task
     except BaseException:
         task.cancellation.cancel()
         raise

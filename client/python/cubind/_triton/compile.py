@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import signal
 import sys
-import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -22,12 +21,12 @@ from .._patching import Function, setting, wrap
 from .._report import warn_once
 from . import (
     cache_keys,
+    callbacks,
     front_end,
     in_daemon,
     in_job,
     installation,
     job_thread,
-    launcher,
     side_effects,
     under_claim,
     unfinished_hashes,
@@ -57,18 +56,6 @@ def install(_: object) -> None:
 def is_served() -> bool:
     """Whether the daemon is likely to compile this process's next kernel."""
     return _daemon.is_available() and not _is_declined and not _has_compiled_itself
-
-
-def is_reentered() -> bool:
-    """Whether this thread is inside a hash, a compile or a build, as a signal handler may be.
-
-    It may then hold a lock or a claim, and must not wait for other threads that need those.
-    """
-    modules = __name__, launcher.__name__
-    return any(
-        frame.f_code.co_name == "cache_key" or frame.f_globals.get("__name__") in modules
-        for frame, _ in traceback.walk_stack(sys._getframe(1))
-    )
 
 
 def _compile(stock: Function, src: Any, *args: Any, **kwargs: Any) -> Any:
@@ -101,7 +88,8 @@ def _share_or_compile(stock_compile: in_job.Stock, *args: Any, **kwargs: Any) ->
     # If the kernel is invalid, this raises exactly what it would have without cubind.
     with setting(cache_keys.forced, cache_keys.STOCK):
         if call and (source_ir := call.unrepeatable_ir):
-            kernel = in_job.resume(call, stock_compile, front_end.parse(call, source_ir))
+            module = front_end.parse(call, source_ir)
+            kernel = callbacks.run(in_job.resume, call, stock_compile, module)
         else:
             kernel = job_thread.run(stock_compile)
     _has_compiled_itself |= call is None
@@ -116,10 +104,10 @@ def _compile_shared(call: CompileCall, stock: in_job.Stock, work: KernelWork) ->
         _has_compiled_itself = True
         if engine() == "native":
             warn_once(f"the native engine cannot serve this Triton's {call.source.name}")
-        return under_claim.compile(call, stock, work)
+        return callbacks.run(under_claim.compile, call, stock, work)
     # A daemon that compiles nothing for this job may still have kernels, as from a seed.
     cached_only = _is_declined and engine() == "triton"
-    if cached_only and (kernel := under_claim.find_by_inputs(call, work)):
+    if cached_only and (kernel := callbacks.run(under_claim.find_by_inputs, call, work)):
         return kernel
     try:
         return in_daemon.compile(call, stock, work, cached_only)
@@ -135,7 +123,7 @@ def _compile_shared(call: CompileCall, stock: in_job.Stock, work: KernelWork) ->
         _is_declined = True
     elif failure.code != Code.NOT_CACHED:
         warn_once(f"{failure}; the job's processes compile such kernels, each once")
-    return under_claim.compile(call, stock, work)
+    return callbacks.run(under_claim.compile, call, stock, work)
 
 
 def _compile_strictly(stock: in_job.Stock, src: Any, *args: Any, **kwargs: Any) -> Any:
@@ -160,7 +148,7 @@ def _find_cached(call: CompileCall, stock: in_job.Stock, work: KernelWork) -> An
         except CallFailed as error:
             failure = _without_frames(error)
     # The job that warmed the cache may have compiled it by itself.
-    kernel, key = under_claim.find(call, work)
+    kernel, key = callbacks.run(under_claim.find, call, work)
     if kernel is not None:
         return kernel
     if failure and failure.code != Code.NOT_CACHED and not failure.is_declined:

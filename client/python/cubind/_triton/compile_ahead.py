@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import itertools
 import math
 import sys
 import threading
@@ -13,17 +12,22 @@ from contextvars import copy_context
 from types import SimpleNamespace
 from typing import Any
 
+from triton.compiler import ASTSource
+
 from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
 from . import (
+    callbacks,
     compile,
     current_gpu,
     front_end,
     front_end_memo,
+    held_locks,
     in_daemon,
     job_thread,
     launcher,
     prepare,
+    side_effects,
     task,
     unfinished_hashes,
 )
@@ -50,11 +54,12 @@ def run(
     compiled enters `race` on this thread, while the others still compile.
     """
     module: Any = sys.modules.get(_ASYNC_COMPILE)
+    # The modes from before that option are not supported.
     if not module or "ignore_errors" not in inspect.signature(module.AsyncCompileMode).parameters:
         return
     if module.active_mode.get():  # The job is already in this mode, which cannot be nested.
         return
-    if compile.is_reentered():
+    if callbacks.surround_compile() or held_locks.are_possible():
         return
     if _race.is_on() and not in_order:
         configs = sorted(configs, key=_compile_cost, reverse=True)
@@ -78,7 +83,7 @@ def run(
             # A front end holds the GIL, so a launch would wait for it again and again.
             for each in executor.compiles:
                 each.past_front_end.wait()
-            _enter_as_compiled(compiling, race)
+            _enter_as_compiled(executor, compiling, race)
         executor.wait()
     finally:
         _run_each(cleanups)
@@ -93,6 +98,9 @@ def _collecting_cleanups(mode: Any, cleanups: list[Callable[[], None]]) -> Simpl
     """Left in the cache, a FutureKernel could outlive its compile's failure, or reach a fork."""
 
     def submit(key: str, compile_now: Any, finalize: Any, *cleanup: Any) -> Any:
+        if held_locks.are_possible():  # A signal handler has interrupted the warm-up.
+            finalize(kernel := compile_now())
+            return kernel
         kernel = mode.submit(key, compile_now, finalize, *cleanup)
         cleanups.extend(functools.partial(each, kernel) for each in cleanup)
         return kernel
@@ -105,11 +113,13 @@ def _run_each(cleanups: list[Callable[[], None]]) -> None:
         cleanups.pop()()
 
 
-def _enter_as_compiled(compiling: dict["_Compile", tuple[Any, Any]], race: Racing) -> None:
+def _enter_as_compiled(
+    executor: "_Executor", compiling: dict["_Compile", tuple[Any, Any]], race: Racing
+) -> None:
     """`compiling` has each compile's configuration, and Triton's FutureKernel for it."""
     pending = list(compiling)
     while pending:
-        task.wait_for_any(pending, _PAUSE_SECONDS)
+        executor.wait_for_any(pending, _PAUSE_SECONDS)
         ended = [each for each in pending if each.has_ended]
         for each in ended:
             pending.remove(each)
@@ -132,11 +142,12 @@ def _compile_cost(config: Any) -> float:
 class _Compile(task.Task[None]):
     """One candidate's compile. Triton takes it for a `concurrent.futures.Future`."""
 
-    def __init__(self, compile_now: Callable[[], Any], cancellation: Cancellation) -> None:
-        super().__init__("cubind-autotune", cancellation)
+    def __init__(self, compile_now: Callable[[], Any], inbox: job_thread.Inbox) -> None:
+        super().__init__("cubind-autotune", inbox)
         self.compile_now = compile_now
         self.kernel: Any = None
         self.past_front_end, self.turn_is_over = self.new_milestone(), self.new_milestone()
+        self.end = self.new_milestone()
 
     def result(self) -> Any:
         """A compile that failed or was cancelled is repeated, so the caller gets its own error."""
@@ -149,7 +160,8 @@ class _Executor:
 
     def __init__(self, in_order: bool, candidates: int) -> None:
         self.compiles: list[_Compile] = []
-        self._cancellation = Cancellation()
+        self._inbox = job_thread.Inbox(Cancellation())
+        self._has_callbacks = callbacks.follow_front_end() or side_effects.is_wrapped(ASTSource)
         self._in_order = in_order
         self._takes_turns = _race.is_on()
         self._memo = front_end_memo.Memo()
@@ -157,7 +169,7 @@ class _Executor:
         self._first_start = threading.Lock()
         self._first_miss = threading.Lock()
         self._preparing: task.Task[None] | None = None
-        self._builds: list[task.Task[None]] = []
+        self._build: task.Task[None] | None = None
 
     def submit(self, compile_now: Callable[[], Any]) -> _Compile:
         """Candidates take turns to reach the daemon, unless they wait on the way.
@@ -167,8 +179,8 @@ class _Executor:
         """
         running = [each for each in self.compiles if not each.has_ended]
         if len(running) >= in_daemon.MAX_THREADS:
-            task.wait_for_any(running)
-        started = _Compile(compile_now, self._cancellation)
+            self.wait_for_any(running)
+        started = _Compile(compile_now, self._inbox)
         run = functools.partial(self._run, started, current_gpu.capture())
         try:
             started.start(run)
@@ -176,19 +188,23 @@ class _Executor:
             if self._in_order:
                 started.past_front_end.wait()
         except BaseException:
-            self._cancellation.cancel()  # The compile may be waiting for this thread.
+            self._inbox.cancellation.cancel()  # The compile may be waiting for this thread.
             raise
         if self._takes_turns:
             started.turn_is_over.wait()
         return started
 
+    def wait_for_any(self, compiles: list[_Compile], timeout: float | None = None) -> None:
+        self._inbox.wait_until(lambda: any(each.has_ended for each in compiles), timeout)
+
     def wait(self) -> None:
-        # A compile starts the build, so that list is complete only once they have all ended.
-        for each in itertools.chain(self.compiles, self._builds):
+        for each in self.compiles:
             each.wait()
+        if self._build:  # A compile starts it, so it is known only now.
+            self._build.wait()
 
     def close(self) -> None:
-        self._cancellation.cancel()
+        self._inbox.cancellation.cancel()
         self.wait()
         prepare.stop(self._preparing)
 
@@ -203,10 +219,12 @@ class _Executor:
 
         compile.on_start.set(functools.partial(self._on_start, started))
         in_daemon.on_send.set(end_turn)
-        if self._in_order:
+        if self._has_callbacks:
+            job_thread.awaited.set(started.end)
+        elif self._in_order:
             job_thread.awaited.set(started.past_front_end)
-            # On the job's thread, a front end that launches a kernel must not find our mode.
-            sys.modules[_ASYNC_COMPILE].active_mode.set(None)
+        # On the job's thread, code that launches a kernel must not find our mode.
+        sys.modules[_ASYNC_COMPILE].active_mode.set(None)
         if _race.is_on():
             front_end_memo.current.set(self._memo)
         # No error is kept, since its frames may hold the job's tensors.
@@ -218,10 +236,11 @@ class _Executor:
     def _on_start(self, started: _Compile, call: CompileCall) -> None:
         front_end.on_finish.set(lambda: self._on_front_end(started, call))
         # Candidates differ in constants and options, so nearly always one launcher serves all.
-        if _race.is_on() and self._first_start.acquire(blocking=False):
-            build: task.Task[None] = task.Task("cubind-launcher", self._cancellation)
+        is_wanted = _race.is_on() and not callbacks.follow_front_end()
+        if is_wanted and self._first_start.acquire(blocking=False):
+            build: task.Task[None] = task.Task("cubind-launcher", self._inbox)
             build.start(functools.partial(launcher.build_ahead, call.source))
-            self._builds.append(build)
+            self._build = build
 
     def _on_front_end(self, started: _Compile, call: CompileCall) -> None:
         started.past_front_end.set()

@@ -113,7 +113,8 @@ def run(call: CompileCall, options: Any = None) -> Run:
         module = parse(call, source_ir)
         return Run(module, module.context, source_ir.as_triton_prints_it.decode())
     generate = functools.partial(_generate, call, call.options if options is None else options)
-    result = job_thread.run(generate) if call.inputs is None else generate()
+    runs_jobs_code = call.inputs is None or side_effects.is_wrapped(call.source)
+    result = job_thread.run(generate) if runs_jobs_code else generate()
     on_finish.get()()
     return result
 

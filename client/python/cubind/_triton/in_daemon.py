@@ -17,6 +17,7 @@ from .._client import INPUT_KINDS, CallFailed, Code, Kernel, Request
 from .._report import warn_once
 from . import (
     assembler,
+    callbacks,
     front_end,
     in_job,
     installation,
@@ -52,15 +53,27 @@ def compile(call: CompileCall, stock: in_job.Stock, work: KernelWork, cached_onl
     request = request_for(call)
     request.cached_only = cached_only
     kernel, source_ir, skipped_front_end = _get_kernel(call, request, work)
+    if not kernel.was_hit:
+        work.made(kernel.key)
+    return callbacks.run(_load, call, stock, work, request, kernel, source_ir, skipped_front_end)
 
+
+def _load(
+    call: CompileCall,
+    stock: in_job.Stock,
+    work: KernelWork,
+    request: Request,
+    kernel: Kernel,
+    source_ir: front_end.SourceIr,
+    skipped_front_end: bool,
+) -> Any:
+    """Turns the daemon's reply into Triton's kernel, and tells the job what Triton would have."""
     if skipped_front_end:
         recorded_warnings.replay(source_ir.warnings)
     if kernel.fallback_cause and engine() == "native":
         warn_once(f"Triton compiles {call.source.name} and its like: {kernel.fallback_cause}")
     for warning in kernel.warnings:
         print(warning, file=sys.stderr)
-    if not kernel.was_hit:
-        work.made(kernel.key)
 
     # The hash covers the binary, so that no folder can mix the files of two compiles.
     named = json.dumps([call.settings, call.inputs, kernel.key]).encode()

@@ -1,7 +1,8 @@
 """Lets a compiling thread run a function on the job's thread, which is waiting for it anyway.
 
 A front end with unknown inputs may read what each thread has for itself, such as PyTorch's grad
-mode. Only the job's thread gives it the values that it would see without cubind.
+mode. Only the job's thread gives it the values that it would see without cubind. And the job's
+callbacks may need a lock that this thread holds.
 """
 
 import queue
@@ -31,45 +32,67 @@ class Outcome(Generic[_T]):
         return self._value
 
 
-class Event:
-    """Like `threading.Event`, but the one thread that waits for it runs functions meanwhile.
+class Inbox:
+    """Where the thread that made it waits for other threads, and runs their calls meanwhile.
 
-    If anything interrupts that thread before `wait` has returned, it must cancel `cancellation`.
+    If anything interrupts that thread outside `wait_until`, it must cancel `cancellation`.
     """
 
     def __init__(self, cancellation: Cancellation) -> None:
-        self._cancellation = cancellation
+        self.cancellation = cancellation
+        self.owner = threading.get_ident()
         self._calls: queue.SimpleQueue[_Call[Any] | None] = queue.SimpleQueue()
-        self.is_set = False
 
-    def set(self) -> None:
-        self.is_set = True
+    def wait_until(self, is_done: Callable[[], bool], timeout: float | None = None) -> None:
+        """Whoever makes the condition true must call `wake`. The timeout restarts at each call."""
+        try:
+            while not is_done():
+                call = self._calls.get(timeout=timeout)
+                if call and not self.cancellation.is_cancelled:
+                    copy_context().run(call.run)
+        except queue.Empty:
+            pass
+        except BaseException:
+            self.cancellation.cancel()  # Nobody would finish the call that was interrupted.
+            raise
+        self.wake()  # This wait may be a signal handler's, and have taken another's wake-up.
+
+    def wake(self) -> None:
         self._calls.put(None)
 
-    def wait(self) -> None:
-        while not self.is_set:
-            if call := self._calls.get():
-                copy_context().run(call.run)
-
-    def call_on_waiter(self, function: Callable[[], _T]) -> _T:
-        if self.is_set:
-            return function()
+    def call(self, function: Callable[[], _T]) -> _T:
+        """Returns when the owner has run the function."""
         self._calls.put(call := _Call(function, copy_context()))
         # If a signal outlasts its timeout, `SimpleQueue.get` waits for ever. A lock does not.
         while not call.running.acquire(timeout=_CANCELLATION_POLL_SECONDS):
-            if self._cancellation.is_cancelled:
+            if self.cancellation.is_cancelled:
                 raise Cancelled
         return call.outcome.take()
 
 
-# On a compiling thread, the event that the job's thread waits for.
+class Event:
+    """Like `threading.Event`, but only the inbox's owner may wait for it."""
+
+    def __init__(self, inbox: Inbox) -> None:
+        self.inbox = inbox
+        self.is_set = False
+
+    def set(self) -> None:
+        self.is_set = True
+        self.inbox.wake()
+
+    def wait(self) -> None:
+        self.inbox.wait_until(lambda: self.is_set)
+
+
+# On a compiling thread, an event until which the job's thread runs calls for it.
 awaited: ContextVar[Event | None] = ContextVar("cubind_awaited", default=None)
 
 
 def run(function: Callable[[], _T]) -> _T:
     """Calls it on the job's thread if that is waiting for this one, and otherwise right here."""
     event = awaited.get()
-    return event.call_on_waiter(function) if event else function()
+    return event.inbox.call(function) if event and not event.is_set else function()
 
 
 class _Call(Generic[_T]):

@@ -5,7 +5,6 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from .. import _daemon
-from .._interruption import Cancellation
 from . import in_daemon
 from .compile_call import CompileCall
 from .task import Task
@@ -28,7 +27,7 @@ def start(call: CompileCall | None, count: int) -> Task[None] | None:
         return None
     # It is made on this thread, since it reads variables that the job may go on to change.
     request = in_daemon.request_for(call)
-    task: Task[None] = Task("cubind-prepare", Cancellation())
+    task: Task[None] = Task("cubind-prepare")
     task.start(lambda: _daemon.prepare(request, count))
     return task
 

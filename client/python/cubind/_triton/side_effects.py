@@ -59,10 +59,14 @@ def entry_points(source: Any) -> list[Any]:
     return [source.make_ir, generate, getattr(compiler, "ast_to_ttir", generate)]
 
 
+def is_wrapped(source: Any) -> bool:
+    return not all(map(is_shipped, entry_points(source)))
+
+
 @contextlib.contextmanager
 def observing(source: Any, inputs_are_unchanged: Callable[[], bool]) -> Iterator[Observation]:
-    is_wrapped = not all(map(is_shipped, entry_points(source)))
-    with setting(_current, Observation(source, inputs_are_unchanged, is_wrapped)) as observation:
+    observation = Observation(source, inputs_are_unchanged, is_wrapped(source))
+    with setting(_current, observation):
         yield observation
 
 

@@ -7,11 +7,10 @@ job's thread therefore waits only on a `SimpleQueue`, whose operations are atomi
 
 import _thread
 import atexit
-import contextlib
 import os
 import queue
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from .._interruption import Cancellation, Cancelled
@@ -23,8 +22,10 @@ _T = TypeVar("_T")
 class Task(Generic[_T]):
     """Its thread is a daemon, so a task that nobody waits for cannot keep the job alive."""
 
-    def __init__(self, name: str, cancellation: Cancellation) -> None:
-        self.cancellation = cancellation
+    def __init__(self, name: str, inbox: job_thread.Inbox | None = None) -> None:
+        """Tasks that share an inbox are cancelled together."""
+        self._inbox = inbox or job_thread.Inbox(Cancellation())
+        self.cancellation = self._inbox.cancellation
         self.has_ended = False
         self._name = name
         self._outcome: job_thread.Outcome[_T] = job_thread.Outcome(Cancelled())
@@ -33,7 +34,7 @@ class Task(Generic[_T]):
 
     def new_milestone(self) -> job_thread.Event:
         """An event for the function to set. The task's end sets it too. Call it before `start`."""
-        self._milestones.append(event := job_thread.Event(self.cancellation))
+        self._milestones.append(event := job_thread.Event(self._inbox))
         return event
 
     def start(self, function: Callable[[], _T]) -> None:
@@ -41,7 +42,13 @@ class Task(Generic[_T]):
         _thread.start_new_thread(self._start_thread, (function,))
 
     def wait(self) -> None:
-        wait_for_any([self])
+        """Any thread may wait. The inbox's owner runs the task's calls meanwhile."""
+        if threading.get_ident() == self._inbox.owner:
+            self._inbox.wait_until(lambda: self.has_ended)
+            return
+        self._waiters.add(waiter := queue.SimpleQueue[None]())
+        if not self.has_ended:
+            waiter.get()
 
     def result(self) -> _T:
         """Waits for the end. Raises the function's error, or `Cancelled` if it never ran."""
@@ -70,23 +77,12 @@ class Task(Generic[_T]):
         _running.discard(self)
         for event in self._milestones:
             event.set()
+        self._inbox.wake()
         for waiter in self._waiters.copy():
             waiter.put(None)
 
 
 _running: set[Task[Any]] = set()
-
-
-def wait_for_any(tasks: Collection[Task[Any]], timeout: float | None = None) -> None:
-    """Returns when one of the tasks has ended, or the time is over. Any thread may wait."""
-    waiter: queue.SimpleQueue[None] = queue.SimpleQueue()
-    for task in tasks:
-        task._waiters.add(waiter)
-    if not any(task.has_ended for task in tasks):
-        with contextlib.suppress(queue.Empty):
-            waiter.get(timeout=timeout)
-    for task in tasks:
-        task._waiters.discard(waiter)
 
 
 def _end_all() -> None:

@@ -1,0 +1,190 @@
+"""A job never waits for a compiling thread that needs a lock which the job holds."""
+
+import pytest
+from sandbox import wait_until
+from threads_rig import PRELUDE
+
+KERNEL = """
+    @triton.jit
+    def kernel(x):
+        tl.store(x, 2.0)
+"""
+
+# Each of these makes a compile call `note`, which needs the lock that guards the job's launches.
+LOCKED = """
+    from triton.runtime.cache import FileCacheManager
+    lock, threads = threading.RLock(), set()
+    def note(*_, **__):
+        with lock:
+            threads.add(threading.current_thread().name)
+    def noting(function):
+        return lambda *args, **kwargs: note() or function(*args, **kwargs)
+    class Manager(FileCacheManager):
+        put = noting(FileCacheManager.put)
+"""
+CALLBACKS = {
+    "listener": "triton.knobs.compilation.listener = note",
+    "manager": "triton.knobs.cache.manager_class = Manager",
+    "named manager": "os.environ['TRITON_CACHE_MANAGER'] = '__main__:Manager'",
+    "front end": "Source = triton.compiler.ASTSource; Source.make_ir = noting(Source.make_ir)",
+    "compile": "triton.compiler.compile = noting(triton.compiler.compile)",
+}
+COMPILERS = {
+    "daemon": "pass",
+    "job": "in_daemon._HAS_WORKER = False",
+    "stock": "compile_call.CompileCall.resolve = lambda *_, **__: None",
+}
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("callback", CALLBACKS)
+def test_the_jobs_callbacks_run_on_its_own_thread(jobs, callback, compiler):
+    code = f"""
+    from cubind._triton import compile_call, in_daemon
+    {COMPILERS[compiler]}
+    {CALLBACKS[callback]}
+    with lock:
+        report([stored(tuned(kernel)), list(threads)])
+    """
+    job = PRELUDE + KERNEL + LOCKED + code
+    assert jobs.value(job) == [2, ["MainThread"]]
+    # A hit may skip the front end, and find its files in place.
+    assert jobs.value(job) in ([2, ["MainThread"]], [2, []])
+
+
+@pytest.mark.parametrize("callback", ["listener", "manager", "front end"])
+def test_candidates_compile_in_parallel_despite_a_callback(jobs, sandbox, gate, callback):
+    code = f"""
+    {CALLBACKS[callback]}
+    with lock:
+        tuned(kernel)
+    """
+    jobs.start(PRELUDE + KERNEL + LOCKED + code, env=gate.env)
+    wait_until(lambda: sandbox.stats()["requests"] == 2, "both candidates to be asked for")
+
+
+def test_a_listener_hears_of_each_candidate_once_and_may_refuse_one(jobs, triton):
+    code = """
+    heard = []
+    def listen(metadata, **_):
+        if metadata["num_warps"] == 1:
+            raise triton.runtime.errors.OutOfResources(2, 1, "patience")
+        heard.append(metadata["num_warps"])
+    triton.knobs.compilation.listener = listen
+    winner = tuned(kernel, candidates=[{}] * 3)
+    report([winner.metadata.num_warps, sorted(heard)])
+    """
+    for plugin in False, True:
+        assert jobs.value(PRELUDE + KERNEL + code, triton=triton, plugin=plugin) == [2, [2, 4]]
+
+
+def test_a_module_may_tune_while_it_is_imported_and_be_its_own_cache_manager(jobs, sandbox, triton):
+    code = """
+    class Manager(triton.runtime.cache.FileCacheManager):
+        pass
+    os.environ["TRITON_CACHE_MANAGER"] = "warming:Manager"
+    result = stored(tuned(kernel))
+    """
+    (folder := sandbox.root / "modules").mkdir()
+    (folder / "warming.py").write_text("import os\nif True:" + PRELUDE + KERNEL + code)
+    assert jobs.value("import warming; report(warming.result)", triton=triton, path=[folder]) == 2
+
+
+@pytest.mark.parametrize("callback", ["listener", "manager"])
+def test_inductors_compiles_call_them_on_the_jobs_thread_too(jobs, callback):
+    code = f"""
+    from inductor_kernels import *
+    AsyncCompile.use_process_pool = classmethod(lambda _: False)
+    {CALLBACKS[callback]}
+    with lock:
+        [tuner] = load(dict(value=1.0, blocks=[64, 128]))
+    report([len(stored_values(tuner)), list(threads)])
+    """
+    assert jobs.value(PRELUDE + LOCKED + code) == [2, ["MainThread"]]
+
+
+@pytest.mark.parametrize("removes_itself", [False, True])
+@pytest.mark.parametrize("interrupted", ["logging.warning('step')", "threading.enumerate()"])
+def test_a_signal_handler_may_tune_inside_the_standard_library(jobs, interrupted, removes_itself):
+    """Starting a thread needs a lock of `threading`, and the kernel's warning one of `logging`."""
+    code = f"""
+    import logging, signal
+    @triton.jit
+    def warns(x):
+        tl.store(x, tl.where(tl.load(x).to(tl.int32), 2.0, 2.0))
+    names = []
+    def handle(number, _):
+        if {removes_itself}:
+            signal.signal(number, signal.SIG_IGN)
+        names.append(tuned(warns).name)
+    def profile(frame, event, _):
+        if (event, frame.f_code.co_name) in [("call", "emit"), ("c_return", "enumerate")]:
+            sys.setprofile(None)
+            signal.raise_signal(signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, handle)
+    logging.basicConfig(), logging.captureWarnings(True), sys.setprofile(profile)
+    {interrupted}
+    report(names)
+    """
+    assert jobs.value(PRELUDE + code) == ["warns"]
+
+
+def test_a_signal_handler_may_tune_under_a_lock_of_the_jobs_own(jobs):
+    code = """
+    import signal, warnings
+    warnings.showwarning = note
+    @triton.jit
+    def warns(x):
+        tl.store(x, tl.where(tl.load(x).to(tl.int32), 2.0, 2.0))
+    def handle(number, frame):
+        del number, frame
+        tuned(warns)
+    signal.signal(signal.SIGUSR1, handle)
+    with lock:
+        signal.raise_signal(signal.SIGUSR1)
+    report(list(threads))
+    """
+    assert jobs.value(PRELUDE + LOCKED + code) == ["MainThread"]
+
+
+def test_a_signal_handler_may_launch_the_kernel_that_a_warm_up_is_hashing(jobs, triton):
+    code = """
+    import signal, traceback
+    results = []
+    launch = lambda *_: results.append(stored(kernel[(1,)](absent_gpu.Tensor(), num_warps=8)))
+    def profile(frame, event, _):
+        callers = (each.f_code.co_name for each, _ in traceback.walk_stack(frame))
+        if event == "c_call" and frame.f_code.co_name == "cache_key" and "_warm_up" in callers:
+            sys.setprofile(None)
+            signal.raise_signal(signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, launch), sys.setprofile(profile)
+    results.append(stored(tuned(kernel)))
+    report(results)
+    """
+    assert jobs.value(PRELUDE + KERNEL + code, triton=triton) == [2, 2]
+
+
+@pytest.mark.parametrize("launched", ["kernel", "capability"])
+def test_a_signal_handler_runs_to_its_end_while_a_compile_starts_ahead(jobs, launched):
+    code = f"""
+    import signal
+    from cubind._triton import background
+    compile = lambda kernel: triton.compile(triton.compiler.ASTSource(kernel, dict(x="*fp32")))
+    names = []
+    signal.signal(signal.SIGUSR1, lambda *_: names.append(compile({launched}).name))
+    background.start(kernel, lambda: (signal.raise_signal(signal.SIGUSR1), compile(kernel)))
+    report([*names, compile(kernel).name])
+    """
+    assert jobs.value(PRELUDE + KERNEL + code) == [launched, "kernel"]
+
+
+def test_only_tritons_own_cache_key_counts_as_a_lock(jobs):
+    code = """
+    threads = set()
+    threading.setprofile(lambda *_: threads.add(threading.current_thread().name))
+    def cache_key():
+        tuned(kernel)
+    (thread := threading.Thread(target=cache_key)).start(), thread.join()
+    report("cubind-autotune" in threads)
+    """
+    assert jobs.value(PRELUDE + KERNEL + code) is True
