@@ -63,6 +63,52 @@ def test_candidates_compile_in_parallel_despite_a_callback(jobs, sandbox, gate, 
     wait_until(lambda: sandbox.stats()["requests"] == 2, "both candidates to be asked for")
 
 
+def test_a_wrapper_of_gluons_front_end_runs_on_the_jobs_thread_too(jobs, triton):
+    code = """
+    from triton.experimental import gluon
+    from triton.experimental.gluon import language as gl
+    from triton.experimental.gluon._runtime import GluonASTSource as Source
+    Source.make_ir = noting(Source.make_ir)
+    @gluon.jit
+    def kernel(x):
+        gl.store(x, 2.0)
+    with lock:
+        report([tuned(kernel).name, list(threads)])
+    """
+    assert jobs.value(PRELUDE + LOCKED + code, triton=triton) == ["kernel", ["MainThread"]]
+
+
+def test_a_front_end_that_waits_for_the_jobs_thread_holds_no_claim(jobs):
+    """Otherwise a rank that is held up there, as by a checkpoint's barrier, stops the others."""
+    code = """
+    Source, pauses = triton.compiler.ASTSource, [1] * int(os.environ["PAUSES"])
+    def make_ir(*args, stock=Source.make_ir):
+        while pauses:
+            report(pauses.pop()), input()
+        return stock(*args)
+    Source.make_ir = make_ir
+    report(stored(tuned(kernel)))
+    """
+    held_up = jobs.start(PRELUDE + KERNEL + code, env={"PAUSES": 1})
+    assert held_up.next_report() == 1
+    assert jobs.value(PRELUDE + KERNEL + code, env={"PAUSES": 0}) == 2
+    held_up.resume()
+    assert held_up.finish().value == 2
+
+
+def test_a_signal_handler_may_be_an_object_with_odd_attributes(jobs):
+    code = """
+    import signal
+    class Saver(dict):
+        __getattr__ = dict.__getitem__
+        def __call__(self, *_):
+            pass
+    signal.signal(signal.SIGTERM, Saver())
+    report(stored(tuned(kernel)))
+    """
+    assert jobs.value(PRELUDE + KERNEL + code) == 2
+
+
 def test_a_listener_hears_of_each_candidate_once_and_may_refuse_one(jobs, triton):
     code = """
     heard = []

@@ -76,7 +76,9 @@ def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
 def _code_of(handler: Any) -> object:
     """It may be a function, a `functools.partial`, or an object that has `__call__`."""
     function: Any = handler.func if isinstance(handler, functools.partial) else handler
-    return getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+    if not inspect.isfunction(function) and not inspect.ismethod(function):
+        function = type(function).__call__  # Its own `__getattr__` might raise anything.
+    return getattr(function, "__code__", None)
 
 
 def _has_rest_arguments(frame: FrameType) -> bool:

@@ -10,17 +10,30 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import triton
+from triton.compiler import ASTSource
 
-from . import job_thread
+from . import job_thread, side_effects
+from .compile_call import CompileCall
 from .patches import is_shipped
 
 _T = TypeVar("_T")
 
 
-def run(step: Callable[..., _T], *arguments: Any) -> _T:
-    """Runs a step that loads a kernel or compiles it here. The caller must hold no claim."""
-    function = functools.partial(step, *arguments)
-    return job_thread.run(function) if follow_front_end() else function()
+def run(step: Callable[..., _T], call: CompileCall, *arguments: Any) -> _T:
+    """Runs a step of a compile, on the job's thread if the step may call the job's functions.
+
+    The caller must hold no claim, since the job's thread might be waiting for it.
+    """
+    function = functools.partial(step, call, *arguments)
+    if job_thread.awaited.get() and (follow_front_end() or _wraps_front_end(call)):
+        return job_thread.run(function)
+    return function()
+
+
+def exist() -> bool:
+    """Whether `run` could choose the job's thread, for a kernel in any of Triton's languages."""
+    kinds = [ASTSource, *ASTSource.__subclasses__()]
+    return follow_front_end() or any(map(side_effects.is_wrapped, kinds))
 
 
 def follow_front_end() -> bool:
@@ -37,3 +50,7 @@ def follow_front_end() -> bool:
 def surround_compile() -> bool:
     """Whether the job has wrapped the `compile` that a kernel's launch calls."""
     return not is_shipped(triton.compiler.compile)
+
+
+def _wraps_front_end(call: CompileCall) -> bool:
+    return call.is_python and side_effects.is_wrapped(call.source)

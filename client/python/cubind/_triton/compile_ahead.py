@@ -12,8 +12,6 @@ from contextvars import copy_context
 from types import SimpleNamespace
 from typing import Any
 
-from triton.compiler import ASTSource
-
 from .. import _race
 from .._interruption import Cancellation, Cancelled, ignoring_failure
 from . import (
@@ -27,7 +25,6 @@ from . import (
     job_thread,
     launcher,
     prepare,
-    side_effects,
     task,
     unfinished_hashes,
 )
@@ -161,7 +158,7 @@ class _Executor:
     def __init__(self, in_order: bool, candidates: int) -> None:
         self.compiles: list[_Compile] = []
         self._inbox = job_thread.Inbox(Cancellation())
-        self._has_callbacks = callbacks.follow_front_end() or side_effects.is_wrapped(ASTSource)
+        self._has_callbacks = callbacks.exist()
         self._in_order = in_order
         self._takes_turns = _race.is_on()
         self._memo = front_end_memo.Memo()

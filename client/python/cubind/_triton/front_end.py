@@ -68,8 +68,12 @@ def key(call: CompileCall) -> bytes | None:
 
 def run_once(call: CompileCall, key: bytes | None) -> tuple[SourceIr, bool]:
     """Returns the IR, and whether it came from a run for another process or candidate."""
-    if key is None:
-        return SourceIr(_pack(call, run(call))), False
+    # Nothing may wait for the job's thread with a claim, since that thread might wait for it too.
+    if key is None or _needs_jobs_thread(call):
+        value = _pack(call, result := run(call))
+        if key and result.is_repeatable:
+            _daemon.publish(key, value, call.source.name)
+        return SourceIr(value), False
     made, was_reused, is_repeatable = b"", False, True
 
     def run_with(options: Any) -> tuple[bytes, bool]:
@@ -113,10 +117,15 @@ def run(call: CompileCall, options: Any = None) -> Run:
         module = parse(call, source_ir)
         return Run(module, module.context, source_ir.as_triton_prints_it.decode())
     generate = functools.partial(_generate, call, call.options if options is None else options)
-    runs_jobs_code = call.inputs is None or side_effects.is_wrapped(call.source)
-    result = job_thread.run(generate) if runs_jobs_code else generate()
+    result = job_thread.run(generate) if _needs_jobs_thread(call) else generate()
     on_finish.get()()
     return result
+
+
+def _needs_jobs_thread(call: CompileCall) -> bool:
+    if job_thread.awaited.get() is None:
+        return False
+    return call.inputs is None or side_effects.is_wrapped(call.source)
 
 
 def _generate(call: CompileCall, options: Any) -> Run:

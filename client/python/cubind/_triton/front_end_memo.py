@@ -12,7 +12,6 @@ from typing import Any
 
 from . import side_effects
 from .compile_call import CompileCall
-from .patches import is_shipped
 
 # Runs the front end with these options. Returns its output, and whether that is repeatable.
 Make = Callable[[Any], tuple[bytes, bool]]
@@ -34,7 +33,7 @@ class Memo:
     def get_or_make(self, call: CompileCall, make: Make) -> tuple[bytes, bool]:
         """Returns the output, and whether another candidate's run made it."""
         # A job's wrapper of the front end gets the options themselves, since it may do anything.
-        if not all(map(is_shipped, side_effects.entry_points(call.source))):
+        if side_effects.is_wrapped(call.source):
             return make(call.options)[0], False
         options = {name: repr(value) for name, value in vars(call.options).items()}
         runs = self._runs.setdefault(repr([call.target, call.knobs, call.inputs]), _Runs())

@@ -6,7 +6,8 @@ from types import FrameType
 
 from .._interruption import is_in_signal_handler
 
-_MODULES_WITH_LOCKS = (f"{__package__}.compile", f"{__package__}.launcher", "logging")
+_OUR_MODULES = [f"{__package__}.{name}" for name in ("compile", "job_thread", "launcher")]
+_MODULES_WITH_LOCKS = {*_OUR_MODULES, "logging"}
 _START_OF_A_THREAD = ("_bootstrap", "_bootstrap_inner", "run")
 
 
