@@ -109,6 +109,41 @@ def test_a_signal_handler_may_be_an_object_with_odd_attributes(jobs):
     assert jobs.value(PRELUDE + KERNEL + code) == 2
 
 
+def test_a_wrapper_may_be_a_descriptor_that_needs_an_instance(jobs):
+    code = """
+    import types
+    class Timed:
+        def __init__(self, function):
+            self.function = function
+        def __call__(self, *arguments):
+            return self.function(*arguments)
+        def __get__(self, instance, owner):
+            return types.MethodType(self, instance)
+    Source = triton.compiler.ASTSource
+    Source.make_ir = Timed(Source.make_ir)
+    report(stored(tuned(kernel)))
+    """
+    assert jobs.value(PRELUDE + KERNEL + code) == 2
+
+
+def test_the_error_of_a_handler_that_interrupts_a_callback_reaches_the_job(jobs):
+    """Neither its arguments nor the table of handlers still show that it is one."""
+    code = """
+    import signal
+    def only_once(number, frame):
+        del number, frame
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        raise RuntimeError("preempted")
+    signal.signal(signal.SIGUSR1, only_once)
+    triton.knobs.compilation.listener = lambda **_: signal.raise_signal(signal.SIGUSR1)
+    try:
+        report(stored(tuned(kernel)))
+    except RuntimeError as error:
+        report(str(error))
+    """
+    assert jobs.value(PRELUDE + KERNEL + code) == "preempted"
+
+
 def test_a_listener_hears_of_each_candidate_once_and_may_refuse_one(jobs, triton):
     code = """
     heard = []

@@ -15,6 +15,8 @@ from . import _abi
 
 _MARK = "_raised_by_signal_handler_in_cubind"
 _thread = threading.local()
+# The code of every handler that was ever found installed, since one may remove itself as it runs.
+_handler_codes: set[object] = set()
 
 
 class Cancelled(BaseException):
@@ -61,15 +63,15 @@ def is_from_signal_handler(error: BaseException) -> bool:
 
 
 def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
-    """Whether one of the frames runs a handler that is still installed."""
+    """Whether one of the frames runs a handler that is installed, or was at an earlier call."""
     handlers = map(signal.getsignal, signal.valid_signals())
-    codes = set(map(_code_of, filter(callable, handlers)))
+    _handler_codes.update(map(_code_of, filter(callable, handlers)))
     # All functions with one decorator share its code, so there the arguments decide. Any other
     # handler may have deleted them.
     return any(
         not _has_rest_arguments(frame) or _has_handlers_arguments(frame)
         for frame in frames
-        if frame.f_code in codes
+        if frame.f_code in _handler_codes
     )
 
 

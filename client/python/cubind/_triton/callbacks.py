@@ -1,7 +1,7 @@
-"""Tells which of the job's own functions a compile would call.
+"""Keeps the job's own functions that a compile calls on the job's thread.
 
-Those belong on the job's thread. It may hold a lock that they need, such as that of a module which
-it is still importing, and would then wait for ever for another thread that calls them.
+That thread may hold a lock that they need, such as that of a module which it is still importing,
+and would then wait for ever for another thread that calls them.
 """
 
 import functools
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import triton
 from triton.compiler import ASTSource
 
+from .._interruption import ignoring_failure
 from . import job_thread, side_effects
 from .compile_call import CompileCall
 from .patches import is_shipped
@@ -33,7 +34,9 @@ def run(step: Callable[..., _T], call: CompileCall, *arguments: Any) -> _T:
 def exist() -> bool:
     """Whether `run` could choose the job's thread, for a kernel in any of Triton's languages."""
     kinds = [ASTSource, *ASTSource.__subclasses__()]
-    return follow_front_end() or any(map(side_effects.is_wrapped, kinds))
+    with ignoring_failure():  # A wrapper may be a descriptor that works only on an instance.
+        return follow_front_end() or any(map(side_effects.is_wrapped, kinds))
+    return True
 
 
 def follow_front_end() -> bool:

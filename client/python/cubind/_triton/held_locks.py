@@ -14,7 +14,7 @@ _START_OF_A_THREAD = ("_bootstrap", "_bootstrap_inner", "run")
 def are_possible() -> bool:
     """A signal handler may have interrupted any code, and a callback runs inside a compile.
 
-    A handler that has removed itself is not recognized, so the known locks are looked for as well.
+    A handler that has removed itself may be missed, so the known locks are looked for as well.
     """
     frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
     return any(map(_may_hold_lock, frames)) or is_in_signal_handler(frames)

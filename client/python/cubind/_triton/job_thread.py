@@ -2,7 +2,7 @@
 
 A front end with unknown inputs may read what each thread has for itself, such as PyTorch's grad
 mode. Only the job's thread gives it the values that it would see without cubind. And the job's
-callbacks may need a lock that this thread holds.
+callbacks may need a lock that the job's thread holds.
 """
 
 import queue
