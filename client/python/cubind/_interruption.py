@@ -7,7 +7,7 @@ import itertools
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -62,6 +62,15 @@ def is_from_signal_handler(error: BaseException) -> bool:
     return has_removed_itself or is_in_signal_handler(frames)
 
 
+def with_contexts(
+    error: BaseException | None, earlier: BaseException | None
+) -> Iterator[BaseException]:
+    """The error, and those during whose handling it was raised, back to but without `earlier`."""
+    while error and error is not earlier:
+        yield error
+        error = error.__context__
+
+
 def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
     """Whether one of the frames runs a handler that is installed, or was at an earlier call."""
     handlers = map(signal.getsignal, signal.valid_signals())
@@ -69,7 +78,7 @@ def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
     # All functions with one decorator share its code, so there the arguments decide. Any other
     # handler may have deleted them.
     return any(
-        not _has_rest_arguments(frame) or _has_handlers_arguments(frame)
+        _rest_arguments(frame) is None or _has_handlers_arguments(frame)
         for frame in frames
         if frame.f_code in _handler_codes
     )
@@ -83,18 +92,17 @@ def _code_of(handler: Any) -> object:
     return getattr(function, "__code__", None)
 
 
-def _has_rest_arguments(frame: FrameType) -> bool:
-    """Whether it holds `*args`, as a decorator's wrapper does."""
-    _, rest, _, values = inspect.getargvalues(frame)
-    return rest is not None and type(values.get(rest)) is tuple
+def _rest_arguments(frame: FrameType) -> tuple[object, ...] | None:
+    """Its `*args`, if it still holds them, as a decorator's wrapper does."""
+    _, name, _, values = inspect.getargvalues(frame)
+    rest = values.get(name) if name else None
+    return rest if type(rest) is tuple else None
 
 
 def _has_handlers_arguments(frame: FrameType) -> bool:
     """A handler gets a signal's number, and the frame that it interrupts."""
-    names, rest, _, values = inspect.getargvalues(frame)
-    arguments = [values.get(name) for name in names]
-    if rest and type(values.get(rest)) is tuple:
-        arguments += values[rest]
+    names, _, _, values = inspect.getargvalues(frame)
+    arguments = [*map(values.get, names), *(_rest_arguments(frame) or ())]
     pairs = itertools.pairwise(arguments)
     caller = frame.f_back  # Before Python 3.12, a generator that has ended has none.
     return bool(caller) and any(type(first) is int and second is caller for first, second in pairs)

@@ -144,7 +144,6 @@ class _Compile(task.Task[None]):
         self.compile_now = compile_now
         self.kernel: Any = None
         self.past_front_end, self.turn_is_over = self.new_milestone(), self.new_milestone()
-        self.end = self.new_milestone()
 
     def result(self) -> Any:
         """A compile that failed or was cancelled is repeated, so the caller gets its own error."""

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextvars import Context, ContextVar, copy_context
 from typing import Any, Generic, TypeVar
 
-from .._interruption import Cancellation, Cancelled, is_from_signal_handler
+from .._interruption import Cancellation, Cancelled, is_from_signal_handler, with_contexts
 
 _T = TypeVar("_T")
 _CANCELLATION_POLL_SECONDS = 0.05
@@ -115,9 +115,8 @@ class _Call(Generic[_T]):
         self.running.release()
 
 
-def _raise_if_from_signal_handler(error: BaseException | None, stop: BaseException | None) -> None:
+def _raise_if_from_signal_handler(error: BaseException, earlier: BaseException | None) -> None:
     """Triton's front end turns whatever is raised inside it into an error of the kernel."""
-    while error and error is not stop:
-        if is_from_signal_handler(error):
-            raise error from None
-        error = error.__context__
+    for each in with_contexts(error, earlier):
+        if is_from_signal_handler(each):
+            raise each from None

@@ -26,11 +26,15 @@ class Task(Generic[_T]):
         """Tasks that share an inbox are cancelled together."""
         self._inbox = inbox or job_thread.Inbox(Cancellation())
         self.cancellation = self._inbox.cancellation
-        self.has_ended = False
         self._name = name
         self._outcome: job_thread.Outcome[_T] = job_thread.Outcome(Cancelled())
         self._milestones: list[job_thread.Event] = []
         self._waiters: set[queue.SimpleQueue[None]] = set()
+        self.end = self.new_milestone()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.end.is_set
 
     def new_milestone(self) -> job_thread.Event:
         """An event for the function to set. The task's end sets it too. Call it before `start`."""
@@ -44,7 +48,7 @@ class Task(Generic[_T]):
     def wait(self) -> None:
         """Any thread may wait. The inbox's owner runs the task's calls meanwhile."""
         if threading.get_ident() == self._inbox.owner:
-            self._inbox.wait_until(lambda: self.has_ended)
+            self.end.wait()
             return
         self._waiters.add(waiter := queue.SimpleQueue[None]())
         if not self.has_ended:
@@ -73,11 +77,9 @@ class Task(Generic[_T]):
             self._end()
 
     def _end(self) -> None:
-        self.has_ended = True
         _running.discard(self)
         for event in self._milestones:
             event.set()
-        self._inbox.wake()
         for waiter in self._waiters.copy():
             waiter.put(None)
 

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
+from .._interruption import with_contexts
 from .language import JitCallable
 
 _T = TypeVar("_T")
@@ -24,11 +25,10 @@ def forgotten_on_error(action: Callable[[], _T]) -> _T:
         raise
 
 
-def _forget(error: BaseException | None, earlier: BaseException | None) -> None:
+def _forget(error: BaseException, earlier: BaseException | None) -> None:
     """In the caller, `frame` would form a cycle with its own frame, and keep the job's tensors."""
-    while error and error is not earlier:  # The front end wraps errors in its own.
-        for frame, _ in traceback.walk_tb(error.__traceback__):
+    for each in with_contexts(error, earlier):  # The front end wraps errors in its own.
+        for frame, _ in traceback.walk_tb(each.__traceback__):
             owner = frame.f_locals.get("self") if frame.f_code.co_name == "cache_key" else None
             if isinstance(owner, JitCallable):
                 owner.hash = None
-        error = error.__context__
