@@ -42,6 +42,17 @@ def throttling(rng, now):
     return steady(rng, now) * (1 + 0.1 * min(now / 500, 1))
 
 
+def with_slow_phases(length):
+    """For a fifth of the time, in phases of so many milliseconds, launches take 15% longer."""
+    factors = {}
+
+    def noise(rng, now):
+        factor = factors.setdefault(now // length, 1.15 if rng.random() < 0.2 else 1)
+        return factor * rng.gauss(1, 0.015)
+
+    return noise
+
+
 def simulate(race, times, noise, rng, late=0):
     """Returns the winner's true time, and how long the race took. Some enter after a heat."""
     now = 0.0
@@ -85,6 +96,18 @@ def test_the_winners_are_as_good(race, noise, spread, late):
         assert time <= max(1.05 * min(times), min(times) + 0.001), f"seed {seed}"
         ratios.append(time / min(times))
     assert sum(ratios) / len(ratios) <= 1.005
+
+
+@pytest.mark.parametrize("length", [0.3, 3, 30])
+def test_slow_phases_rarely_cost_the_best_candidate(race, length):
+    """A phase slows all of a candidate's turn, so its samples are not independent."""
+    poor = 0
+    for seed in SEEDS:
+        rng = random.Random(seed)
+        times = [0.015 * 2 ** rng.random() for _ in range(48)]
+        time, _ = simulate(race, times, with_slow_phases(length), rng)
+        poor += time > min(times) + 0.001
+    assert poor <= len(SEEDS) / 50
 
 
 @pytest.mark.parametrize("noise, share", [(steady, 1 / 8), (jittery, 1 / 5), (interrupted, 1 / 3)])
