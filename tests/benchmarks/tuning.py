@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
 from sandbox import Sandbox
 
@@ -37,15 +38,22 @@ def compare_winners(printed: str) -> tuple[str, bool]:
     tunings = [json.loads(line) for line in re.findall(r"^retimed (.*)", printed, re.M)]
     if not tunings:
         return "no `triton.autotune`", True
-    ratio = sum(chosen for _, chosen, _ in tunings) / sum(best for _, _, best in tunings)
-    worst = max(chosen / best for _, chosen, best in tunings)
+    medians = [(median(chosen), median(best)) for _, chosen, best in tunings]
+    ratio = sum(chosen for chosen, _ in medians) / sum(best for _, best in medians)
+    worst = max(chosen / best for chosen, best in medians)
     poor = [
-        f"; {name} takes {1e3 * chosen:.1f} us against {1e3 * best:.1f}"
+        f"; {name} takes {describe(chosen)} against {describe(best)}"
         for name, chosen, best in tunings
-        if chosen > max(best * MAX_RATIO, best + MAX_MILLISECONDS)
+        if median(chosen) > max(median(best) * MAX_RATIO, median(best) + MAX_MILLISECONDS)
     ]
     cell = f"{len(tunings)} tunings: {ratio:.3f} in sum, {worst:.3f} at worst{''.join(poor)}"
     return cell, ratio <= MAX_SUM_RATIO and not poor
+
+
+def describe(milliseconds: list[float]) -> str:
+    """The range shows whether a difference is more than the noise of timing again."""
+    times = [1e3 * each for each in milliseconds]
+    return f"{median(times):.1f} us ({min(times):.1f} to {max(times):.1f})"
 
 
 def main() -> int:
@@ -68,11 +76,12 @@ def main() -> int:
             if not (step := re.search(r"first step ([\d.]+) s, results (.*)", printed)):
                 parser.error(f"the script printed no first step, but: {printed}")
             winners = ""
-            if side.startswith("race") and not arguments.times_only:
+            if side != "stock" and not arguments.times_only:
                 # The second job finds the winners of the first.
                 retimed = run(sandbox, side, [str(RETIMER), *arguments.script])
                 winners, is_good = compare_winners(retimed)
-                are_good &= is_good
+                # An exhaustive side only shows how far two of Triton's own tunings disagree.
+                are_good &= is_good or side.startswith("exhaustive")
         seconds = float(step[1])
         if side == "stock":
             stock_seconds = seconds

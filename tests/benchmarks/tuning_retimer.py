@@ -1,9 +1,8 @@
-"""Runs a script, and prints each winner's time beside that of exhaustive tuning's winner."""
+"""Runs a script, and prints each winner's times beside those of exhaustive tuning's winner."""
 
 import json
 import os
 import runpy
-import statistics
 import sys
 from typing import Any
 
@@ -19,7 +18,7 @@ def retime(tuner: Any, chosen: Any, args: Any, kwargs: dict[str, Any]) -> None:
     best = min(tuner.prune_configs(kwargs), key=time)
     # The lowest of many noisy timings is too low, so both winners are timed afresh, in turns.
     rounds = [{config: time(config) for config in {chosen, best}} for _ in range(REPEATS)]
-    times = [statistics.median(each[config] for each in rounds) for config in (chosen, best)]
+    times = [[each[config] for each in rounds] for config in (chosen, best)]
     print("retimed", json.dumps([tuner.base_fn.__name__, *times]), flush=True)
     tuner.pre_hook({**tuner.nargs, **kwargs, **chosen.all_kwargs()}, reset_only=True)
 

@@ -21,13 +21,15 @@ configs = [triton.Config({"FACTOR": 2}, num_warps=warps) for warps in (1, 2)]
 triton.autotune(configs, [])(scale)[(1,)](absent_gpu.Tensor(), 100)
 print(f"first step {gpu.clock.gpu / 1000:.3f} s, results none")
 """
+POOR = "scale takes 1500.0 us (1500.0 to 1500.0) against 1000.0 us (1000.0 to 1000.0)"
 
 
 @pytest.mark.parametrize(
     "sides, fastest, status, words",
     [
         (["stock", "race,auto"], 2, 0, "1 tunings: 1.000 in sum"),
-        (["race,auto"], 1, 1, "scale takes 1500.0 us against 1000.0"),
+        (["race,auto"], 1, 1, POOR),
+        (["exhaustive,auto"], 1, 0, POOR),
     ],
 )
 def test_winners_are_timed_again(prefix, tmp_path, sides, fastest, status, words):
