@@ -144,6 +144,39 @@ def test_the_error_of_a_handler_that_interrupts_a_callback_reaches_the_job(jobs)
     assert jobs.value(PRELUDE + KERNEL + code) == "preempted"
 
 
+def test_a_function_that_is_no_longer_a_handler_is_an_ordinary_one(jobs):
+    code = """
+    import signal
+    def give_up(number=None, frame=None):
+        raise triton.runtime.errors.OutOfResources(2, 1, "patience")
+    @triton.jit
+    def earlier(x):
+        tl.store(x, 3.0)
+    signal.signal(signal.SIGALRM, give_up)
+    tuned(earlier)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    triton.knobs.compilation.listener = lambda metadata, **_: metadata["num_warps"] > 1 or give_up()
+    report(tuned(kernel).metadata.num_warps)
+    """
+    for plugin in False, True:
+        assert jobs.value(PRELUDE + KERNEL + code, plugin=plugin) == 2
+
+
+def test_looking_for_a_handler_keeps_none_of_its_variables_alive(jobs):
+    code = """
+    import signal, weakref
+    def evaluate(number=None, frame=None):
+        batch = absent_gpu.Tensor()
+        reference = weakref.ref(batch)
+        tuned(kernel)
+        del batch
+        return reference() is None
+    signal.signal(signal.SIGUSR1, evaluate)
+    report(evaluate())
+    """
+    assert jobs.value(PRELUDE + KERNEL + code) is True
+
+
 def test_a_listener_hears_of_each_candidate_once_and_may_refuse_one(jobs, triton):
     code = """
     heard = []

@@ -15,8 +15,8 @@ from . import _abi
 
 _MARK = "_raised_by_signal_handler_in_cubind"
 _thread = threading.local()
-# The code of every handler that was ever found installed, since one may remove itself as it runs.
-_handler_codes: set[object] = set()
+# The handlers' code when compiles last began, since a handler may remove itself as it runs.
+_earlier_handlers: set[object] = set()
 
 
 class Cancelled(BaseException):
@@ -59,7 +59,7 @@ def is_from_signal_handler(error: BaseException) -> bool:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     # The first frame still runs, and a look at its variables would keep their values alive.
     has_removed_itself = any(map(_has_handlers_arguments, frames[1:]))
-    return has_removed_itself or is_in_signal_handler(frames)
+    return has_removed_itself or _runs_one_of(_installed_handlers() | _earlier_handlers, frames)
 
 
 def with_contexts(
@@ -72,15 +72,24 @@ def with_contexts(
 
 
 def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
-    """Whether one of the frames runs a handler that is installed, or was at an earlier call."""
+    """Whether one of the frames runs an installed handler. Ask before starting compiles."""
+    global _earlier_handlers
+    _earlier_handlers = handlers = _installed_handlers()
+    return _runs_one_of(handlers, frames)
+
+
+def _installed_handlers() -> set[object]:
     handlers = map(signal.getsignal, signal.valid_signals())
-    _handler_codes.update(map(_code_of, filter(callable, handlers)))
+    return set(map(_code_of, filter(callable, handlers)))
+
+
+def _runs_one_of(handlers: set[object], frames: Iterable[FrameType]) -> bool:
     # All functions with one decorator share its code, so there the arguments decide. Any other
     # handler may have deleted them.
     return any(
         _rest_arguments(frame) is None or _has_handlers_arguments(frame)
         for frame in frames
-        if frame.f_code in _handler_codes
+        if frame.f_code in handlers
     )
 
 
@@ -94,8 +103,8 @@ def _code_of(handler: Any) -> object:
 
 def _rest_arguments(frame: FrameType) -> tuple[object, ...] | None:
     """Its `*args`, if it still holds them, as a decorator's wrapper does."""
-    _, name, _, values = inspect.getargvalues(frame)
-    rest = values.get(name) if name else None
+    name = inspect.getargs(frame.f_code).varargs
+    rest = frame.f_locals.get(name) if name else None
     return rest if type(rest) is tuple else None
 
 
