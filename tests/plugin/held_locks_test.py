@@ -52,6 +52,25 @@ def test_the_jobs_callbacks_run_on_its_own_thread(jobs, callback, compiler):
     assert jobs.value(job) in ([2, ["MainThread"]], [2, []])
 
 
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "functools.partialmethod(noting(Source.make_ir))",
+        "property(noting(Source.make_ir).__get__)",
+        "contextlib.contextmanager(lambda: (yield note()))()(Source.make_ir)",
+    ],
+)
+def test_so_does_a_front_end_inside_one_of_pythons_own_wrappers(jobs, wrapper):
+    code = f"""
+    import contextlib, functools
+    Source = triton.compiler.ASTSource
+    Source.make_ir = {wrapper}
+    with lock:
+        report([stored(tuned(kernel)), list(threads)])
+    """
+    assert jobs.value(PRELUDE + KERNEL + LOCKED + code) == [2, ["MainThread"]]
+
+
 @pytest.mark.parametrize("callback", ["listener", "manager", "front end"])
 def test_candidates_compile_in_parallel_despite_a_callback(jobs, sandbox, gate, callback):
     code = f"""

@@ -11,10 +11,12 @@ from torch._inductor import config, decomposition, lowering, pattern_matcher
 from torch._inductor.choices import InductorChoices
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.fx_passes import post_grad
+from torch._inductor.scheduler import Scheduler
 from torch._inductor.virtualized import V
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 aten = torch.ops.aten
+PATCHED_SCHEDULER = "patched torch._inductor.scheduler.Scheduler"
 
 
 @contextlib.contextmanager
@@ -45,6 +47,24 @@ def registered_kernel():
 def wrapped(owner, name):
     stock = getattr(owner, name)
     return mock.patch.object(owner, name, lambda *args, **kwargs: stock(*args, **kwargs))
+
+
+def as_method(descriptor, name):
+    stock = getattr(Scheduler, name)
+    return mock.patch.object(Scheduler, name, descriptor(lambda self, *args: stock(self, *args)))
+
+
+def in_context(name):
+    decorator = contextlib.contextmanager(lambda: (yield))()
+    return mock.patch.object(Scheduler, name, decorator(getattr(Scheduler, name)))
+
+
+class Descriptor:
+    def __init__(self, function):
+        self.function = function
+
+    def __get__(self, instance, owner):
+        return self.function.__get__(instance, owner)
 
 
 class Pass(CustomGraphPass):
@@ -97,6 +117,9 @@ UNSHARED = {
     ),
     "patched torch.nn.functional.gelu": lambda: wrapped(torch.nn.functional, "gelu"),
     "patched torch.Tensor.erfc": lambda: wrapped(torch.Tensor, "erfc"),
+    f"{PATCHED_SCHEDULER}.can_fuse": lambda: as_method(functools.partialmethod, "can_fuse"),
+    f"{PATCHED_SCHEDULER}.merge_loops": lambda: as_method(Descriptor, "merge_loops"),
+    f"{PATCHED_SCHEDULER}.fuse_nodes": lambda: in_context("fuse_nodes"),
     "foreign code in decompositions": lambda: mock.patch.dict(
         decomposition.decompositions, {aten.erfc.default: lambda x: x}
     ),

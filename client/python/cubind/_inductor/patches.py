@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from types import ModuleType
 from typing import Any
 
+from .._wrappers import is_code
 from . import operators, provenance, release
 from .options import is_plain
 from .provenance import address
@@ -58,7 +59,7 @@ class _Scan:
     def add_attributes(self, owner: str, attributes: Mapping[str, object]) -> None:
         self._watch(attributes.values())
         for name, value in list(attributes.items()):
-            if provenance.is_code(value):
+            if is_code(value):
                 self._checked[address(value)] = value
                 if not (provenance.is_own(value) or f"{owner}.{name}" in _NAMES_BEFORE_THE_CACHE):
                     raise Unshared(f"patched {owner}.{name}")

@@ -1,10 +1,11 @@
 """Distinguishes the code that came with PyTorch from that of a job or another package."""
 
-import contextlib
 import functools
 import sys
-from types import BuiltinFunctionType, FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
+
+from .._wrappers import code_inside, is_code
 
 # PyTorch, the packages that it imports names from, and cubind, whose wrappers change no code.
 _OWN_PACKAGES = sys.stdlib_module_names | {
@@ -19,32 +20,20 @@ _TRITON_JIT = "triton.runtime.jit"
 # with which `id` is six times as slow, and a scan of PyTorch needs half a million addresses.
 address = object.__hash__
 
-# Functions that were found to be PyTorch's own, by address. Holding them prevents its reuse.
-_own_functions: dict[int, object] = {}
-
 
 def is_own(function: object) -> bool:
     """Whether a callable, and each callable that it wraps, came with PyTorch."""
-    if address(function) in _own_functions:
-        return True
     if not _is_own_module(module_of(function)):
         return False
-    seen = {address(function): function}
-    pending = list(filter(is_code, _wrapped_by(function)))
+    pending, seen = _wrapped_by(function), {}
     while pending:
-        if address(current := pending.pop()) in seen or address(current) in _own_functions:
+        if address(current := pending.pop()) in seen:
             continue
         if not _is_own_module(module_of(current)):
             return False
         seen[address(current)] = current
-        pending += filter(is_code, _wrapped_by(current))
-    # Other callables are not kept, since they may hold tensors.
-    _own_functions.update({k: v for k, v in seen.items() if _is_permanent(v)})
+        pending += _wrapped_by(current)
     return True
-
-
-def is_code(value: object) -> bool:
-    return callable(value) or issubclass(type(value), (classmethod, property))
 
 
 def module_of(value: Any) -> str:
@@ -80,26 +69,7 @@ def _is_own_module(name: str) -> bool:
     return name.partition(".")[0] in _OWN_PACKAGES or name.startswith("namedtuple_")
 
 
-def _is_permanent(value: object) -> bool:
-    return type(value) is FunctionType and value.__closure__ is None
-
-
 def _wrapped_by(value: Any) -> list[object]:
-    kind = type(value)
-    if kind is FunctionType:
-        captured = []
-        for cell in value.__closure__ or ():
-            with contextlib.suppress(ValueError):  # The variable has no value.
-                captured.append(cell.cell_contents)
-        return [value.__dict__.get("__wrapped__"), *captured]
-    if issubclass(kind, (MethodType, classmethod, staticmethod)):
-        return [value.__func__]
-    if issubclass(kind, property):
-        return [value.fget, value.fset]
-    if issubclass(kind, functools.partial):
-        return [value.func, *value.args, *value.keywords.values()]
-    if kind.__module__ == _TRITON_JIT:
-        return [getattr(value, "fn", None)]
-    if kind is functools._lru_cache_wrapper:
-        return [value.__wrapped__]
-    return []
+    if type(value).__module__ == _TRITON_JIT:
+        return list(filter(is_code, [getattr(value, "fn", None)]))
+    return code_inside(value)

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 import triton
 from triton.compiler import ASTSource
 
-from .._interruption import ignoring_failure
 from . import job_thread, side_effects
 from .compile_call import CompileCall
 from .patches import is_shipped
@@ -34,9 +33,7 @@ def run(step: Callable[..., _T], call: CompileCall, *arguments: Any) -> _T:
 def exist() -> bool:
     """Whether `run` could choose the job's thread, for a kernel in any of Triton's languages."""
     kinds = [ASTSource, *ASTSource.__subclasses__()]
-    with ignoring_failure():  # A wrapper may be a descriptor that works only on an instance.
-        return follow_front_end() or any(map(side_effects.is_wrapped, kinds))
-    return True
+    return follow_front_end() or any(map(side_effects.is_wrapped, kinds))
 
 
 def follow_front_end() -> bool:

@@ -3,13 +3,14 @@
 A profiler's wrapper has counters, and a benchmark has tensors. They differ in every process.
 """
 
-import contextlib
-import functools
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
+from .._wrappers import code_inside
 from .description import Description
 from .patches import is_shipped
+
+_METHODS_OF_A_WRAPPER = ("__call__", "__enter__", "__exit__")
 
 
 def digest(*callables: object) -> str:
@@ -26,22 +27,18 @@ class _Code(Description):
         self._visited: dict[int, object] = {}
 
     def add_callable(self, value: Any) -> None:
-        if not callable(value) or id(value) in self._visited:
+        if id(value) in self._visited:
             return
         self._visited[id(value)] = value
-        if isinstance(value, FunctionType):
+        if (kind := type(value)) is FunctionType:
             if not is_shipped(value):
                 self.add(value.__code__)
-            for cell in value.__closure__ or ():
-                with contextlib.suppress(ValueError):  # The cell is empty.
-                    self.add_callable(cell.cell_contents)
-        elif isinstance(value, MethodType):
-            self.add_callable(value.__func__)
-        elif isinstance(value, functools.partial):
-            for part in value.func, *value.args, *value.keywords.values():
-                self.add_callable(part)
-        elif isinstance(call := type(value).__call__, FunctionType):
-            self.add_callable(call)
+        elif not is_shipped(kind):
+            self.note(kind.__qualname__)  # Its methods may be written in C.
+            for name in _METHODS_OF_A_WRAPPER:
+                self.add_callable(getattr(kind, name, None))
+        for inner in code_inside(value):
+            self.add_callable(inner)
 
     def add_object(self, value: Any) -> None:
         self.note(repr(value))  # One of the rarer constants in code, such as a complex number.

@@ -2,46 +2,62 @@
 
 import functools
 import sys
+import weakref
 from collections.abc import Iterator, Mapping
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import triton
 from triton._C import libtriton
 
+from .._wrappers import code_inside, is_code
 from . import installation
 from .change_detector import ChangeDetector
 
 _SHIPPED = {*sys.stdlib_module_names, "cubind", "pybind11_builtins", "nanobind", "triton"}
+# Triton has none of these, so one is a patch even if it holds only Triton's functions.
+_ONLY_IN_PATCHES = (
+    SimpleNamespace,
+    functools.partialmethod,
+    functools.singledispatchmethod,
+    *weakref.ProxyTypes,
+)
 
 
 def is_shipped(value: Any) -> bool:
-    """Whether the value's code came with Triton, with Python or with cubind.
+    """Whether the value's code, and any that it wraps, came with Triton, Python or cubind."""
+    parts = [value]
+    for part in parts:
+        if not _has_shipped_code(part):
+            return False
+        # language.py describes what Triton's own decorators wrap.
+        if type(part) is not FunctionType or not _is_tritons(part.__globals__):
+            parts += [new for new in code_inside(part) if not any(new is old for old in parts)]
+    return True
 
-    A function's own `__module__` says nothing, since `functools.wraps` copies it.
+
+def _has_shipped_code(value: Any) -> bool:
+    """A function's own `__module__` says nothing, since `functools.wraps` copies it.
+
+    Nor does `isinstance`, which takes a proxy for the object behind it.
     """
-    if isinstance(value, FunctionType):
+    kind = type(value)
+    if kind is FunctionType:
         module, file = value.__globals__.get("__name__"), value.__code__.co_filename
         if _is_tritons(value.__globals__):  # Dataclasses compile their methods from strings.
             return file.startswith("<") or installation.is_inside(file)
-    elif isinstance(value, ModuleType):
+    elif issubclass(kind, ModuleType):
         module = value.__name__
         if sys.modules.get(module) is not value and "cubind_stand_in" not in vars(value):
             return _is_tritons(vars(value))
-    elif isinstance(value, type):
+    elif issubclass(kind, type):
         module = value.__module__
         if str(module).partition(".")[0] not in _SHIPPED:
             return module_of(value) is not None
-    elif isinstance(value, (MethodType, staticmethod, classmethod)):
-        return is_shipped(value.__func__)
-    elif isinstance(value, functools.partial):
-        return all(map(is_shipped, filter(callable, [value.func, *value.args])))
-    elif type(value).__name__ == "_lru_cache_wrapper":
-        return is_shipped(value.__wrapped__)
+    elif issubclass(kind, _ONLY_IN_PATCHES):
+        return False
     else:
-        module = type(value).__module__
-        if isinstance(value, SimpleNamespace):
-            return False
+        module = kind.__module__
     # A mock is made of the standard library's code, but does whatever it was told to.
     return str(module).partition(".")[0] in _SHIPPED - {"unittest"}
 
@@ -84,14 +100,14 @@ def back_end_is_patched() -> bool:
             for name, member in list(namespace.items()):
                 if isinstance(member, FunctionType):
                     changes.add_attributes(member, "__code__")
-                is_patched |= _is_code(member) and not is_shipped(member)
+                is_patched |= _may_hold_code(member) and not is_shipped(member)
                 is_patched |= _is_misplaced(name, member)
         last = _last = changes, is_patched
     return last[1]
 
 
-def _is_code(member: object) -> bool:
-    return callable(member) or isinstance(member, (ModuleType, SimpleNamespace, classmethod))
+def _may_hold_code(member: object) -> bool:
+    return is_code(member) or isinstance(member, (ModuleType, SimpleNamespace))
 
 
 def _is_misplaced(name: str, member: Any) -> bool:

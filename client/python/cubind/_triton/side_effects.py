@@ -6,6 +6,7 @@ so no job ever finds a stored result for those inputs.
 
 import contextlib
 import importlib
+import inspect
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -60,7 +61,9 @@ def entry_points(source: Any) -> list[Any]:
 
 
 def is_wrapped(source: Any) -> bool:
-    return not all(map(is_shipped, entry_points(source)))
+    """It may be a source or its class, from which a descriptor may give something else."""
+    make_ir = inspect.getattr_static(source, "make_ir")
+    return not (is_shipped(make_ir) and all(map(is_shipped, entry_points(source))))
 
 
 @contextlib.contextmanager

@@ -1,0 +1,71 @@
+"""Finds the code inside a wrapper.
+
+A job can patch with nothing but the standard library's wrappers, such as `functools.partialmethod`
+or a context manager used as a decorator. What they hold then tells whose code will run.
+"""
+
+import contextlib
+import functools
+import gc
+from collections.abc import Callable
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodType,
+    MethodWrapperType,
+)
+from typing import Any
+
+# They keep the function as `func`, as does what a `contextlib.contextmanager` returns.
+_FUNCTION_HOLDERS = (
+    functools.cached_property,
+    functools.singledispatchmethod,
+    contextlib.ContextDecorator,
+)
+
+
+def is_code(value: object) -> bool:
+    """Whether it can be called, or runs code when it is read from an instance."""
+    kind: type = type(value)
+    return callable(value) or _is_descriptor(kind)
+
+
+def code_inside(value: object) -> list[object]:
+    """The code that the value holds directly."""
+    kind: type = type(value)
+    read = _reader_for(kind)
+    return list(filter(is_code, held)) if read and (held := read(value)) else []
+
+
+@functools.cache
+def _is_descriptor(kind: type) -> bool:
+    is_field = kind in (GetSetDescriptorType, MemberDescriptorType)
+    return not is_field and any("__get__" in vars(base) for base in kind.__mro__)
+
+
+@functools.cache
+def _reader_for(kind: type) -> Callable[[Any], list[object]] | None:
+    """Chosen once for each class, since a scan of PyTorch asks about 90,000 values."""
+    if kind is FunctionType:
+        return _held_by_function
+    if issubclass(kind, (MethodType, classmethod, staticmethod)):
+        return lambda method: [method.__func__]
+    if kind is MethodWrapperType:  # Such as a function's `__get__`.
+        return lambda method: [method.__self__]
+    if issubclass(kind, property):
+        return lambda accessors: [accessors.fget, accessors.fset]
+    if issubclass(kind, (functools.partial, functools.partialmethod)):
+        return lambda partial: [partial.func, *partial.args, *partial.keywords.values()]
+    if issubclass(kind, _FUNCTION_HOLDERS):
+        return lambda holder: [getattr(holder, "func", None)]
+    if kind is functools._lru_cache_wrapper:
+        return lambda cached: [cached.__wrapped__]
+    return None
+
+
+def _held_by_function(function: Any) -> list[object]:
+    held = [function.__wrapped__] if hasattr(function, "__wrapped__") else []
+    if cells := function.__closure__:
+        held += gc.get_referents(*cells)  # Unlike `cell_contents`, it accepts an empty cell.
+    return held

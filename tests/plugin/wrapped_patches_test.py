@@ -1,0 +1,109 @@
+"""A patch counts whatever wraps it, even if the outermost code is the standard library's."""
+
+import pytest
+
+# Each of these gives a method that behaves as `function` does, in place of `stock`.
+WRAPPERS = {
+    "partialmethod": "functools.partialmethod(function)",
+    "property": "property(function.__get__)",
+    "cached_property": "named(functools.cached_property(function.__get__))",
+    "decorator": "contextlib.contextmanager(lambda: (yield))()(functools.wraps(stock)(function))",
+    "descriptor": "Descriptor()",
+    "proxy": "Proxy()",
+}
+PRELUDE = """
+    import contextlib, functools
+    from unittest import mock
+    from kernels import *
+    from triton.backends.nvidia.compiler import CUDABackend
+    from triton.compiler import ASTSource
+    from triton.language.semantic import TritonSemantic
+
+    def named(descriptor):
+        descriptor.__set_name__(owner, name)
+        return descriptor
+
+    class Descriptor:
+        def __get__(self, instance, owner):
+            return stock if instance is None else function.__get__(instance)
+
+    class Proxy(Descriptor):  # It passes for the function, as those of the package wrapt do.
+        __class__ = property(lambda self: type(stock))
+        __getattr__ = lambda self, name: getattr(stock, name)
+        __call__ = lambda self, *arguments: function(*arguments)
+
+    FACTOR = tl.constexpr(2.0)
+    @triton.jit
+    def kernel(x):
+        tl.store(x, tl.load(x) * FACTOR)
+    @triton.jit
+    def other(x):
+        tl.store(x, tl.load(x) - FACTOR)
+
+    def subtracts():
+        stages = triton.compile(source(kernel, "*fp32"), HOPPER).asm
+        return "arith.subf" in stages["ttir"] + stages["ptx"]
+"""
+# Each of these puts a subtraction into a kernel that only multiplies.
+PLACES = {
+    "front end": """
+    owner, name = ASTSource, "make_ir"
+    function = lambda self, *rest: stock(source(other, "*fp32"), *rest)
+    """,
+    "language": """
+    owner, name = TritonSemantic, "mul"
+    function = lambda self, *rest: self.sub(*rest)
+    """,
+    "back end": """
+    owner, name = CUDABackend, "make_ptx"
+    function = lambda *arguments: stock(*arguments) + "// arith.subf"
+    """,
+}
+PATCH = """
+    stock = getattr(owner, name)
+    setattr(owner, name, {})
+    report(subtracts())
+"""
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_patched_job_neither_takes_nor_spoils_the_plain_kernel(jobs, wrapper, place):
+    patched = PRELUDE + PLACES[place] + PATCH.format(WRAPPERS[wrapper])
+    plain = PRELUDE + "\n    report(subtracts())"
+    assert [jobs.value(code) for code in (patched, plain, patched)] == [True, False, True]
+
+
+def test_a_patch_may_be_nothing_but_a_context(jobs):
+    code = """
+    @contextlib.contextmanager
+    def as_generator():
+        with mock.patch.object(TritonSemantic, "mul", TritonSemantic.sub):
+            yield
+    class AsClass(contextlib.ContextDecorator):
+        def __enter__(self):
+            self.mul, TritonSemantic.mul = TritonSemantic.mul, TritonSemantic.sub
+        def __exit__(self, *_):
+            TritonSemantic.mul = self.mul
+    if context := globals().get(os.environ["CONTEXT"]):
+        ASTSource.make_ir = context()(ASTSource.make_ir)
+    report(subtracts())
+    """
+    contexts = "none", "as_generator", "AsClass", "none"
+    seen = [jobs.value(PRELUDE + code, env={"CONTEXT": context}) for context in contexts]
+    assert seen == [False, True, True, False]
+
+
+def test_a_patch_from_before_cubind_was_enabled_stays_in_its_job(jobs, sandbox):
+    code = """
+    from triton.compiler import code_generator
+    stock = code_generator.ast_to_ttir
+    if os.environ["PATCH"]:
+        code_generator.ast_to_ttir = lambda fn, *rest, **named: stock(other, *rest, **named)
+    import cubind
+    cubind.enable()
+    report(subtracts())
+    """
+    options = {"plugin": False, "path": [sandbox.prefix / "share/cubind/python"]}
+    seen = [jobs.value(PRELUDE + code, env={"PATCH": each}, **options) for each in ("1", "", "1")]
+    assert seen == [True, False, True]
