@@ -7,7 +7,7 @@ import itertools
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -71,11 +71,17 @@ def with_contexts(
         error = error.__context__
 
 
-def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
-    """Whether one of the frames runs an installed handler. Ask before starting compiles."""
+def is_in_signal_handler(frames: Collection[FrameType]) -> bool:
+    """Whether one of this thread's frames runs a handler. Ask before starting compiles."""
     global _earlier_handlers
-    _earlier_handlers = handlers = _installed_handlers()
-    return _runs_one_of(handlers, frames)
+    if threading.current_thread() is not threading.main_thread():
+        return False
+    # A handler that has been removed is forgotten, unless it is still running.
+    installed = _installed_handlers()
+    removed = _earlier_handlers - installed
+    calls = [frame for frame in frames if frame.f_code in removed]
+    _earlier_handlers = installed | {call.f_code for call in calls if _has_handlers_arguments(call)}
+    return _runs_one_of(_earlier_handlers, frames)
 
 
 def _installed_handlers() -> set[object]:
