@@ -107,3 +107,49 @@ def test_a_patch_from_before_cubind_was_enabled_stays_in_its_job(jobs, sandbox):
     options = {"plugin": False, "path": [sandbox.prefix / "share/cubind/python"]}
     seen = [jobs.value(PRELUDE + code, env={"PATCH": each}, **options) for each in ("1", "", "1")]
     assert seen == [True, False, True]
+
+
+def test_the_key_has_the_functions_of_a_wrapper_that_is_an_object(jobs):
+    code = """
+    class Traced:  # It has the attributes that the package wrapt gives its wrappers.
+        def __init__(self, function, wrapper):
+            self.__wrapped__, self._self_wrapper = function, wrapper
+        def __get__(self, instance, owner):
+            return Traced(self.__wrapped__.__get__(instance, owner), self._self_wrapper)
+        def __call__(self, *arguments):
+            return self._self_wrapper(self.__wrapped__, arguments)
+    stock, swapped = ASTSource.make_ir, source(other, "*fp32")
+    observe = lambda function, arguments: function(*arguments)
+    ASTSource.make_ir = {
+        "neither": Traced(stock, observe),
+        "function": Traced(lambda _, *arguments: stock(swapped, *arguments), observe),
+        "wrapper": Traced(stock, lambda _, arguments: stock(swapped, *arguments)),
+    }[os.environ["SWAPS"]]
+    report(subtracts())
+    """
+    cases = "neither", "function", "wrapper"
+    assert [jobs.value(PRELUDE + code, env={"SWAPS": case}) for case in cases] == [
+        False,
+        True,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("held", ["Range()", "Odd()", "mock.MagicMock()"])
+def test_equal_wrappers_get_one_key_whatever_they_hold(jobs, held):
+    code = f"""
+    class Range:
+        def __call__(self, mode):
+            return mode in {{"nvtx", "proton", "kineto", "all"}}
+    class Unhashable(type):
+        __eq__ = type.__eq__
+    class Odd(Range, metaclass=Unhashable):
+        pass
+    calls = []
+    def observed(stock, held):
+        return lambda *arguments: calls.append(held) or stock(*arguments)
+    ASTSource.make_ir = observed(ASTSource.make_ir, {held})
+    report([subtracts(), len(calls)])
+    """
+    seen = [jobs.value(PRELUDE + code, env={"PYTHONHASHSEED": seed}) for seed in (1, 2)]
+    assert seen == [[False, 1], [False, 0]]

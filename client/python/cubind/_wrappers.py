@@ -17,6 +17,7 @@ from types import (
 )
 from typing import Any
 
+_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 # They keep the function as `func`, as does what a `contextlib.contextmanager` returns.
 _FUNCTION_HOLDERS = (
     functools.cached_property,
@@ -27,21 +28,15 @@ _FUNCTION_HOLDERS = (
 
 def is_code(value: object) -> bool:
     """Whether it can be called, or runs code when it is read from an instance."""
-    kind: type = type(value)
-    return callable(value) or _is_descriptor(kind)
+    return callable(value) or hasattr(type(value), "__get__") and type(value) not in _FIELDS
 
 
 def code_inside(value: object) -> list[object]:
     """The code that the value holds directly."""
     kind: type = type(value)
-    read = _reader_for(kind)
+    is_hashable = type(kind).__hash__ is not None  # A metaclass may have only `__eq__`.
+    read = _reader_for(kind) if is_hashable else None
     return list(filter(is_code, held)) if read and (held := read(value)) else []
-
-
-@functools.cache
-def _is_descriptor(kind: type) -> bool:
-    is_field = kind in (GetSetDescriptorType, MemberDescriptorType)
-    return not is_field and any("__get__" in vars(base) for base in kind.__mro__)
 
 
 @functools.cache
