@@ -181,18 +181,21 @@ def test_a_function_that_is_no_longer_a_handler_is_an_ordinary_one(jobs):
         assert jobs.value(PRELUDE + KERNEL + code, plugin=plugin) == 2
 
 
-def test_a_handler_that_restores_the_default_still_compiles_on_its_own_thread(jobs):
-    code = """
-    import signal, warnings
+@pytest.mark.parametrize("earlier", ["tuned(kernel)", "pool.submit(tuned, kernel).result()"])
+def test_a_handler_that_restores_the_default_still_compiles_on_its_own_thread(jobs, earlier):
+    code = f"""
+    import concurrent.futures, signal, warnings
+    pool = concurrent.futures.ThreadPoolExecutor()
     @triton.jit
     def warns(x, N: tl.constexpr):
         tl.store(x, tl.where(tl.load(x).to(tl.int32), 2.0, N))
     def save(number, frame):
+        number = signal.Signals(number)
         signal.signal(number, signal.SIG_DFL)
         tuned(warns, 3.0), tuned(warns, 4.0)
     warnings.showwarning = note
     signal.signal(signal.SIGTERM, save)
-    tuned(kernel)
+    {earlier}
     with lock:
         signal.raise_signal(signal.SIGTERM)
     report(list(threads))

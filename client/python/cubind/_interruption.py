@@ -7,7 +7,7 @@ import itertools
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -59,7 +59,8 @@ def is_from_signal_handler(error: BaseException) -> bool:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     # The first frame still runs, and a look at its variables would keep their values alive.
     has_removed_itself = any(map(_has_handlers_arguments, frames[1:]))
-    return has_removed_itself or _runs_one_of(_installed_handlers() | _earlier_handlers, frames)
+    known = _installed_handlers() | _earlier_handlers
+    return has_removed_itself or any(_runs_one_of(known, frame) for frame in frames)
 
 
 def with_contexts(
@@ -71,17 +72,17 @@ def with_contexts(
         error = error.__context__
 
 
-def is_in_signal_handler(frames: Collection[FrameType]) -> bool:
+def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
     """Whether one of this thread's frames runs a handler. Ask before starting compiles."""
     global _earlier_handlers
-    if threading.current_thread() is not threading.main_thread():
-        return False
-    # A handler that has been removed is forgotten, unless it is still running.
     installed = _installed_handlers()
-    removed = _earlier_handlers - installed
-    calls = [frame for frame in frames if frame.f_code in removed]
-    _earlier_handlers = installed | {call.f_code for call in calls if _has_handlers_arguments(call)}
-    return _runs_one_of(_earlier_handlers, frames)
+    if threading.current_thread() is not threading.main_thread():
+        _earlier_handlers.update(installed)
+        return False
+    known = installed | _earlier_handlers
+    running = {frame.f_code for frame in frames if _runs_one_of(known, frame)}
+    _earlier_handlers = installed | running  # One that was removed and has returned is forgotten.
+    return bool(running)
 
 
 def _installed_handlers() -> set[object]:
@@ -89,14 +90,12 @@ def _installed_handlers() -> set[object]:
     return set(map(_code_of, filter(callable, handlers)))
 
 
-def _runs_one_of(handlers: set[object], frames: Iterable[FrameType]) -> bool:
+def _runs_one_of(handlers: set[object], frame: FrameType) -> bool:
+    if frame.f_code not in handlers:
+        return False
     # All functions with one decorator share its code, so there the arguments decide. Any other
     # handler may have deleted them.
-    return any(
-        _rest_arguments(frame) is None or _has_handlers_arguments(frame)
-        for frame in frames
-        if frame.f_code in handlers
-    )
+    return _rest_arguments(frame) is None or _has_handlers_arguments(frame)
 
 
 def _code_of(handler: Any) -> object:
