@@ -28,6 +28,7 @@ PRELUDE = """
             return stock if instance is None else function.__get__(instance)
 
     class Proxy(Descriptor):  # It passes for the function, as those of the package wrapt do.
+        __module__ = "builtins"
         __class__ = property(lambda self: type(stock))
         __getattr__ = lambda self, name: getattr(stock, name)
         __call__ = lambda self, *arguments: function(*arguments)
@@ -112,6 +113,7 @@ def test_a_patch_from_before_cubind_was_enabled_stays_in_its_job(jobs, sandbox):
 def test_the_key_has_the_functions_of_a_wrapper_that_is_an_object(jobs):
     code = """
     class Traced:  # It has the attributes that the package wrapt gives its wrappers.
+        __module__, __class__ = "builtins", type(subtracts)
         def __init__(self, function, wrapper):
             self.__wrapped__, self._self_wrapper = function, wrapper
         def __get__(self, instance, owner):

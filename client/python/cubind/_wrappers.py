@@ -39,6 +39,17 @@ def code_inside(value: object) -> list[object]:
     return list(filter(is_code, held)) if read and (held := read(value)) else []
 
 
+def module_of_class(kind: type) -> str:
+    """A class in C that names no module claims `builtins`, as the proxies of wrapt 1.17 do."""
+    module = str(kind.__module__)
+    return "a proxy" if module == "builtins" and _is_proxy(kind) else module
+
+
+@functools.cache
+def _is_proxy(kind: type) -> bool:
+    return any("__class__" in vars(base) for base in kind.__mro__ if base is not object)
+
+
 @functools.cache
 def _reader_for(kind: type) -> Callable[[Any], list[object]] | None:
     """Chosen once for each class, since a scan of PyTorch asks about 90,000 values."""

@@ -67,6 +67,12 @@ class Descriptor:
         return self.function.__get__(instance, owner)
 
 
+class Proxy(Descriptor):
+    """It claims the class and the module that one from the package wrapt does."""
+
+    __module__, __class__ = "builtins", type(wrapped)
+
+
 class Pass(CustomGraphPass):
     def __call__(self, graph):
         pass
@@ -119,6 +125,7 @@ UNSHARED = {
     "patched torch.Tensor.erfc": lambda: wrapped(torch.Tensor, "erfc"),
     f"{PATCHED_SCHEDULER}.can_fuse": lambda: as_method(functools.partialmethod, "can_fuse"),
     f"{PATCHED_SCHEDULER}.merge_loops": lambda: as_method(Descriptor, "merge_loops"),
+    f"{PATCHED_SCHEDULER}.codegen": lambda: as_method(Proxy, "codegen"),
     f"{PATCHED_SCHEDULER}.fuse_nodes": lambda: in_context("fuse_nodes"),
     "foreign code in decompositions": lambda: mock.patch.dict(
         decomposition.decompositions, {aten.erfc.default: lambda x: x}

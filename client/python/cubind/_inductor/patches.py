@@ -41,7 +41,7 @@ _OPERATORS = "the operators"
 class _Scan:
     """A scan of one module or table that found only PyTorch's code.
 
-    Scanning all of PyTorch takes a third of a second, and each graph needs it. So a scan keeps
+    Scanning all of PyTorch takes a fifth of a second, and each graph needs it. So a scan keeps
     the containers that it went through, and is repeated only if one of them has changed.
     """
 

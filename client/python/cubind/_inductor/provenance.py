@@ -5,7 +5,7 @@ import sys
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from .._wrappers import code_inside, is_code
+from .._wrappers import code_inside, is_code, module_of_class
 
 # PyTorch, the packages that it imports names from, and cubind, whose wrappers change no code.
 _OWN_PACKAGES = sys.stdlib_module_names | {
@@ -45,7 +45,7 @@ def module_of(value: Any) -> str:
         return str(value.__module__ or type(value.__self__).__module__)
     if issubclass(kind, type):
         return str(value.__module__)
-    return "a mock" if kind.__module__ == "unittest.mock" else str(kind.__module__)
+    return "a mock" if kind.__module__ == "unittest.mock" else module_of_class(kind)
 
 
 def name_of(function: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import triton
 from triton._C import libtriton
 
-from .._wrappers import code_inside, is_code
+from .._wrappers import code_inside, is_code, module_of_class
 from . import installation
 from .change_detector import ChangeDetector
 
@@ -51,13 +51,13 @@ def _has_shipped_code(value: Any) -> bool:
         if sys.modules.get(module) is not value and "cubind_stand_in" not in vars(value):
             return _is_tritons(vars(value))
     elif issubclass(kind, type):
-        module = value.__module__
-        if str(module).partition(".")[0] not in _SHIPPED:
+        module = module_of_class(value)
+        if module.partition(".")[0] not in _SHIPPED:
             return module_of(value) is not None
     elif issubclass(kind, _ONLY_IN_PATCHES):
         return False
     else:
-        module = kind.__module__
+        module = module_of_class(kind)
     # A mock is made of the standard library's code, but does whatever it was told to.
     return str(module).partition(".")[0] in _SHIPPED - {"unittest"}
 
