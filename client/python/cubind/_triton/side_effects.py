@@ -61,7 +61,7 @@ def entry_points(source: Any) -> list[Any]:
 
 
 def is_wrapped(source: Any) -> bool:
-    """It may be a source or its class, from which a descriptor may give something else."""
+    """Takes a source or its class. Read from a class, a descriptor can hide the job's code."""
     make_ir = inspect.getattr_static(source, "make_ir")
     return not (is_shipped(make_ir) and all(map(is_shipped, entry_points(source))))
 
