@@ -8,6 +8,7 @@ WRAPPERS = {
     "property": "property(function.__get__)",
     "cached_property": "named(functools.cached_property(function.__get__))",
     "decorator": "contextlib.contextmanager(lambda: (yield))()(functools.wraps(stock)(function))",
+    "singledispatch": "registered(functools.singledispatch(stock), function)",
     "descriptor": "Descriptor()",
     "proxy": "Proxy()",
 }
@@ -22,6 +23,10 @@ PRELUDE = """
     def named(descriptor):
         descriptor.__set_name__(owner, name)
         return descriptor
+
+    def registered(dispatcher, implementation):
+        dispatcher.register(owner, implementation)
+        return dispatcher
 
     class Descriptor:
         def __get__(self, instance, owner):
@@ -135,6 +140,31 @@ def test_the_key_has_the_functions_of_a_wrapper_that_is_an_object(jobs):
         True,
         True,
     ]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_an_implementation_may_be_registered_after_a_compile(jobs, place):
+    code = """
+    stock = getattr(owner, name)
+    setattr(owner, name, functools.singledispatch(stock))
+    triton.compile(source(other, "*fp32"), HOPPER)
+    registered(getattr(owner, name), function)
+    report(subtracts())
+    """
+    patched, plain = PRELUDE + PLACES[place] + code, PRELUDE + "\n    report(subtracts())"
+    assert [jobs.value(code) for code in (patched, plain, patched)] == [True, False, True]
+
+
+@pytest.mark.parametrize("dispatcher", ["singledispatch", "singledispatchmethod"])
+def test_the_key_has_the_implementations_that_are_registered(jobs, dispatcher):
+    code = f"""
+    stock, swapped = ASTSource.make_ir, source(other, "*fp32")
+    ASTSource.make_ir = dispatcher = functools.{dispatcher}(stock)
+    if os.environ["SWAPS"]:
+        dispatcher.register(object, lambda _, *arguments: stock(swapped, *arguments))
+    report(subtracts())
+    """
+    assert [jobs.value(PRELUDE + code, env={"SWAPS": each}) for each in ("", "1")] == [False, True]
 
 
 @pytest.mark.parametrize("held", ["Range()", "Odd()", "mock.MagicMock()"])

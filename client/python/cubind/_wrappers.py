@@ -19,11 +19,9 @@ from typing import Any
 
 _FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 # They keep the function as `func`, as does what a `contextlib.contextmanager` returns.
-_FUNCTION_HOLDERS = (
-    functools.cached_property,
-    functools.singledispatchmethod,
-    contextlib.ContextDecorator,
-)
+_FUNCTION_HOLDERS = (functools.cached_property, contextlib.ContextDecorator)
+# Every function that `functools.singledispatch` returns has this code.
+DISPATCHER_CODE = functools.singledispatch(repr).__code__  # type: ignore[attr-defined]
 
 
 def is_code(value: object) -> bool:
@@ -65,6 +63,8 @@ def _reader_for(kind: type) -> Callable[[Any], list[object]] | None:
         return lambda partial: [partial.func, *partial.args, *partial.keywords.values()]
     if issubclass(kind, _FUNCTION_HOLDERS):
         return lambda holder: [getattr(holder, "func", None)]
+    if issubclass(kind, functools.singledispatchmethod):
+        return lambda method: [method.dispatcher]
     if kind is functools._lru_cache_wrapper:
         return lambda cached: [cached.__wrapped__]
     return None
@@ -72,6 +72,8 @@ def _reader_for(kind: type) -> Callable[[Any], list[object]] | None:
 
 def _held_by_function(function: Any) -> list[object]:
     held = [function.__wrapped__] if hasattr(function, "__wrapped__") else []
+    if function.__code__ is DISPATCHER_CODE:
+        held += function.registry.values()
     if cells := function.__closure__:
         held += gc.get_referents(*cells)  # Unlike `cell_contents`, it accepts an empty cell.
     return held

@@ -59,6 +59,12 @@ def in_context(name):
     return mock.patch.object(Scheduler, name, decorator(getattr(Scheduler, name)))
 
 
+def dispatched(name):
+    dispatcher = functools.singledispatch(stock := getattr(Scheduler, name))
+    dispatcher.register(Scheduler, lambda self: stock(self))
+    return mock.patch.object(Scheduler, name, dispatcher)
+
+
 class Descriptor:
     def __init__(self, function):
         self.function = function
@@ -127,6 +133,7 @@ UNSHARED = {
     f"{PATCHED_SCHEDULER}.merge_loops": lambda: as_method(Descriptor, "merge_loops"),
     f"{PATCHED_SCHEDULER}.codegen": lambda: as_method(Proxy, "codegen"),
     f"{PATCHED_SCHEDULER}.fuse_nodes": lambda: in_context("fuse_nodes"),
+    f"{PATCHED_SCHEDULER}.compute_ancestors": lambda: dispatched("compute_ancestors"),
     "foreign code in decompositions": lambda: mock.patch.dict(
         decomposition.decompositions, {aten.erfc.default: lambda x: x}
     ),
