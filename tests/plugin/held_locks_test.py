@@ -163,33 +163,36 @@ def test_the_error_of_a_handler_that_interrupts_a_callback_reaches_the_job(jobs)
     assert jobs.value(PRELUDE + KERNEL + code) == "preempted"
 
 
-def test_a_function_that_is_no_longer_a_handler_is_an_ordinary_one(jobs):
-    code = """
-    import signal
+@pytest.mark.parametrize("tune", ["tuned({})", "pool.submit(tuned, {}).result()"])
+def test_a_function_that_is_no_longer_a_handler_is_an_ordinary_one(jobs, tune):
+    code = f"""
+    import concurrent.futures, signal
+    pool = concurrent.futures.ThreadPoolExecutor()
     def give_up(number=None, frame=None):
         raise triton.runtime.errors.OutOfResources(2, 1, "patience")
     @triton.jit
     def earlier(x):
         tl.store(x, 3.0)
     signal.signal(signal.SIGALRM, give_up)
-    tuned(earlier)
+    {tune.format("earlier")}
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     triton.knobs.compilation.listener = lambda metadata, **_: metadata["num_warps"] > 1 or give_up()
-    report(tuned(kernel).metadata.num_warps)
+    report({tune.format("kernel")}.metadata.num_warps)
     """
     for plugin in False, True:
         assert jobs.value(PRELUDE + KERNEL + code, plugin=plugin) == 2
 
 
 @pytest.mark.parametrize("earlier", ["tuned(kernel)", "pool.submit(tuned, kernel).result()"])
-def test_a_handler_that_restores_the_default_still_compiles_on_its_own_thread(jobs, earlier):
+@pytest.mark.parametrize("rest", ["frame", "*_"])
+def test_a_handler_that_restores_the_default_still_compiles_on_its_own_thread(jobs, earlier, rest):
     code = f"""
     import concurrent.futures, signal, warnings
     pool = concurrent.futures.ThreadPoolExecutor()
     @triton.jit
     def warns(x, N: tl.constexpr):
         tl.store(x, tl.where(tl.load(x).to(tl.int32), 2.0, N))
-    def save(number, frame):
+    def save(number, {rest}):
         number = signal.Signals(number)
         signal.signal(number, signal.SIG_DFL)
         tuned(warns, 3.0), tuned(warns, 4.0)

@@ -17,6 +17,8 @@ _MARK = "_raised_by_signal_handler_in_cubind"
 _thread = threading.local()
 # The handlers' code when compiles last began, since a handler may remove itself as it runs.
 _earlier_handlers: set[object] = set()
+# Only the main thread runs handlers, so other threads cannot tell when to forget one.
+_seen_by_other_threads: set[object] = set()
 
 
 class Cancelled(BaseException):
@@ -77,9 +79,10 @@ def is_in_signal_handler(frames: Iterable[FrameType]) -> bool:
     global _earlier_handlers
     installed = _installed_handlers()
     if threading.current_thread() is not threading.main_thread():
-        _earlier_handlers.update(installed)
+        _seen_by_other_threads.update(installed)
         return False
-    known = installed | _earlier_handlers
+    known = installed | _earlier_handlers | _seen_by_other_threads
+    _seen_by_other_threads.clear()
     running = {frame.f_code for frame in frames if _runs_one_of(known, frame)}
     _earlier_handlers = installed | running  # One that was removed and has returned is forgotten.
     return bool(running)
@@ -119,7 +122,9 @@ def _has_handlers_arguments(frame: FrameType) -> bool:
     arguments = [*map(values.get, names), *(_rest_arguments(frame) or ())]
     pairs = itertools.pairwise(arguments)
     caller = frame.f_back  # Before Python 3.12, a generator that has ended has none.
-    return bool(caller) and any(type(first) is int and second is caller for first, second in pairs)
+    return bool(caller) and any(
+        type(first) in (int, signal.Signals) and second is caller for first, second in pairs
+    )
 
 
 def ignoring_failure() -> "_IgnoringFailure":
