@@ -34,6 +34,34 @@ def test_each_difference_between_jobs_is_keyed_or_counted(jobs, triton):
     assert last == [[HIT, []]]
 
 
+def test_an_implementation_that_is_registered_between_graphs_is_noticed(jobs, triton):
+    code = """
+        from inductor_rounds import *
+        import functools
+        from torch._inductor.graph import GraphLowering
+
+        stock = GraphLowering.call_function
+        GraphLowering.call_function = functools.singledispatch(stock)
+        before = run()
+        GraphLowering.call_function.register(GraphLowering, lambda *arguments: stock(*arguments))
+        report([before.unshared, run().unshared])
+    """
+    before, [after] = jobs.value(code, triton=triton)
+    assert before == []
+    assert re.fullmatch(r"patched torch\..*\.GraphLowering\.call_function", after)
+
+
+def test_a_profiler_of_locks_leaves_graphs_shared(jobs, triton):
+    code = """
+        import threading
+        stock = threading.Lock
+        threading.Lock = lambda: stock()
+        from inductor_rounds import *
+        report([[each.hits, each.unshared] for each in (run(), run())])
+    """
+    assert jobs.value(code, triton=triton) == [[MISS, []], [HIT, []]]
+
+
 def test_code_and_data_that_a_graph_only_names_are_never_stale(jobs, triton):
     code = """
         from inductor_rounds import *

@@ -155,11 +155,15 @@ def test_an_implementation_may_be_registered_after_a_compile(jobs, place):
     assert [jobs.value(code) for code in (patched, plain, patched)] == [True, False, True]
 
 
-@pytest.mark.parametrize("dispatcher", ["singledispatch", "singledispatchmethod"])
+@pytest.mark.parametrize("dispatcher", ["singledispatch", "singledispatchmethod", "Opaque"])
 def test_the_key_has_the_implementations_that_are_registered(jobs, dispatcher):
     code = f"""
+    from functools import singledispatch, singledispatchmethod
+    class Opaque(singledispatchmethod):  # As in Python 3.14, its bound method is an object.
+        def __get__(self, instance, owner):
+            return mock.Mock(wraps=super().__get__(instance, owner))
     stock, swapped = ASTSource.make_ir, source(other, "*fp32")
-    ASTSource.make_ir = dispatcher = functools.{dispatcher}(stock)
+    ASTSource.make_ir = dispatcher = {dispatcher}(stock)
     if os.environ["SWAPS"]:
         dispatcher.register(object, lambda _, *arguments: stock(swapped, *arguments))
     report(subtracts())

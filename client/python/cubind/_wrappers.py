@@ -7,7 +7,8 @@ or a context manager used as a decorator. What they hold then tells whose code w
 import contextlib
 import functools
 import gc
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Collection
 from types import (
     FunctionType,
     GetSetDescriptorType,
@@ -20,8 +21,7 @@ from typing import Any
 _FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 # They keep the function as `func`, as does what a `contextlib.contextmanager` returns.
 _FUNCTION_HOLDERS = (functools.cached_property, contextlib.ContextDecorator)
-# Every function that `functools.singledispatch` returns has this code.
-DISPATCHER_CODE = functools.singledispatch(repr).__code__  # type: ignore[attr-defined]
+_DISPATCH_CODE = functools.singledispatch(repr).dispatch.__code__
 
 
 def is_code(value: object) -> bool:
@@ -37,13 +37,24 @@ def code_inside(value: object) -> list[object]:
     return list(filter(is_code, held)) if read and (held := read(value)) else []
 
 
+def implementations(value: Any) -> Collection[object]:
+    """What is registered with a `functools.singledispatch`, if the value is its inner `dispatch`.
+
+    The result is a view, so it shows later registrations too.
+    """
+    if type(value) is not FunctionType or value.__code__ is not _DISPATCH_CODE:
+        return ()
+    # The outer function has a `registry` attribute, but what it wraps can overwrite that.
+    registry: dict[type, object] = inspect.getclosurevars(value).nonlocals["registry"]
+    return registry.values()
+
+
 def module_of_class(kind: type) -> str:
     """A class in C that names no module claims `builtins`, as the proxies of wrapt 1.17 do."""
     module = str(kind.__module__)
     return "a proxy" if module == "builtins" and _is_proxy(kind) else module
 
 
-@functools.cache
 def _is_proxy(kind: type) -> bool:
     return any("__class__" in vars(base) for base in kind.__mro__ if base is not object)
 
@@ -72,8 +83,7 @@ def _reader_for(kind: type) -> Callable[[Any], list[object]] | None:
 
 def _held_by_function(function: Any) -> list[object]:
     held = [function.__wrapped__] if hasattr(function, "__wrapped__") else []
-    if function.__code__ is DISPATCHER_CODE:
-        held += function.registry.values()
     if cells := function.__closure__:
         held += gc.get_referents(*cells)  # Unlike `cell_contents`, it accepts an empty cell.
+        held += implementations(function)
     return held

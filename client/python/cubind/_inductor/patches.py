@@ -61,7 +61,8 @@ class _Scan:
         for name, value in list(attributes.items()):
             if is_code(value):
                 self._checked[address(value)] = value
-                if not (provenance.is_own(value) or f"{owner}.{name}" in _NAMES_BEFORE_THE_CACHE):
+                is_own = provenance.is_own(value, self._watch)
+                if not (is_own or f"{owner}.{name}" in _NAMES_BEFORE_THE_CACHE):
                     raise Unshared(f"patched {owner}.{name}")
 
     def add_table(self, name: str, value: Any, depth: int = _TABLE_DEPTH) -> None:
@@ -73,7 +74,7 @@ class _Scan:
                 self.add_table(name, part, depth - 1)
         elif callable(value):
             self._checked[address(value)] = value
-            if not provenance.is_own(value):
+            if not provenance.is_own(value, self._watch):
                 raise Unshared(f"foreign code in {name}")
 
     def _parts_of(self, table: Any) -> list[object]:

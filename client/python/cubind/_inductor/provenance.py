@@ -2,10 +2,12 @@
 
 import functools
 import sys
+import threading
+from collections.abc import Callable, Iterable
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from .._wrappers import code_inside, is_code, module_of_class
+from .._wrappers import code_inside, implementations, is_code, module_of_class
 
 # PyTorch, the packages that it imports names from, and cubind, whose wrappers change no code.
 _OWN_PACKAGES = sys.stdlib_module_names | {
@@ -21,16 +23,23 @@ _TRITON_JIT = "triton.runtime.jit"
 address = object.__hash__
 
 
-def is_own(function: object) -> bool:
-    """Whether a callable, and each callable that it wraps, came with PyTorch."""
+def is_own(function: object, watch: Callable[[Iterable[object]], object] | None = None) -> bool:
+    """Whether a callable, and each callable that it wraps, came with PyTorch.
+
+    `watch` gets each collection to which a job can still add its own code.
+    """
     if not _is_own_module(module_of(function)):
-        return False
+        return _is_in_threading(function)
     pending, seen = _wrapped_by(function), {}
     while pending:
         if address(current := pending.pop()) in seen:
             continue
         if not _is_own_module(module_of(current)):
+            if _is_in_threading(current):
+                continue
             return False
+        if watch and (registered := implementations(current)):
+            watch(registered)
         seen[address(current)] = current
         pending += _wrapped_by(current)
     return True
@@ -67,6 +76,11 @@ def _generator_of(function: FunctionType) -> str | None:
 @functools.cache
 def _is_own_module(name: str) -> bool:
     return name.partition(".")[0] in _OWN_PACKAGES or name.startswith("namedtuple_")
+
+
+def _is_in_threading(value: object) -> bool:
+    """Profilers replace `threading.Lock` and its kin, which PyTorch then imports by name."""
+    return any(value is member for member in vars(threading).copy().values())
 
 
 def _wrapped_by(value: Any) -> list[object]:

@@ -10,7 +10,7 @@ from typing import Any
 import triton
 from triton._C import libtriton
 
-from .._wrappers import DISPATCHER_CODE, code_inside, is_code, module_of_class
+from .._wrappers import code_inside, implementations, is_code, module_of_class
 from . import installation
 from .change_detector import ChangeDetector
 
@@ -43,7 +43,7 @@ def _has_shipped_code(value: Any) -> bool:
     """
     kind = type(value)
     if kind is FunctionType:
-        if value.__code__ is DISPATCHER_CODE:  # The job can register its code at any time.
+        if implementations(value):  # Triton has no such function, and a job can add to one later.
             return False
         module, file = value.__globals__.get("__name__"), value.__code__.co_filename
         if _is_tritons(value.__globals__):  # Dataclasses compile their methods from strings.

@@ -53,17 +53,18 @@ def install_stand_ins() -> None:
             namespace["driver"] = _DriverStandIn()
 
 
-def entry_points(source: Any) -> list[Any]:
+def entry_points(source: Any) -> Iterator[Any]:
     """The functions through which the front end is called, which a job may have wrapped."""
-    generate = importlib.import_module(_GENERATOR).ast_to_ttir
-    # Triton 3.2 imports it by name.
-    return [source.make_ir, generate, getattr(compiler, "ast_to_ttir", generate)]
+    # What a descriptor returns can hide the job's code, so the descriptor itself counts too.
+    yield inspect.getattr_static(source, "make_ir")
+    yield source.make_ir
+    yield (generate := importlib.import_module(_GENERATOR).ast_to_ttir)
+    yield getattr(compiler, "ast_to_ttir", generate)  # Triton 3.2 imports it by name.
 
 
 def is_wrapped(source: Any) -> bool:
-    """Takes a source or its class. Read from a class, a descriptor can hide the job's code."""
-    make_ir = inspect.getattr_static(source, "make_ir")
-    return not (is_shipped(make_ir) and all(map(is_shipped, entry_points(source))))
+    """Takes a source or its class. It stops before a job's descriptor, which may need a source."""
+    return not all(map(is_shipped, entry_points(source)))
 
 
 @contextlib.contextmanager
