@@ -3,7 +3,8 @@
 import json
 
 import grpc
-from google.protobuf import descriptor_pool, message_factory
+from google.protobuf import descriptor_pool
+from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
@@ -52,11 +53,14 @@ class Client:
         self.headers = list((headers or {}).items())
         self.reflection = ProtoReflectionDescriptorDatabase(self.channel)
         self.service = descriptor_pool.DescriptorPool(self.reflection).FindServiceByName(SERVICE)
+        # GetMessageClass makes a missing class without a lock, and tests call from many threads.
+        self._messages = {
+            method.name: [*map(GetMessageClass, (method.input_type, method.output_type))]
+            for method in self.service.methods
+        }
 
     def _stub(self, kind, method):
-        descriptor = self.service.methods_by_name[method]
-        request = message_factory.GetMessageClass(descriptor.input_type)
-        response = message_factory.GetMessageClass(descriptor.output_type)
+        request, response = self._messages[method]
         return kind(f"/{SERVICE}/{method}", request.SerializeToString, response.FromString), request
 
     def start(self, method, **fields):
