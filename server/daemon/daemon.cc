@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/stopwatch.h"
+#include "server/workers/process/resources.h"
 #include "spdlog/spdlog.h"
 
 namespace cubind {
@@ -47,7 +49,8 @@ Daemon::Daemon(const Settings& settings, Listeners listeners, UniqueFd signals,
                     if (metrics_) metrics_->Observe(event);
                   }),
       servers_({components_, settings_.access, settings.queue_limit,
-                [this] { eventfd_write(stop_called_.get(), 1); }}) {}
+                [this] { eventfd_write(stop_called_.get(), 1); },
+                [this] { return OnOutOfThreads(); }}) {}
 
 absl::Status Daemon::Run() {
   if (const std::string& address = settings_.metrics_address;
@@ -86,12 +89,11 @@ std::string_view Daemon::Serve() {
     if (stop_call.revents != 0) return "a client asked for it";
     if (signal.revents != 0 && TakeSignal(signals_.get(), 0))
       return "a signal came";
-    // A daemon that exits when idle was started on demand. It may therefore
-    // also exit to let the next job start a daemon under that job's limits.
-    const bool is_on_demand =
-        settings_.exit_when_idle != absl::InfiniteDuration();
-    if (is_on_demand && components_.engines.pool().IsBlockedByRlimits()) {
+    if (IsOnDemand() && components_.engines.pool().IsBlockedByRlimits()) {
       return "workers cannot start under the limits that it inherited";
+    }
+    if (is_out_of_threads_) {
+      return "threads cannot start under the limits that it inherited";
     }
     components_.engines.pool().EndIdleWorkers();
     for (size_t i = 0; i < listeners_.size(); ++i) {
@@ -105,7 +107,7 @@ std::string_view Daemon::Serve() {
       return "the socket was removed";
     }
     // Exit after an upgrade, so that the next job starts the new release.
-    if (is_on_demand && ProgramWasReplaced()) {
+    if (IsOnDemand() && ProgramWasReplaced()) {
       return "its program was replaced or removed";
     }
 
@@ -146,6 +148,26 @@ bool Daemon::ProgramWasReplaced() const {
   if (!program_.ok()) return false;
   return now.ok() ? now->inode != program_->inode
                   : absl::IsNotFound(now.status());
+}
+
+bool Daemon::IsOnDemand() const {
+  return settings_.exit_when_idle != absl::InfiniteDuration();
+}
+
+absl::Status Daemon::OnOutOfThreads() {
+  const std::string limits = RlimitsThatMayRefuseThread();
+  if (limits.empty()) {
+    return absl::ResourceExhaustedError(
+        "no thread could start for the call: too many calls are in progress, "
+        "or the pids.max of the daemon's cgroup is too low");
+  }
+  const std::string message = "under the limits that the daemon inherited (" +
+                              limits + "), no thread could start for the call";
+  if (!IsOnDemand()) return absl::ResourceExhaustedError(message);
+  // The client sends the call again on a new connection. Serve looks at this
+  // flag before it accepts one, so the client goes on to start another daemon.
+  is_out_of_threads_ = true;
+  return absl::UnavailableError(message);
 }
 
 void Daemon::Drain() {

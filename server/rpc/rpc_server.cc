@@ -4,9 +4,7 @@
 #include <chrono>
 #include <climits>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/match.h"
 #include "compiler/limits.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
@@ -16,15 +14,13 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_posix.h"
-#include "grpcpp/support/server_interceptor.h"
 #include "server/engines/request/job.h"
 #include "server/rpc/admin_service.h"
 #include "server/rpc/compiler_service.h"
+#include "server/rpc/interceptors.h"
 
 namespace cubind {
 namespace {
-
-namespace rpc = ::grpc::experimental;
 
 // This exceeds the sum of the fields' own limits, so that an oversized field
 // gets a typed failure instead of gRPC's error.
@@ -39,37 +35,6 @@ constexpr int kSpareThreads = 8;
 
 // Threads beyond those of queued requests: for hits, claims and their waiters.
 constexpr int kOtherThreads = 4096;
-
-// Counts a call while it lasts. It is an interceptor because a handler returns
-// before its reply has been written.
-class CallScope final : public rpc::Interceptor {
- public:
-  explicit CallScope(CallCounter& call_counter) : call_counter_(call_counter) {
-    call_counter_.CallBegan();
-  }
-  ~CallScope() override { call_counter_.CallEnded(); }
-
-  void Intercept(rpc::InterceptorBatchMethods* methods) override {
-    methods->Proceed();
-  }
-
- private:
-  CallCounter& call_counter_;
-};
-
-class CallScopes final : public rpc::ServerInterceptorFactoryInterface {
- public:
-  explicit CallScopes(CallCounter& call_counter)
-      : call_counter_(call_counter) {}
-
-  rpc::Interceptor* CreateServerInterceptor(rpc::ServerRpcInfo* call) override {
-    if (!absl::StartsWith(call->method(), "/cubind.")) return nullptr;
-    return new CallScope(call_counter_);
-  }
-
- private:
-  CallCounter& call_counter_;
-};
 
 void TuneTransport(grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
@@ -127,9 +92,7 @@ RpcServer::RpcServer(const Common& common, Identity peer_identity)
   }
   builder.RegisterService(&services_->compiler);
   builder.RegisterService(&services_->admin);
-  std::vector<std::unique_ptr<rpc::ServerInterceptorFactoryInterface>> scopes;
-  scopes.push_back(std::make_unique<CallScopes>(call_counter_));
-  builder.experimental().SetInterceptorCreators(std::move(scopes));
+  AddInterceptors(builder, call_counter_, common.on_out_of_threads);
   server_ = builder.BuildAndStart();
   if (!server_) return;
   server_->GetHealthCheckService()->SetServingStatus(

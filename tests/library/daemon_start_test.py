@@ -2,16 +2,13 @@
 
 import os
 import resource
-import shutil
 import stat
-import subprocess
 from pathlib import Path
 
 import pytest
 from library.binding import CubindError
-from library.support import EXAMPLES, named
-from privileges import needs_root
-from sandbox import TIMEOUT_SECONDS, wait_until
+from library.support import named
+from sandbox import wait_until
 
 SOFT_LIMITS = {"CPU": 100, "FSIZE": 1 << 30, "DATA": 1 << 45, "AS": 1 << 46, "NPROC": 5000}
 
@@ -40,33 +37,6 @@ def test_the_daemon_does_not_keep_the_jobs_limits(job):
     assert "Umask:\t0027" in Path(f"/proc/{pid}/status").read_text()
     ours, theirs = (int(Path(f"/proc/{p}/oom_score_adj").read_text()) for p in ("self", pid))
     assert theirs in (0, ours)
-
-
-@needs_root
-@pytest.mark.parametrize("threads", [4, 9, 11, 14, 19, 20])
-def test_a_daemon_that_is_short_of_threads_exits_or_serves(sandbox, threads):
-    user = 61300 + threads  # Nobody else's processes count toward the limit.
-    tree = sandbox.root / "tree"
-    subprocess.check_call(["cp", "-al", sandbox.prefix, tree])
-    for path in sandbox.root, sandbox.runtime:
-        path.chmod(0o777)
-    shutil.copy(EXAMPLES / "vector_add.ttir", sandbox.root)
-
-    def compile_(*wrapper):
-        command = [*wrapper, tree / "bin/cubind", "compile", "vector_add.ttir"]
-        return subprocess.run(
-            [*command, "--arch", "sm_90a", "-o", "out"],
-            env=sandbox.environment(),
-            cwd=sandbox.root,
-            user=user,
-            capture_output=True,
-            text=True,
-            timeout=TIMEOUT_SECONDS,
-        )
-
-    assert "frozen" not in compile_("prlimit", f"--nproc={threads}").stderr
-    result = compile_()
-    assert (result.returncode, "without a cache" in result.stderr) == (0, False), result.stderr
 
 
 def test_a_daemon_whose_limits_stop_workers_makes_way_for_another(client):

@@ -13,7 +13,7 @@ import certificates
 import grpc
 import pytest
 from gated_ptxas import PTXAS
-from privileges import needs_root, unshared
+from privileges import as_user, needs_root, unshared
 from sandbox import wait_until
 from service_rig import ENGINES, assembler, kernel
 from stock_client import failure, origin, refusal
@@ -37,16 +37,6 @@ def token_files(sandbox):
 
 def bearing(name):
     return {"headers": {"authorization": f"Bearer {TOKENS.get(name, name)}"}}
-
-
-def as_user(uid, connect, groups=()):
-    """The kernel takes a client's credentials when it connects."""
-    own_groups = os.getgroups()
-    os.setgroups(groups), os.setegid(uid), os.seteuid(uid)
-    try:
-        return connect()
-    finally:
-        os.seteuid(0), os.setegid(0), os.setgroups(own_groups)
 
 
 @pytest.fixture

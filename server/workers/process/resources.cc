@@ -63,6 +63,26 @@ rlim_t SufficientThreads() {
   return machine.procs + kSpareThreads;
 }
 
+// Such as " -v 4000000", or empty if the soft limit is at least `sufficient`.
+std::string FlagIfBelow(rlim_t sufficient, int resource, const char* flag,
+                        rlim_t unit) {
+  const rlim_t limit = RlimitOf(resource).rlim_cur;
+  return limit < sufficient ? absl::StrCat(" ", flag, " ", limit / unit) : "";
+}
+
+std::string MemoryFlags() {
+  return FlagIfBelow(RLIM_INFINITY, RLIMIT_AS, "-v", 1024) +
+         FlagIfBelow(RLIM_INFINITY, RLIMIT_DATA, "-d", 1024);
+}
+
+std::string ThreadFlag() {
+  return FlagIfBelow(SufficientThreads(), RLIMIT_NPROC, "-u", 1);
+}
+
+std::string UlimitCommand(const std::string& flags) {
+  return flags.empty() ? "" : "ulimit" + flags;
+}
+
 }  // namespace
 
 Resources WithinCgroups(Resources resources, std::string_view membership,
@@ -105,27 +125,24 @@ void RaiseStackLimit() {
 
 std::string RlimitsThatMayCause(int signal) {
   std::string flags;
-  const auto name_if_below = [&](rlim_t sufficient, int resource,
-                                 const char* flag, rlim_t unit) {
-    const rlim_t limit = RlimitOf(resource).rlim_cur;
-    if (limit < sufficient)
-      absl::StrAppend(&flags, " ", flag, " ", limit / unit);
-  };
   // A wrapper script turns any signal into an exit status.
   if (signal == 0 || signal == SIGXCPU || signal == SIGKILL) {
-    name_if_below(RLIM_INFINITY, RLIMIT_CPU, "-t", 1);
+    flags += FlagIfBelow(RLIM_INFINITY, RLIMIT_CPU, "-t", 1);
   }
   if (const rlim_t stack = RlimitOf(RLIMIT_STACK).rlim_max;
       stack < kCompilerStackBytes &&
       (signal == 0 || signal == SIGSEGV || signal == SIGBUS)) {
     absl::StrAppend(&flags, " -s ", stack / 1024);
   }
-  name_if_below(RLIM_INFINITY, RLIMIT_AS, "-v", 1024);
-  name_if_below(RLIM_INFINITY, RLIMIT_DATA, "-d", 1024);
-  name_if_below(RLIM_INFINITY, RLIMIT_FSIZE, "-f", 1024);
-  name_if_below(kUsualDescriptors, RLIMIT_NOFILE, "-n", 1);
-  name_if_below(SufficientThreads(), RLIMIT_NPROC, "-u", 1);
-  return flags.empty() ? "" : "ulimit" + flags;
+  return UlimitCommand(flags + MemoryFlags() +
+                       FlagIfBelow(RLIM_INFINITY, RLIMIT_FSIZE, "-f", 1024) +
+                       FlagIfBelow(kUsualDescriptors, RLIMIT_NOFILE, "-n", 1) +
+                       ThreadFlag());
+}
+
+// A thread's stack counts toward both limits on memory.
+std::string RlimitsThatMayRefuseThread() {
+  return UlimitCommand(MemoryFlags() + ThreadFlag());
 }
 
 }  // namespace cubind

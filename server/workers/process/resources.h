@@ -37,6 +37,9 @@ void RaiseStackLimit();
 // this errs on the side of naming a limit.
 std::string RlimitsThatMayCause(int signal);
 
+// Likewise, the limits that may have kept this process from starting a thread.
+std::string RlimitsThatMayRefuseThread();
+
 }  // namespace cubind
 
 #endif  // CUBIND_SERVER_WORKERS_PROCESS_RESOURCES_H_
