@@ -11,6 +11,10 @@ from sandbox import Sandbox
 from service_rig import Daemon
 from valkey_rig import Valkey
 
+# subprocess calls fork() if it is given `user` or `preexec_fn`. While a gRPC channel is open,
+# gRPC's fork handlers can crash that child before it runs its program.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
 
 @pytest.fixture(scope="session")
 def prefix():

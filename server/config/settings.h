@@ -79,6 +79,10 @@ struct Settings {
   std::optional<ProvisionalOptions> provisional;
   spdlog::level::level_enum log_level = spdlog::level::info;
   bool logs_json = false;
+
+  // A daemon that exits when idle was started on demand. It may therefore exit
+  // for other reasons too, since the next job will start another.
+  bool IsOnDemand() const { return exit_when_idle != absl::InfiniteDuration(); }
 };
 
 // Starts from the defaults for a machine with `resources`, then applies the

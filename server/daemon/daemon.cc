@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,7 +15,6 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/stopwatch.h"
-#include "server/workers/process/resources.h"
 #include "spdlog/spdlog.h"
 
 namespace cubind {
@@ -49,8 +47,7 @@ Daemon::Daemon(const Settings& settings, Listeners listeners, UniqueFd signals,
                     if (metrics_) metrics_->Observe(event);
                   }),
       servers_({components_, settings_.access, settings.queue_limit,
-                [this] { eventfd_write(stop_called_.get(), 1); },
-                [this] { return OnOutOfThreads(); }}) {}
+                [this] { eventfd_write(stop_called_.get(), 1); }}) {}
 
 absl::Status Daemon::Run() {
   if (const std::string& address = settings_.metrics_address;
@@ -89,12 +86,7 @@ std::string_view Daemon::Serve() {
     if (stop_call.revents != 0) return "a client asked for it";
     if (signal.revents != 0 && TakeSignal(signals_.get(), 0))
       return "a signal came";
-    if (IsOnDemand() && components_.engines.pool().IsBlockedByRlimits()) {
-      return "workers cannot start under the limits that it inherited";
-    }
-    if (is_out_of_threads_) {
-      return "threads cannot start under the limits that it inherited";
-    }
+    if (const auto reason = components_.limits.ReasonToExit()) return *reason;
     components_.engines.pool().EndIdleWorkers();
     for (size_t i = 0; i < listeners_.size(); ++i) {
       if (connections[i].revents != 0) Accept(*listeners_[i]);
@@ -107,7 +99,7 @@ std::string_view Daemon::Serve() {
       return "the socket was removed";
     }
     // Exit after an upgrade, so that the next job starts the new release.
-    if (IsOnDemand() && ProgramWasReplaced()) {
+    if (settings_.IsOnDemand() && ProgramWasReplaced()) {
       return "its program was replaced or removed";
     }
 
@@ -148,26 +140,6 @@ bool Daemon::ProgramWasReplaced() const {
   if (!program_.ok()) return false;
   return now.ok() ? now->inode != program_->inode
                   : absl::IsNotFound(now.status());
-}
-
-bool Daemon::IsOnDemand() const {
-  return settings_.exit_when_idle != absl::InfiniteDuration();
-}
-
-absl::Status Daemon::OnOutOfThreads() {
-  const std::string limits = RlimitsThatMayRefuseThread();
-  if (limits.empty()) {
-    return absl::ResourceExhaustedError(
-        "no thread could start for the call: too many calls are in progress, "
-        "or the pids.max of the daemon's cgroup is too low");
-  }
-  const std::string message = "under the limits that the daemon inherited (" +
-                              limits + "), no thread could start for the call";
-  if (!IsOnDemand()) return absl::ResourceExhaustedError(message);
-  // The client sends the call again on a new connection. Serve looks at this
-  // flag before it accepts one, so the client goes on to start another daemon.
-  is_out_of_threads_ = true;
-  return absl::UnavailableError(message);
 }
 
 void Daemon::Drain() {

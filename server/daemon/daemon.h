@@ -1,7 +1,6 @@
 #ifndef CUBIND_SERVER_DAEMON_DAEMON_H_
 #define CUBIND_SERVER_DAEMON_DAEMON_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -36,17 +35,9 @@ class Daemon {
   void Drain();
   bool ProgramWasReplaced() const;
 
-  // A daemon that exits when idle was started on demand. It may therefore also
-  // exit to let the next job start a daemon under that job's limits.
-  bool IsOnDemand() const;
-
-  // Returns the error for the refused call. Any thread may call this.
-  absl::Status OnOutOfThreads();
-
   const Settings settings_;
   Supervisor& supervisor_;
-  int64_t stalled_calls_ = 0;                    // As last logged.
-  std::atomic<bool> is_out_of_threads_ = false;  // Only set if on demand.
+  int64_t stalled_calls_ = 0;  // As last logged.
   Listeners listeners_;
   const UniqueFd signals_;
   const UniqueFd stop_called_;  // An eventfd.

@@ -24,7 +24,7 @@ constexpr absl::Duration kDefaultStallLimit = absl::Seconds(10);
 // A healthy cache may wait a second for eviction, and as long for its tier.
 constexpr absl::Duration kShortestStallLimit = absl::Seconds(3);
 
-std::optional<std::string_view> Header(const grpc::ServerContext& context,
+std::optional<std::string_view> Header(const grpc::ServerContextBase& context,
                                        const char* name) {
   const auto found = context.client_metadata().find(name);
   if (found == context.client_metadata().end()) return std::nullopt;
@@ -32,7 +32,8 @@ std::optional<std::string_view> Header(const grpc::ServerContext& context,
 }
 
 // gRPC ends the handshake of a client whose certificate it cannot verify.
-std::vector<std::string> CertificateNames(const grpc::ServerContext& context) {
+std::vector<std::string> CertificateNames(
+    const grpc::ServerContextBase& context) {
   std::vector<std::string> names;
   for (const char* property :
        {GRPC_X509_CN_PROPERTY_NAME, GRPC_X509_SAN_PROPERTY_NAME}) {
@@ -100,7 +101,7 @@ grpc::Status Authorizer::Serve(
 }
 
 absl::StatusOr<Caller> Authorizer::Identify(
-    const grpc::ServerContext& context) const {
+    const grpc::ServerContextBase& context) const {
   constexpr std::string_view kScheme = "Bearer ";
   std::optional<std::string_view> token = Header(context, "authorization");
   if (token) {

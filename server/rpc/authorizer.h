@@ -55,10 +55,10 @@ class Authorizer {
     });
   }
 
- private:
   // A call's token or certificate takes the place of the peer's identity.
-  absl::StatusOr<Caller> Identify(const grpc::ServerContext& context) const;
+  absl::StatusOr<Caller> Identify(const grpc::ServerContextBase& context) const;
 
+ private:
   const AccessPolicy& policy_;
   const Identity peer_identity_;
   Watchdog& watchdog_;

@@ -61,11 +61,16 @@ class CompilerService final : public v1::Compiler::Service {
   grpc::Status Compile(grpc::ServerContext* context,
                        const v1::CompileRequest* request,
                        v1::CompileResponse* response) override {
-    const auto compile = [&](const Caller& caller) {
+    const auto compile =
+        [&](const Caller& caller) -> absl::StatusOr<v1::CompileResponse> {
+      if (draining_ || GivesWayTo(kUnknownEnvironment)) return Stopping();
       const auto left = [context] { return context->IsCancelled(); };
-      return draining_ || GivesWayTo(kUnknownEnvironment)
-                 ? Stopping()
-                 : components_.handler.Compile(*request, caller, left);
+      auto reply = components_.handler.Compile(*request, caller, left);
+      const bool tool_failed =
+          reply.ok() && reply->failure().kind() == v1::Failure::KIND_TOOLCHAIN;
+      if (tool_failed && components_.limits.ShouldRetry(caller))
+        return Stopping();
+      return reply;
     };
     return authorizer_.Serve(*context, Role::kRead, "asking for a kernel",
                              *response, compile);

@@ -12,6 +12,7 @@
 #include "server/diagnostics/totals/work_totals.h"
 #include "server/engines/forwarding/forwarding_engine.h"
 #include "server/engines/local/local_engines.h"
+#include "server/rpc/inherited_limits.h"
 #include "server/rpc/provisional_state.h"
 #include "server/storage/storage.h"
 
@@ -38,6 +39,7 @@ struct Components {
   const std::function<void(Journal::Record)> on_event;
   WorkReports reports;
   LocalEngines engines;
+  InheritedLimits limits;
   std::optional<ForwardingEngine> forwarding;
   Reproducers reproducers;
   NodeBudget budget;

@@ -19,20 +19,27 @@ bool IsOutOfThreads(const grpc::Status& status) {
          status.error_message() == "Server Threadpool Exhausted";
 }
 
+struct Dependencies {
+  CallCounter& call_counter;
+  const Authorizer& authorizer;
+  InheritedLimits& limits;
+};
+
 class CallInterceptor final : public rpc::Interceptor {
  public:
-  CallInterceptor(CallCounter& call_counter,
-                  const std::function<absl::Status()>& on_out_of_threads)
-      : call_counter_(call_counter), on_out_of_threads_(on_out_of_threads) {
-    call_counter_.CallBegan();
+  CallInterceptor(Dependencies deps, const grpc::ServerContextBase& context)
+      : deps_(deps), context_(context) {
+    deps_.call_counter.CallBegan();
   }
-  ~CallInterceptor() override { call_counter_.CallEnded(); }
+  ~CallInterceptor() override { deps_.call_counter.CallEnded(); }
 
   void Intercept(rpc::InterceptorBatchMethods* methods) override {
     if (methods->QueryInterceptionHookPoint(
             rpc::InterceptionHookPoints::PRE_SEND_STATUS) &&
         IsOutOfThreads(methods->GetSendStatus())) {
-      const absl::Status error = on_out_of_threads_();
+      const absl::StatusOr<Caller> caller = deps_.authorizer.Identify(context_);
+      const absl::Status error =
+          caller.ok() ? deps_.limits.OnOutOfThreads(*caller) : caller.status();
       // Abseil's codes are gRPC's.
       methods->ModifySendStatus({static_cast<grpc::StatusCode>(error.code()),
                                  std::string(error.message())});
@@ -41,35 +48,31 @@ class CallInterceptor final : public rpc::Interceptor {
   }
 
  private:
-  CallCounter& call_counter_;
-  const std::function<absl::Status()>& on_out_of_threads_;
+  const Dependencies deps_;
+  const grpc::ServerContextBase& context_;
 };
 
 class CallInterceptorFactory final
     : public rpc::ServerInterceptorFactoryInterface {
  public:
-  CallInterceptorFactory(CallCounter& call_counter,
-                         std::function<absl::Status()> on_out_of_threads)
-      : call_counter_(call_counter),
-        on_out_of_threads_(std::move(on_out_of_threads)) {}
+  explicit CallInterceptorFactory(Dependencies deps) : deps_(deps) {}
 
   rpc::Interceptor* CreateServerInterceptor(rpc::ServerRpcInfo* call) override {
     if (!absl::StartsWith(call->method(), "/cubind.")) return nullptr;
-    return new CallInterceptor(call_counter_, on_out_of_threads_);
+    return new CallInterceptor(deps_, *call->server_context());
   }
 
  private:
-  CallCounter& call_counter_;
-  const std::function<absl::Status()> on_out_of_threads_;
+  const Dependencies deps_;
 };
 
 }  // namespace
 
 void AddInterceptors(grpc::ServerBuilder& builder, CallCounter& call_counter,
-                     std::function<absl::Status()> on_out_of_threads) {
+                     const Authorizer& authorizer, InheritedLimits& limits) {
   std::vector<std::unique_ptr<rpc::ServerInterceptorFactoryInterface>> all;
   all.push_back(std::make_unique<CallInterceptorFactory>(
-      call_counter, std::move(on_out_of_threads)));
+      Dependencies{call_counter, authorizer, limits}));
   builder.experimental().SetInterceptorCreators(std::move(all));
 }
 

@@ -1,11 +1,10 @@
 #ifndef CUBIND_SERVER_RPC_INTERCEPTORS_H_
 #define CUBIND_SERVER_RPC_INTERCEPTORS_H_
 
-#include <functional>
-
-#include "absl/status/status.h"
 #include "grpcpp/server_builder.h"
+#include "server/rpc/authorizer.h"
 #include "server/rpc/call_counter.h"
+#include "server/rpc/inherited_limits.h"
 
 namespace cubind {
 
@@ -15,9 +14,11 @@ namespace cubind {
 // after the handler returns.
 //
 // If gRPC cannot start a thread for the call, no handler runs. The call then
-// ends with the error that `on_out_of_threads` returns.
+// ends with the error that `limits` chooses for its caller.
+//
+// The references must outlive the server.
 void AddInterceptors(grpc::ServerBuilder& builder, CallCounter& call_counter,
-                     std::function<absl::Status()> on_out_of_threads);
+                     const Authorizer& authorizer, InheritedLimits& limits);
 
 }  // namespace cubind
 

@@ -92,7 +92,8 @@ RpcServer::RpcServer(const Common& common, Identity peer_identity)
   }
   builder.RegisterService(&services_->compiler);
   builder.RegisterService(&services_->admin);
-  AddInterceptors(builder, call_counter_, common.on_out_of_threads);
+  AddInterceptors(builder, call_counter_, services_->authorizer,
+                  common.components.limits);
   server_ = builder.BuildAndStart();
   if (!server_) return;
   server_->GetHealthCheckService()->SetServingStatus(

@@ -33,8 +33,6 @@ class RpcServer {
     const AccessPolicy& policy;
     uint32_t queue_limit;
     std::function<void()> request_stop;  // Must not block.
-    // Returns the error for a call for which no thread could start.
-    std::function<absl::Status()> on_out_of_threads;
   };
 
   RpcServer(const Common& common, Identity peer_identity);

@@ -145,4 +145,19 @@ std::string RlimitsThatMayRefuseThread() {
   return UlimitCommand(MemoryFlags() + ThreadFlag());
 }
 
+bool AllowsMoreThreads(pid_t pid) {
+  bool has_higher_limit = false;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA, RLIMIT_NPROC}) {
+    rlimit limit = {};
+    if (prlimit(pid, resource, nullptr, &limit) != 0) return false;
+    const rlim_t sufficient =
+        resource == RLIMIT_NPROC ? SufficientThreads() : RLIM_INFINITY;
+    const rlim_t theirs = std::min(limit.rlim_max, sufficient);
+    const rlim_t ours = std::min(RlimitOf(resource).rlim_cur, sufficient);
+    if (theirs < ours) return false;
+    has_higher_limit |= theirs > ours;
+  }
+  return has_higher_limit;
+}
+
 }  // namespace cubind

@@ -1,6 +1,8 @@
 #ifndef CUBIND_SERVER_WORKERS_PROCESS_RESOURCES_H_
 #define CUBIND_SERVER_WORKERS_PROCESS_RESOURCES_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -39,6 +41,11 @@ std::string RlimitsThatMayCause(int signal);
 
 // Likewise, the limits that may have kept this process from starting a thread.
 std::string RlimitsThatMayRefuseThread();
+
+// Whether the process's hard limits would let its child start more threads than
+// this process can: one of those limits is higher, and none is lower. False if
+// the process has ended, or has another user or group.
+bool AllowsMoreThreads(pid_t pid);
 
 }  // namespace cubind
 
