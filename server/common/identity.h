@@ -47,6 +47,8 @@ struct Caller {
   // The process's id, if the client says that it shares the daemon's PID
   // namespace.
   std::optional<pid_t> pid;
+  // Whether the client says that it would start a daemon if this one exited.
+  bool starts_daemon = false;
 };
 
 }  // namespace cubind

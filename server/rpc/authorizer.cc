@@ -119,6 +119,7 @@ absl::StatusOr<Caller> Authorizer::Identify(
   const auto process = Header(context, "cubind-process");
   caller.process = process ? std::string(*process) : context.peer();
   caller.pid = VisiblePid(caller.process);
+  caller.starts_daemon = Header(context, "cubind-starts-daemon") == "1";
   return caller;
 }
 

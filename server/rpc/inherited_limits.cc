@@ -38,8 +38,8 @@ bool InheritedLimits::ShouldRetry(const Caller& caller) const {
 }
 
 bool InheritedLimits::CanStartBetterDaemon(const Caller& caller) const {
-  return is_on_demand_ && caller.identity.is_owner && caller.pid &&
-         AllowsMoreThreads(*caller.pid);
+  return is_on_demand_ && caller.identity.is_owner && caller.starts_daemon &&
+         caller.pid && AllowsMoreThreads(*caller.pid);
 }
 
 }  // namespace cubind

@@ -42,18 +42,23 @@ def sandbox(readable_prefix):
         yield sandbox
 
 
-def compile_as(user, sandbox, *limits, arch="sm_90a"):
+def run_as(user, sandbox, *arguments, limits=(), **variables):
     """`limits` are flags of prlimit."""
     wrapper = ["prlimit", *limits] if limits else []
     return subprocess.run(
-        [*wrapper, sandbox.command, "compile", "vector_add.ttir", "--arch", arch, "-o", "out"],
-        env=sandbox.environment(),
+        [*wrapper, sandbox.command, *arguments],
+        env={**sandbox.environment(), **variables},
         cwd=sandbox.root,
         user=user,
         capture_output=True,
         text=True,
         timeout=TIMEOUT_SECONDS,
     )
+
+
+def compile_as(user, sandbox, *limits, arch="sm_90a", **variables):
+    arguments = "compile", "vector_add.ttir", "--arch", arch, "-o", "out"
+    return run_as(user, sandbox, *arguments, limits=limits, **variables)
 
 
 def assert_a_daemon_serves(user, sandbox, **options):
@@ -121,6 +126,16 @@ def test_a_job_that_could_not_start_a_better_daemon_is_refused(sandbox):
     with out_of_threads(user, sandbox):
         for limit in "--nproc=1", f"--as={64 << 30}":
             assert REFUSAL in compile_as(user, sandbox, limit).stderr
+        assert sandbox.daemons() == [first]
+
+
+def test_a_client_that_would_start_no_daemon_is_refused(sandbox):
+    user = FIRST_USER + 5
+    first = start_on_demand(user, sandbox)
+    [socket] = sandbox.runtime.rglob("daemon.sock")
+    with out_of_threads(user, sandbox):
+        assert REFUSAL in run_as(user, sandbox, "stats").stderr
+        assert REFUSAL in compile_as(user, sandbox, CUBIND_ADDRESS=f"unix:{socket}").stderr
         assert sandbox.daemons() == [first]
 
 

@@ -276,7 +276,8 @@ Status Client::DismissProvisionalDaemon() {
                                                   settings_.ping_timeout));
     if (socket == nullptr) continue;
     ASSIGN_OR_RETURN(const auto connection, Open(std::move(socket)));
-    StatusOr<bool> gives_way = OfferAdoption(*connection, "");
+    StatusOr<bool> gives_way =
+        OfferAdoption(*connection, "", IfAbsent::kAnswerEmpty);
     if (gives_way.ok() && !*gives_way) break;
     // A daemon that is stopping may close the connection instead of answering.
     if (gives_way.status().code() != CUBIND_ERROR_UNREACHABLE)
@@ -303,7 +304,8 @@ StatusOr<std::optional<std::string>> Client::Call(
     Status status = connection.status();
     if (status.ok()) {
       if (*connection == nullptr) return std::optional<std::string>();
-      StatusOr<std::string> reply = CallOn(**connection, method, request);
+      StatusOr<std::string> reply =
+          CallOn(**connection, method, request, if_absent);
       if (reply.ok()) {
         if (keep != nullptr) {
           *keep = *std::move(connection);
@@ -334,7 +336,8 @@ StatusOr<std::string> Client::CallOnce(const Method& method,
   }
   if (connection == nullptr)
     return Status(CUBIND_ERROR_UNREACHABLE, "no daemon is running");
-  ASSIGN_OR_RETURN(std::string reply, CallOn(*connection, method, request));
+  ASSIGN_OR_RETURN(std::string reply, CallOn(*connection, method, request,
+                                             IfAbsent::kAnswerEmpty));
   pool_.Put(std::move(connection));
   return reply;
 }
@@ -389,26 +392,28 @@ StatusOr<std::unique_ptr<Socket>> Client::FindOrStartDaemon(
 
 StatusOr<bool> Client::HandshakeAndAdopt(Connection& connection,
                                          IfAbsent if_absent) const {
-  ASSIGN_OR_RETURN(const DaemonInfo info, Handshake(connection));
+  ASSIGN_OR_RETURN(const DaemonInfo info, Handshake(connection, if_absent));
   // A client that names its daemon has no say in that daemon's settings.
   if (!info.is_provisional || settings_.named_address ||
       !settings_.early_for.empty()) {
     return true;
   }
   if (if_absent != IfAbsent::kStart) return false;
-  ASSIGN_OR_RETURN(const bool gives_way,
-                   OfferAdoption(connection, DigestOfDaemonEnvironment()));
+  ASSIGN_OR_RETURN(
+      const bool gives_way,
+      OfferAdoption(connection, DigestOfDaemonEnvironment(), if_absent));
   if (!gives_way) return true;
   return Status(CUBIND_ERROR_UNREACHABLE,
                 "the provisional daemon at " + settings_.address.text +
                     " has other settings, and has not stopped");
 }
 
-StatusOr<bool> Client::OfferAdoption(
-    Connection& connection, std::string_view environment_digest) const {
-  ASSIGN_OR_RETURN(
-      const std::string reply,
-      CallOn(connection, kAdopt, EncodeAdoptRequest(environment_digest)));
+StatusOr<bool> Client::OfferAdoption(Connection& connection,
+                                     std::string_view environment_digest,
+                                     IfAbsent if_absent) const {
+  ASSIGN_OR_RETURN(const std::string reply,
+                   CallOn(connection, kAdopt,
+                          EncodeAdoptRequest(environment_digest), if_absent));
   return DecodeAdoptResponse(reply);
 }
 
@@ -423,16 +428,23 @@ StatusOr<std::unique_ptr<Connection>> Client::Open(
   return std::make_unique<Connection>(std::move(socket), settings_.token);
 }
 
-StatusOr<DaemonInfo> Client::Handshake(Connection& connection) const {
-  ASSIGN_OR_RETURN(const std::string reply,
-                   CallOn(connection, kHandshake, EncodeHandshakeRequest()));
+StatusOr<DaemonInfo> Client::Handshake(Connection& connection,
+                                       IfAbsent if_absent) const {
+  ASSIGN_OR_RETURN(
+      const std::string reply,
+      CallOn(connection, kHandshake, EncodeHandshakeRequest(), if_absent));
   return DecodeHandshakeResponse(reply);
 }
 
 StatusOr<std::string> Client::CallOn(Connection& connection,
                                      const Method& method,
-                                     std::string_view request) const {
-  auto reply = connection.Call(method, request, settings_.ping_timeout);
+                                     std::string_view request,
+                                     IfAbsent if_absent) const {
+  const bool starts_daemon = if_absent == IfAbsent::kStart &&
+                             !settings_.named_address &&
+                             settings_.early_for.empty();
+  auto reply =
+      connection.Call(method, request, settings_.ping_timeout, starts_daemon);
   if (reply.ok()) return reply;
   std::string daemon = "the daemon at " + settings_.address.text;
   if (const pid_t pid = connection.socket().peer(); pid != 0) {
@@ -447,13 +459,15 @@ Status Client::StopAndWait(Connection& connection) const {
   // With socket activation the peer is systemd, so ask the daemon for its id.
   if (connection.socket().is_local_tcp() ||
       (pid != 0 && ProgramName(pid) != kDaemonName)) {
-    if (auto info = Handshake(connection); info.ok()) pid = info->pid;
+    if (auto info = Handshake(connection, IfAbsent::kAnswerEmpty); info.ok())
+      pid = info->pid;
   }
   // The id may be from another PID namespace.
   if (ProgramName(pid) != kDaemonName) pid = 0;
 
   // If the daemon closes the connection instead of answering, it is exiting.
-  const Status asked = CallOn(connection, kStop, "").status();
+  const Status asked =
+      CallOn(connection, kStop, "", IfAbsent::kAnswerEmpty).status();
   // A frozen daemon is signalled only if its id came from the kernel.
   if (asked.code() == CUBIND_ERROR_FROZEN && pid != 0 &&
       pid == connection.socket().peer() &&

@@ -99,13 +99,16 @@ class Client {
                                    IfAbsent if_absent) const;
   // Returns whether the daemon gives way.
   StatusOr<bool> OfferAdoption(Connection& connection,
-                               std::string_view environment_digest) const;
+                               std::string_view environment_digest,
+                               IfAbsent if_absent) const;
   StatusOr<std::unique_ptr<Connection>> Open(
       std::unique_ptr<Socket> socket) const;
-  StatusOr<DaemonInfo> Handshake(Connection& connection) const;
+  StatusOr<DaemonInfo> Handshake(Connection& connection,
+                                 IfAbsent if_absent) const;
   // Makes one attempt. An error names the daemon.
   StatusOr<std::string> CallOn(Connection& connection, const Method& method,
-                               std::string_view request) const;
+                               std::string_view request,
+                               IfAbsent if_absent) const;
   // A fresh run has keys of its own, so it finds no earlier job's value, and
   // its processes still make each value only once.
   std::string KeyInRun(std::string_view key) const;

@@ -115,11 +115,12 @@ Connection::~Connection() { nghttp2_session_del(session_); }
 
 StatusOr<std::string> Connection::Call(const Method& method,
                                        std::string_view request,
-                                       Milliseconds ping_timeout) {
+                                       Milliseconds ping_timeout,
+                                       bool starts_daemon) {
   if (session_ == nullptr) RETURN_IF_ERROR(StartSession());
   call_.emplace(request);
   call_ended_ = false;
-  RETURN_IF_ERROR(Submit(method.path, ping_timeout));
+  RETURN_IF_ERROR(Submit(method.path, ping_timeout, starts_daemon));
 
   const Milliseconds interval =
       std::max(ping_timeout / kPingsPerTimeout, Milliseconds(1));
@@ -196,17 +197,20 @@ Status Connection::StartSession() {
       nghttp2_session_set_local_window_size(session_, 0, 0, kWindowSize));
 }
 
-Status Connection::Submit(std::string_view path, Milliseconds stall_limit) {
+Status Connection::Submit(std::string_view path, Milliseconds stall_limit,
+                          bool starts_daemon) {
   const std::string milliseconds = std::to_string(stall_limit.count());
-  const nghttp2_nv headers[] = {Header(":method", "POST"),
-                                Header(":scheme", "http"),
-                                Header(":path", path),
-                                Header(":authority", "localhost"),
-                                Header("content-type", "application/grpc"),
-                                Header("te", "trailers"),
-                                Header("cubind-process", process_),
-                                Header("cubind-stall-limit-ms", milliseconds),
-                                Header("authorization", authorization_)};
+  const nghttp2_nv headers[] = {
+      Header(":method", "POST"),
+      Header(":scheme", "http"),
+      Header(":path", path),
+      Header(":authority", "localhost"),
+      Header("content-type", "application/grpc"),
+      Header("te", "trailers"),
+      Header("cubind-process", process_),
+      Header("cubind-stall-limit-ms", milliseconds),
+      Header("cubind-starts-daemon", starts_daemon ? "1" : "0"),
+      Header("authorization", authorization_)};
   const size_t count = std::size(headers) - (authorization_.empty() ? 1 : 0);
   const nghttp2_data_provider2 body = {.read_callback = Callbacks::ReadBody};
   stream_ = nghttp2_submit_request2(session_, nullptr, headers, count, &body,

@@ -38,9 +38,10 @@ class Connection {
   // Sends the serialized `request` and returns the serialized reply. It waits
   // for as long as the peer answers pings, and gives CUBIND_ERROR_FROZEN after
   // `ping_timeout` of silence, or if the call has stalled for about that long.
-  // After an error the connection must be dropped.
+  // After an error the connection must be dropped. `starts_daemon` tells the
+  // daemon that the caller would start another, if this one exited.
   StatusOr<std::string> Call(const Method& method, std::string_view request,
-                             Milliseconds ping_timeout);
+                             Milliseconds ping_timeout, bool starts_daemon);
 
   // Ends a call that stayed open, without waiting. Returns whether the
   // connection can carry another.
@@ -52,7 +53,8 @@ class Connection {
   struct Callbacks;
 
   Status StartSession();
-  Status Submit(std::string_view path, Milliseconds stall_limit);
+  Status Submit(std::string_view path, Milliseconds stall_limit,
+                bool starts_daemon);
   // Writes until nothing is left, or the socket is full.
   Status Flush();
   // Passes the bytes that have arrived to nghttp2.
